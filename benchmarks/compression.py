@@ -23,10 +23,10 @@ from sklearn.metrics import accuracy_score, log_loss, r2_score
 from threadpoolctl import threadpool_limits
 
 import ensprune as ep
+from ensprune._adapters.flat.registry import open_trees
+from ensprune._adapters.measure import n_nodes, pickled_size
 from ensprune._compress.lesson import prepare
 from ensprune._compress.path import descend, fit_within
-from ensprune._models.flat.registry import open_trees
-from ensprune._models.measure import n_nodes, pickled_size
 
 CLASSIFICATION = "letter adult magic penbased statlog_landsat wine_quality phoneme spambase".split()  # noqa: SIM905
 REGRESSION = ["california_housing", "cpu_act"]

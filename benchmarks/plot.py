@@ -10,7 +10,7 @@ from compression import Task
 from matplotlib.figure import Figure
 
 import ensprune as ep
-from ensprune._models.measure import n_nodes
+from ensprune._adapters.measure import n_nodes
 
 
 def draw(axes, task):

@@ -15,8 +15,8 @@ from joblib import Parallel, delayed
 from sklearn.ensemble import RandomForestClassifier
 
 import ensprune as ep
-from ensprune._api.select import choose
-from ensprune._core.uncertainty import score_interval
+from ensprune._evaluate.uncertainty import score_interval
+from ensprune._prune.select import choose
 
 TREES, SIZE, TOLERANCE, LARGEST_FIXED = 200, 15, 0.01, 60
 

@@ -3,21 +3,25 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from ensprune import _moved
+
 if TYPE_CHECKING:
     from ensprune import methods
-    from ensprune._api.compress import compress
-    from ensprune._api.estimators import PrunedClassifier, PrunedRegressor
-    from ensprune._api.export import to_onnx
-    from ensprune._api.prune import make_pool, prune
-    from ensprune._api.select import select
-    from ensprune._core.diversity import diversity
-    from ensprune._core.errors import EnspruneError, EnspruneWarning
-    from ensprune._core.pool import Pool
-    from ensprune._core.selection import Selection
+    from ensprune._compress.compress import compress
+    from ensprune._export.to_onnx import to_onnx
+    from ensprune._pool.diversity import diversity
+    from ensprune._pool.pool import Pool
+    from ensprune._pool.selection import Selection
+    from ensprune._prune.estimators import PrunedClassifier, PrunedRegressor
+    from ensprune._prune.prune import make_pool, prune
+    from ensprune._prune.select import select
     from ensprune._report import Report
     from ensprune._study.runner import run_study
+    from ensprune._utils.errors import EnspruneError, EnspruneWarning
 
 __version__ = "0.1.0"
+
+_moved.register()
 
 __all__ = [
     "EnspruneError",
@@ -39,20 +43,20 @@ __all__ = [
 
 # Names load on first use, so that importing the package costs no numba, scikit-learn or pandas.
 _HOMES = {
-    "EnspruneError": "_core.errors",
-    "EnspruneWarning": "_core.errors",
-    "Pool": "_core.pool",
-    "PrunedClassifier": "_api.estimators",
-    "PrunedRegressor": "_api.estimators",
+    "EnspruneError": "_utils.errors",
+    "EnspruneWarning": "_utils.errors",
+    "Pool": "_pool.pool",
+    "PrunedClassifier": "_prune.estimators",
+    "PrunedRegressor": "_prune.estimators",
     "Report": "_report",
-    "Selection": "_core.selection",
-    "compress": "_api.compress",
-    "diversity": "_core.diversity",
-    "make_pool": "_api.prune",
-    "prune": "_api.prune",
+    "Selection": "_pool.selection",
+    "compress": "_compress.compress",
+    "diversity": "_pool.diversity",
+    "make_pool": "_prune.prune",
+    "prune": "_prune.prune",
     "run_study": "_study.runner",
-    "select": "_api.select",
-    "to_onnx": "_api.export",
+    "select": "_prune.select",
+    "to_onnx": "_export.to_onnx",
 }
 
 

@@ -13,12 +13,12 @@ from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesS
 from sklearn.tree import DecisionTreeClassifier
 
 import ensprune as ep
-from ensprune._api.select import choose
-from ensprune._core.folds import Folds
-from ensprune._core.gram import gram
-from ensprune._core.ladder import ladder
-from ensprune._core.metrics import get_metric
-from ensprune._core.uncertainty import score_interval
+from ensprune._evaluate.metrics import get_metric
+from ensprune._evaluate.uncertainty import score_interval
+from ensprune._pool.folds import Folds
+from ensprune._pool.gram import gram
+from ensprune._pool.growing import joint_predictions
+from ensprune._prune.select import choose
 from ensprune._report.findings import Estimate
 from ensprune.methods._auto import _Grams, _simplex_weights
 
@@ -120,7 +120,7 @@ def test_out_of_bag_each_row_gets_the_full_number_of_voters():
     pool = plain.random_pool(0, "probabilities", n_members=30, bag_counts=bags)
     order = np.random.default_rng(1).permutation(30)
     path = [ep.Selection(order[:size]) for size in (1, 4, 30)]
-    for selection, output in zip(path, ladder(pool, path, order), strict=True):
+    for selection, output in zip(path, joint_predictions(pool, path, order), strict=True):
         voters = [[m for m in order if not bags[m, row]][: len(selection)] for row in range(70)]
         expected = [pool.predictions[voters[row], row].mean(axis=0) for row in range(70)]
         assert output == pytest.approx(np.array(expected))

@@ -21,9 +21,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import ensprune as ep
-from ensprune._api.estimators import PrunedClassifier, PrunedRegressor
-from ensprune._models.fitting import held_out_rows
-from ensprune._models.wrappers import unwrap
+from ensprune._adapters.fitting import held_out_rows
+from ensprune._adapters.wrappers import unwrap
+from ensprune._prune.estimators import PrunedClassifier, PrunedRegressor
 
 X, y = make_classification(400, 6, flip_y=0.2, random_state=0)
 

@@ -7,7 +7,7 @@ import pytest
 import ensprune
 from ensprune._cli.printing import print_json
 from ensprune._cli.wording import for_command_line
-from ensprune._core.text import printable
+from ensprune._utils.text import printable
 
 COMMANDS = ["demo", "train", "prune", "compress", "select", "predict", "diversity", "methods"]
 

@@ -101,7 +101,7 @@ def test_running_out_of_memory_is_one_message(cli, monkeypatch):
 
 SCRIPT = """
 import ensprune as ep
-from ensprune._kernels.bits import pack_equal
+from ensprune._pool.kernels.bits import pack_equal
 from ensprune._report.svg import chart
 
 pool = ep.Pool.from_labels([[0, 1, 1], [0, 0, 1]], [0, 1, 1])

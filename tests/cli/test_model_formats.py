@@ -10,8 +10,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
-from ensprune._core.errors import InputError
-from ensprune._files.models import load_model, save_model
+from ensprune._io.models import load_model, save_model
+from ensprune._utils.errors import InputError
 
 xgboost, lightgbm = pytest.importorskip("xgboost"), pytest.importorskip("lightgbm")
 
@@ -94,7 +94,9 @@ def test_categories_survive(tmp_path, suffix):
     ],
 )
 def test_a_lossy_format_is_refused_first(cli, data, monkeypatch, model, labels, suffix, message):
-    monkeypatch.setattr("ensprune._api.compress.result_of", lambda *_: pytest.fail("It began."))
+    monkeypatch.setattr(
+        "ensprune._compress.compress.result_of", lambda *_: pytest.fail("It began.")
+    )
     X.assign(y=labels).to_csv(data, index=False)
     joblib.dump(model.fit(X, labels), parent := data.with_name("m.joblib"))
     output = data.with_suffix(suffix)

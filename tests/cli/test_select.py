@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import ensprune
-from ensprune._files import members, predictions
+from ensprune._io import members, predictions
 
 VERSION_1 = Path(__file__).with_name("selection_v1.json")
 CLASSES = np.array(["ant", "bee", "cat"])

@@ -11,13 +11,14 @@ from sklearn.ensemble import (
 from sklearn.metrics import log_loss
 
 import ensprune as ep
+from ensprune._adapters.flat.registry import open_trees
+from ensprune._adapters.measure import n_nodes
+from ensprune._compress.kernels import refit
 from ensprune._compress.lesson import prepare
 from ensprune._compress.mixing import mixed_rows
 from ensprune._compress.path import descend
 from ensprune._compress.student import Student
-from ensprune._kernels import refit, routing
-from ensprune._models.flat.registry import open_trees
-from ensprune._models.measure import n_nodes
+from ensprune._trees import routing
 
 # Nodes 0, 1, 3 and 6 split.
 RIGHT = np.array([6, 3, -1, 5, -1, -1, 8, -1, -1], np.int32)

@@ -17,9 +17,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import ensprune as ep
-from ensprune._models.flat.registry import open_trees
-from ensprune._models.measure import n_nodes, pickled_size
-from ensprune._models.wrappers import unwrap
+from ensprune._adapters.flat.registry import open_trees
+from ensprune._adapters.measure import n_nodes, pickled_size
+from ensprune._adapters.wrappers import unwrap
 
 
 def case(name):

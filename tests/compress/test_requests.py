@@ -17,11 +17,11 @@ from sklearn.ensemble import (
 from sklearn.metrics import log_loss
 
 import ensprune as ep
-from ensprune._api.compress import result_of
-from ensprune._api.compress_rows import Marks, check_apart
-from ensprune._api.compress_run import Budget, Run
+from ensprune._adapters.measure import n_nodes, pickled_size
 from ensprune._compress.budget import within_tolerance
-from ensprune._models.measure import n_nodes, pickled_size
+from ensprune._compress.compress import result_of
+from ensprune._compress.rows import Marks, check_apart
+from ensprune._compress.run import Budget, Run
 
 _X, _Y = make_classification(900, 6, n_informative=4, random_state=0)
 (X, y), VALIDATION, TEST = ((_X[at : at + 300], _Y[at : at + 300]) for at in (0, 300, 600))
@@ -35,7 +35,7 @@ def run():
 
 @pytest.fixture
 def no_work(monkeypatch):
-    monkeypatch.setattr("ensprune._api.compress_run.prepare", None)
+    monkeypatch.setattr("ensprune._compress.run.prepare", None)
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ import plain
 import pytest
 
 import ensprune as ep
-from ensprune._core.diversity import MEASURES, Diversity
-from ensprune._core.outcomes import Outcomes
+from ensprune._pool.diversity import MEASURES, Diversity
+from ensprune._pool.outcomes import Outcomes
 
 
 def pool_of(right):

@@ -9,9 +9,9 @@ from sklearn import ensemble as en
 from sklearn.naive_bayes import GaussianNB
 
 import ensprune as ep
-from ensprune._api import train as training
-from ensprune._core import limits
-from ensprune._files.models import load_model, save_model
+from ensprune._io.models import load_model, save_model
+from ensprune._train import train as training
+from ensprune._utils import limits
 
 X = np.random.default_rng(0).normal(size=(200, 3))
 y = (X[:, 0] > 0).astype(int)

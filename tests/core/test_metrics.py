@@ -6,8 +6,8 @@ import pytest
 from sklearn import metrics as sk
 
 import ensprune as ep
-from ensprune._core.metrics import get_metric
-from ensprune._core.uncertainty import Jackknife, difference_interval, score_interval
+from ensprune._evaluate.metrics import get_metric
+from ensprune._evaluate.uncertainty import Jackknife, difference_interval, score_interval
 
 OF_LABELS = {
     "accuracy": sk.accuracy_score,

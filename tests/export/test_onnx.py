@@ -22,9 +22,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 
 import ensprune as ep
-from ensprune._api.train import train
+from ensprune._adapters.flat.registry import open_trees
 from ensprune._cli import main
-from ensprune._models.flat.registry import open_trees
+from ensprune._train.train import train
 
 onnx = pytest.importorskip("onnx")
 ort = pytest.importorskip("onnxruntime")
@@ -317,7 +317,7 @@ def test_the_advice_on_sparse_rows_holds_for_xgboost():
 
 
 def test_lost_nan_routing_is_caught_though_the_sample_has_no_nan(monkeypatch):
-    from ensprune._models.onnx import trees
+    from ensprune._export.onnx import trees
 
     write = trees._attributes
     monkeypatch.setattr(
@@ -345,7 +345,7 @@ def test_the_command_fails_before_the_work(message, tmp_path, monkeypatch, capsy
     X, y = numbers(0)
     joblib.dump(with_python_step().fit(X, y), "model.joblib")
     pd.DataFrame(X, columns=list("abcd")).assign(y=y).to_csv("rows.csv", index=False)
-    monkeypatch.setattr("ensprune._api.prune.prune", lambda *_, **__: pytest.fail("It pruned."))
+    monkeypatch.setattr("ensprune._prune.prune.prune", lambda *_, **__: pytest.fail("It pruned."))
     if "extra" in message:
         monkeypatch.setitem(sys.modules, "onnxruntime", None)
     command = ["prune", "model.joblib", "rows.csv", "--target", "y", "--size", "3"]

@@ -1,7 +1,7 @@
 import pytest
 
-from ensprune._files.source import ReadOptions
-from ensprune._files.tables import read_table
+from ensprune._io.source import ReadOptions
+from ensprune._io.tables import read_table
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier as Tree
 
-from ensprune._core.errors import EnspruneWarning, InputError
+from ensprune._utils.errors import EnspruneWarning, InputError
 
 X = pd.DataFrame(
     {"n": [1.5, 2, 3, 4] * 2, "code": pd.Series(["01", "2", "x", "NA"] * 2, dtype="O")}

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ensprune._core.errors import EnspruneWarning, InputError
-from ensprune._files import column, source
-from ensprune._files.tables import read_table
+from ensprune._io import column, source
+from ensprune._io.tables import read_table
+from ensprune._utils.errors import EnspruneWarning, InputError
 
 ROWS = [
     ["size", "weight", "city", "class"],

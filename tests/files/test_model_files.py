@@ -4,8 +4,8 @@ import pytest
 import sklearn
 from sklearn.tree import DecisionTreeClassifier
 
-from ensprune._core.errors import EnspruneWarning, InputError
-from ensprune._files.models import load_model, save_model
+from ensprune._io.models import load_model, save_model
+from ensprune._utils.errors import EnspruneWarning, InputError
 
 MODEL = DecisionTreeClassifier().fit([[0], [1]], ["a", "b"])
 

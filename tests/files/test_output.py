@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ensprune._core.errors import InputError
-from ensprune._files.output import atomic, check_output, table_text, write_table, write_text
-from ensprune._files.source import ReadOptions
-from ensprune._files.tables import read_table
+from ensprune._io.output import atomic, check_output, table_text, write_table, write_text
+from ensprune._io.source import ReadOptions
+from ensprune._io.tables import read_table
+from ensprune._utils.errors import InputError
 
 
 def test_an_input_is_never_an_output(tmp_path):

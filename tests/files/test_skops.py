@@ -12,11 +12,11 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 
 import ensprune as ep
-from ensprune._api.train import train
-from ensprune._core.errors import EnspruneWarning, InputError
-from ensprune._files.models import check_savable, load_model, save_model
-from ensprune._models import open_ensemble
-from ensprune._models.flat.registry import open_trees
+from ensprune._adapters import open_ensemble
+from ensprune._adapters.flat.registry import open_trees
+from ensprune._io.models import check_savable, load_model, save_model
+from ensprune._train.train import train
+from ensprune._utils.errors import EnspruneWarning, InputError
 
 TREE = DecisionTreeClassifier().fit([[0], [1]], ["a", "b"])
 WEIGHTED = ep.Selection([1, 0], [0.75, 0.25])

@@ -11,8 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from ensprune._core.selection import Selection
-from ensprune._models.ensemble import open_ensemble
+from ensprune._adapters.ensemble import open_ensemble
+from ensprune._pool.selection import Selection
 
 TRAIN = 200
 FEW = {"n_estimators": 5, "random_state": 0}

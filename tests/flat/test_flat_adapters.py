@@ -13,9 +13,9 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
 import ensprune as ep
-from ensprune._core.errors import EnspruneWarning, InputError, UnsupportedError
-from ensprune._models.flat.registry import open_trees
-from ensprune._models.measure import n_members, n_nodes, pickled_size
+from ensprune._adapters.flat.registry import open_trees
+from ensprune._adapters.measure import n_members, n_nodes, pickled_size
+from ensprune._utils.errors import EnspruneWarning, InputError, UnsupportedError
 
 every_case = pytest.mark.parametrize("name", CASES)
 

@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import ensprune as ep
-from ensprune._core.errors import EnspruneWarning, InputError, UnsupportedError
+from ensprune._utils.errors import EnspruneWarning, InputError, UnsupportedError
 
 lgb = pytest.importorskip("lightgbm")
-from ensprune._models.flat.lgbm import LightGBMTrees  # noqa: E402
+from ensprune._adapters.flat.lgbm import LightGBMTrees  # noqa: E402
 
 SMALL = {"n_estimators": 6, "num_leaves": 10, "min_child_samples": 5, "n_jobs": 1, "verbose": -1}
 

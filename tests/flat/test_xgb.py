@@ -6,10 +6,10 @@ from booster_checks import FULL, TARGETS, X, check, cuts, frame
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from ensprune._core.errors import EnspruneWarning, InputError, UnsupportedError
+from ensprune._utils.errors import EnspruneWarning, InputError, UnsupportedError
 
 xgb = pytest.importorskip("xgboost")
-from ensprune._models.flat.xgb import XGBoostTrees  # noqa: E402
+from ensprune._adapters.flat.xgb import XGBoostTrees  # noqa: E402
 
 SMALL = {"n_estimators": 6, "max_depth": 4, "n_jobs": 1}
 

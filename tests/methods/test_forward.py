@@ -3,8 +3,8 @@ import plain
 import pytest
 
 import ensprune as ep
-from ensprune._core.diversity import MEASURES
-from ensprune._kernels.plurality import transpose
+from ensprune._pool.diversity import MEASURES
+from ensprune._pool.kernels.plurality import transpose
 from ensprune.methods import Forward
 from ensprune.methods._base import metric_for
 from ensprune.methods._objectives import metric_objective

@@ -7,8 +7,8 @@ import plain
 import pytest
 
 import ensprune as ep
-from ensprune._core.storage import Coded
-from ensprune._kernels.means import EPSILON, sum_of_logs
+from ensprune._pool.kernels.means import EPSILON, sum_of_logs
+from ensprune._pool.storage import Coded
 from ensprune.methods import _objectives
 from ensprune.methods._base import metric_for
 from ensprune.methods._driver import best_addition, fork

@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 import ensprune as ep
-from ensprune._core.metrics import get_metric
+from ensprune._evaluate.metrics import get_metric
 from ensprune.methods import CollectiveAgreement, Divp, Genetic, Sdp, _sdp, _subsets
 from ensprune.methods._registry import build
 from ensprune.methods._search import _colour, _likeness

@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import ensprune as ep
-from ensprune._models import open_ensemble
+from ensprune._adapters import open_ensemble
 
 rng = np.random.default_rng(0)
 X_train, X = rng.normal(size=(90, 3)), rng.normal(size=(60, 3))

@@ -25,8 +25,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 import ensprune as ep
-from ensprune._models import open_ensemble
-from ensprune._models.wrappers import unwrap
+from ensprune._adapters import open_ensemble
+from ensprune._adapters.wrappers import unwrap
 
 N = 12
 SEEDED = {"n_estimators": N, "random_state": 0}

@@ -22,8 +22,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import ensprune as ep
-from ensprune._models import open_ensemble
-from ensprune._models.measure import joint_output, n_members, n_nodes, pickled_size
+from ensprune._adapters import open_ensemble
+from ensprune._adapters.measure import joint_output, n_members, n_nodes, pickled_size
 
 X, y = make_classification(150, 6, n_informative=4, n_classes=3, random_state=0)
 
@@ -154,5 +154,5 @@ def test_joint_output_follows_the_given_classes():
 
 
 def test_imbalanced_learn_is_not_imported():
-    script = "import sys, ensprune._models; sys.exit('imblearn' in sys.modules)"
+    script = "import sys, ensprune._adapters; sys.exit('imblearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

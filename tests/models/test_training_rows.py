@@ -24,7 +24,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import TargetEncoder
 
 import ensprune as ep
-from ensprune._models import open_ensemble
+from ensprune._adapters import open_ensemble
 
 X, y = make_classification(300, 8, flip_y=0.2, random_state=0)
 

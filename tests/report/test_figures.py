@@ -13,10 +13,10 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.tree import DecisionTreeClassifier
 
 import ensprune as ep
-from ensprune._api.reporting import model_report, selection_report
-from ensprune._api.select import choose
-from ensprune._core.metrics import get_metric
-from ensprune._models import open_ensemble
+from ensprune._adapters import open_ensemble
+from ensprune._evaluate.metrics import get_metric
+from ensprune._prune.report import model_report, selection_report
+from ensprune._prune.select import choose
 from ensprune._report.costs import measure_costs
 from ensprune._report.estimates import Predicted, Rows, compare
 from ensprune._report.members import member_map

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from ensprune._core.errors import InputError
 from ensprune._study import calibration
+from ensprune._utils.errors import InputError
 
 Y = np.arange(120) % 2
 X = np.column_stack([Y, np.arange(120)]).astype(float)

@@ -6,10 +6,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from ensprune._core.errors import InputError
-from ensprune._kernels.neighbours import bag_neighbours
 from ensprune._study import learners, networks
 from ensprune._study.bags import Bags
+from ensprune._study.kernels.neighbours import bag_neighbours
+from ensprune._utils.errors import InputError
 
 COMMON = {"n_classes": 3, "members": 4, "seed": 5}
 

@@ -8,7 +8,7 @@ from sklearn.metrics import accuracy_score
 from studies import SPEC, calls, lay_out, with_witness
 
 import ensprune as ep
-from ensprune._core.metrics import get_metric
+from ensprune._evaluate.metrics import get_metric
 from ensprune._study import calibration, datasets, learners, splits, summary
 from ensprune._study.spec import load
 from ensprune._study.store import claim

@@ -1,7 +1,7 @@
 import pytest
 
-from ensprune._core.errors import InputError
 from ensprune._study.simulation import measure_correlations
+from ensprune._utils.errors import InputError
 
 
 def test_correlations_match_theory():

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from ensprune._core.errors import InputError
 from ensprune._study.splits import split
+from ensprune._utils.errors import InputError
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ensprune._core.errors import InputError
 from ensprune._study.summary import summarise
+from ensprune._utils.errors import InputError
 
 COLUMNS = ["dataset", "learner", "run", "method", "size", "members", "score"]
 

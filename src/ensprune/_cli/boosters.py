@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ensprune._core.arrays import Array
+from ensprune._utils.arrays import Array
 
 
 def as_estimator(model: Any) -> Any:
@@ -12,7 +12,7 @@ def as_estimator(model: Any) -> Any:
     library = type(model).__module__.partition(".")[0]
     if type(model).__name__ != "Booster" or library not in ("xgboost", "lightgbm"):
         return model
-    from ensprune._models.flat.registry import open_trees
+    from ensprune._adapters.flat.registry import open_trees
 
     opened = open_trees(model)
     return (_Regressor if opened.classes is None else _Classifier)(model, opened)

@@ -7,7 +7,7 @@ import typer
 
 from ensprune._cli import options
 from ensprune._cli.printing import print_json, say
-from ensprune._core.text import counted
+from ensprune._utils.text import counted
 
 
 def compress(
@@ -50,12 +50,12 @@ def compress(
     DATA holds the rows that the model was trained on. Give --max-nodes, --max-bytes, or
     --tolerance with --validation.
     """
-    from ensprune._api.compress import check_budget, result_of
-    from ensprune._api.compress_rows import read_test_rows
-    from ensprune._api.compress_run import Budget, Run
     from ensprune._cli import inputs, outcome, saving
     from ensprune._cli.boosters import as_estimator
-    from ensprune._files.source import ReadOptions
+    from ensprune._compress.compress import check_budget, result_of
+    from ensprune._compress.rows import read_test_rows
+    from ensprune._compress.run import Budget, Run
+    from ensprune._io.source import ReadOptions
 
     budget = Budget(max_nodes, max_bytes, tolerance)
     check_budget(budget, validation is not None)

@@ -12,9 +12,9 @@ def demo(seed: options.Seed = 0, as_json: options.Json = False) -> None:
     from sklearn.datasets import load_digits
     from sklearn.model_selection import train_test_split
 
-    from ensprune._api.prune import prune
-    from ensprune._api.train import train
     from ensprune._cli.outcome import show
+    from ensprune._prune.prune import prune
+    from ensprune._train.train import train
 
     X, y = load_digits(return_X_y=True, as_frame=True)
     y = y.to_numpy()

@@ -4,8 +4,8 @@ import math
 
 from ensprune._cli import options
 from ensprune._cli.printing import print_json, print_table, say
-from ensprune._core.errors import InputError
-from ensprune._core.text import counted
+from ensprune._utils.errors import InputError
+from ensprune._utils.text import counted
 
 
 def diversity(
@@ -23,11 +23,11 @@ def diversity(
     as_json: options.Json = False,
 ) -> None:
     """Measure how differently a model's members err."""
-    from ensprune._api.prune import make_pool
     from ensprune._cli.inputs import classes_of, labelled_rows, load_members
-    from ensprune._core.diversity import MEASURES
-    from ensprune._core.diversity import diversity as measure
-    from ensprune._files.source import ReadOptions
+    from ensprune._io.source import ReadOptions
+    from ensprune._pool.diversity import MEASURES
+    from ensprune._pool.diversity import diversity as measure
+    from ensprune._prune.prune import make_pool
 
     fitted = load_members(model, trust)
     if classes_of(fitted) is None:

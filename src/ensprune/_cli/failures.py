@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ensprune._cli.wording import for_command_line
-from ensprune._core.errors import EnspruneError, EnspruneWarning, InputError
-from ensprune._core.text import printable
+from ensprune._utils.errors import EnspruneError, EnspruneWarning, InputError
+from ensprune._utils.text import printable
 
 _CLOSED_PIPE = 1
 _MISTAKE = 2

@@ -10,19 +10,19 @@ import numpy as np
 
 from ensprune._cli import inputs
 from ensprune._cli.printing import print_json, say
-from ensprune._core.arrays import Array
-from ensprune._core.errors import InputError, warn
-from ensprune._core.metrics import get_metric, winners
-from ensprune._core.pool import Pool
-from ensprune._core.selection import Selection
-from ensprune._core.text import counted
-from ensprune._files import predictions
-from ensprune._files.members import Layout, Member, entries, line_up, member_name, read_members
-from ensprune._files.output import check_table_path, prediction_table, table_text, write_table
-from ensprune._files.selections import SavedSelection, digest
-from ensprune._files.source import ReadOptions
-from ensprune._files.suspects import warn_of_suspects
-from ensprune._files.truth import Truth, read_truth
+from ensprune._evaluate.metrics import get_metric, winners
+from ensprune._io import predictions
+from ensprune._io.members import Layout, Member, entries, line_up, member_name, read_members
+from ensprune._io.output import check_table_path, prediction_table, table_text, write_table
+from ensprune._io.selections import SavedSelection, digest
+from ensprune._io.source import ReadOptions
+from ensprune._io.suspects import warn_of_suspects
+from ensprune._io.truth import Truth, read_truth
+from ensprune._pool.pool import Pool
+from ensprune._pool.selection import Selection
+from ensprune._utils.arrays import Array
+from ensprune._utils.errors import InputError, warn
+from ensprune._utils.text import counted
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.utils.validation import check_is_fitted
 
-from ensprune._core.errors import InputError, UnsupportedError, listing, warn
-from ensprune._files.expected import feature_names, models_in
-from ensprune._files.models import load_model
-from ensprune._files.output import check_output
-from ensprune._files.source import ReadOptions
-from ensprune._files.tables import Table, read_table
+from ensprune._io.expected import feature_names, models_in
+from ensprune._io.models import load_model
+from ensprune._io.output import check_output
+from ensprune._io.source import ReadOptions
+from ensprune._io.tables import Table, read_table
+from ensprune._utils.errors import InputError, UnsupportedError, listing, warn
 
 
 class Rows(NamedTuple):

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ensprune._cli.printing import print_table, say
-from ensprune._core.errors import InputError, warn
-from ensprune._core.text import printable
+from ensprune._utils.errors import InputError, warn
+from ensprune._utils.text import printable
 
 if TYPE_CHECKING:
-    from ensprune._core.selection import Selection
+    from ensprune._pool.selection import Selection
     from ensprune._report.report import Report
 
 

@@ -9,8 +9,8 @@ import typer
 from ensprune._cli import options
 from ensprune._cli.failures import blaming
 from ensprune._cli.printing import print_json, say
-from ensprune._core.errors import InputError
-from ensprune._core.text import counted
+from ensprune._utils.errors import InputError
+from ensprune._utils.text import counted
 
 
 def predict(
@@ -39,15 +39,15 @@ def predict(
     """Predict each row of a table, which may hold the target."""
     from ensprune._cli.boosters import as_estimator
     from ensprune._cli.inputs import classes_of, load_fitted
-    from ensprune._files.output import (
+    from ensprune._io.output import (
         check_output,
         check_table_path,
         prediction_table,
         table_text,
         write_table,
     )
-    from ensprune._files.source import ReadOptions
-    from ensprune._files.tables import read_table
+    from ensprune._io.source import ReadOptions
+    from ensprune._io.tables import read_table
 
     if output is not None:
         check_output(output, [model, data])
@@ -79,7 +79,7 @@ def predict(
 
 def _joined(models: Any) -> Any:
     """Make one model of a list or a dict, with equal weights."""
-    from ensprune._core.selection import Selection
-    from ensprune._models import open_ensemble
+    from ensprune._adapters import open_ensemble
+    from ensprune._pool.selection import Selection
 
     return open_ensemble(models).subset(Selection(list(range(len(models)))))

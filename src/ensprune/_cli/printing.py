@@ -8,7 +8,7 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ensprune._core.text import printable
+from ensprune._utils.text import printable
 
 
 def say(text: str = "", indent: int = 0) -> None:

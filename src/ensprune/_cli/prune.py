@@ -9,7 +9,7 @@ import typer
 from ensprune._cli import options
 from ensprune._cli.failures import blaming
 from ensprune._cli.printing import print_json, say
-from ensprune._core.text import counted
+from ensprune._utils.text import counted
 
 
 class Voting(StrEnum):
@@ -67,9 +67,9 @@ def prune(
     The rows of DATA choose the members. Use rows that the model was not trained on, or add
     --training-rows.
     """
-    from ensprune._api.prune import prune as prune_model
     from ensprune._cli import inputs, outcome, saving
-    from ensprune._files.source import ReadOptions
+    from ensprune._io.source import ReadOptions
+    from ensprune._prune.prune import prune as prune_model
     from ensprune._report.report import Report
 
     inputs.check_outputs(output, report, [model, data, test])

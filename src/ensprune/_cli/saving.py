@@ -4,9 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ensprune._api.export import check_convertible, require_onnx, to_onnx
-from ensprune._files.models import check_savable, model_format, save_model
-from ensprune._files.output import atomic
+from ensprune._export.to_onnx import check_convertible, require_onnx, to_onnx
+from ensprune._io.models import check_savable, model_format, save_model
+from ensprune._io.output import atomic
 
 
 def check_format(path: Path | None) -> None:

@@ -10,8 +10,8 @@ import typer
 
 from ensprune._cli import options
 from ensprune._cli.printing import json_text, print_json, say
-from ensprune._core.errors import InputError
-from ensprune._core.text import counted
+from ensprune._utils.errors import InputError
+from ensprune._utils.text import counted
 
 _CHOOSING = (
     *("kind", "size", "tolerance", "method", "diversity", "diversity_weight", "settings", "metric"),
@@ -98,12 +98,12 @@ def select(
     Give predictions on rows that the models were not trained on, and --truth. Save the choice
     with -o selection.json, and use it with 'ensprune select TEST --apply selection.json'.
     """
-    from ensprune._api.reporting import selection_report
-    from ensprune._api.select import choose
     from ensprune._cli import folders, inputs, outcome
-    from ensprune._files.output import write_text
-    from ensprune._files.selections import read_selection
-    from ensprune._files.source import ReadOptions
+    from ensprune._io.output import write_text
+    from ensprune._io.selections import read_selection
+    from ensprune._io.source import ReadOptions
+    from ensprune._prune.report import selection_report
+    from ensprune._prune.select import choose
 
     if apply is not None and folders.is_selection(predictions):
         predictions, apply = apply, predictions

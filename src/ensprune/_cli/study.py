@@ -8,7 +8,7 @@ import typer
 
 from ensprune._cli import options
 from ensprune._cli.printing import print_json
-from ensprune._core.text import printable
+from ensprune._utils.text import printable
 
 _TASKS_FAILED = 1
 

@@ -9,7 +9,7 @@ import typer
 from ensprune._cli import options
 from ensprune._cli.failures import blaming
 from ensprune._cli.printing import print_json, say
-from ensprune._core.text import counted
+from ensprune._utils.text import counted
 
 
 class Base(StrEnum):
@@ -58,11 +58,11 @@ def train(
 
     The model is a plain scikit-learn Pipeline, which deals with text and empty cells itself.
     """
-    from ensprune._api.train import train as train_model
-    from ensprune._files.models import check_model_path, save_model
-    from ensprune._files.output import check_output
-    from ensprune._files.source import ReadOptions
-    from ensprune._files.tables import read_table
+    from ensprune._io.models import check_model_path, save_model
+    from ensprune._io.output import check_output
+    from ensprune._io.source import ReadOptions
+    from ensprune._io.tables import read_table
+    from ensprune._train.train import train as train_model
 
     check_output(output, [data])
     check_model_path(output)

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 from sklearn.isotonic import isotonic_regression
 
-from ensprune._core.arrays import Array, Floats
-from ensprune._core.metrics import Metric
-from ensprune._core.uncertainty import Jackknife
+from ensprune._evaluate.metrics import Metric
+from ensprune._evaluate.uncertainty import Jackknife
+from ensprune._utils.arrays import Array, Floats
 
 
 def paired_losses(

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ensprune._compress.mixing import mixed_rows
-from ensprune._core.arrays import Array, Floats, chunks, ratio
-from ensprune._core.errors import warn
-from ensprune._core.progress import track
-from ensprune._models.flat.trees import FlatTrees
+from ensprune._trees.flat import FlatTrees
+from ensprune._utils.arrays import Array, Floats, chunks, ratio
+from ensprune._utils.errors import warn
+from ensprune._utils.progress import track
 
 _FOREST_TREES = 100  # more made the result no better, only slower
 # Real rows carry the labels' noise, and where they are many the mixed rows no longer dilute it.

@@ -7,8 +7,8 @@ which of its splits matter. Mixtures of near neighbours can (Bucilă, Caruana an
 
 import numpy as np
 
-from ensprune._core.arrays import Array, Floats, Indices, chunks
-from ensprune._models.flat.trees import FlatTrees
+from ensprune._trees.flat import FlatTrees
+from ensprune._utils.arrays import Array, Floats, Indices, chunks
 
 _NEIGHBOURS = 30
 _BLOCK = 1024  # neighbours are sought among this many rows, which keeps the time linear

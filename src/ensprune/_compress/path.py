@@ -5,8 +5,8 @@ from math import ceil, log
 
 from ensprune._compress.lesson import Lesson
 from ensprune._compress.student import Student
-from ensprune._core.progress import track
-from ensprune._models.flat.trees import FlatTrees
+from ensprune._trees.flat import FlatTrees
+from ensprune._utils.progress import track
 
 _KEEP = 0.8  # of the nodes, each round
 _SWEEPS = 3

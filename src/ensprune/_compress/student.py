@@ -10,10 +10,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import logsumexp
 
+from ensprune._compress.kernels import refit
 from ensprune._compress.lesson import Lesson
-from ensprune._core.arrays import Array, Floats
-from ensprune._kernels import refit, routing
-from ensprune._models.flat.trees import FlatTrees
+from ensprune._trees import routing
+from ensprune._trees.flat import FlatTrees
+from ensprune._utils.arrays import Array, Floats
 
 _LASSO = 1.5  # times the root of the price: gathers weight on few splits before they are judged
 _DAMPING = 0.5  # bounds the Newton step where a row is confidently wrong

@@ -5,10 +5,10 @@ from statistics import median
 from time import perf_counter
 from typing import Any
 
-from ensprune._core.errors import InputError
-from ensprune._models.measure import first_rows, n_members, n_nodes, pickled_size
-from ensprune._models.wrappers import shielded
+from ensprune._adapters.measure import first_rows, n_members, n_nodes, pickled_size
+from ensprune._adapters.wrappers import shielded
 from ensprune._report.findings import Costs
+from ensprune._utils.errors import InputError
 
 _BATCH_ROWS = 1000
 _SECONDS, ROUNDS = 0.3, 15  # a timing stops at whichever comes first

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ensprune._core.arrays import Array, Floats
-from ensprune._core.errors import InputError
-from ensprune._core.metrics import Metric, class_counts, get_metric, winners
-from ensprune._core.uncertainty import Interval, difference_interval, score_interval
+from ensprune._evaluate.metrics import Metric, class_counts, get_metric, winners
+from ensprune._evaluate.uncertainty import Interval, difference_interval, score_interval
 from ensprune._report.findings import Estimate, Evidence, Scores, Source
+from ensprune._utils.arrays import Array, Floats
+from ensprune._utils.errors import InputError
 
 
 @dataclass(frozen=True)

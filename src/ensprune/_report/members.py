@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ensprune._core.arrays import Array, Floats, ratio
-from ensprune._core.metrics import get_metric
-from ensprune._core.pool import Pool, add_member, output_shape, row_weights
+from ensprune._evaluate.metrics import get_metric
+from ensprune._pool.pool import Pool, add_member, output_shape, row_weights
 from ensprune._report.findings import MemberMap
+from ensprune._utils.arrays import Array, Floats, ratio
 from ensprune.methods._ranking import member_scores
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ensprune._core.text import printable
+from ensprune._utils.text import printable
 
 
 @cache

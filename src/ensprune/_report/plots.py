@@ -4,10 +4,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullFormatter
 
-from ensprune._core.text import printable
 from ensprune._report.findings import Findings, MemberMap, SizeCurve
 from ensprune._report.formats import capital, metric_name
 from ensprune._report.svg import BLUE, GREY, INK, ORANGE, Chart, chart
+from ensprune._utils.text import printable
 
 
 def charts(found: Findings) -> list[Chart]:

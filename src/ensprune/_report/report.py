@@ -5,11 +5,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ensprune._core.text import printable
-from ensprune._files.output import write_text
+from ensprune._io.output import write_text
 from ensprune._report.findings import Contender, Findings
 from ensprune._report.text import as_text
 from ensprune._report.verdict import notes, verdict
+from ensprune._utils.text import printable
 
 _FORMAT_VERSION = 1
 

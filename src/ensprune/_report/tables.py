@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ensprune._core.text import counted
 from ensprune._report.findings import Estimate, Evidence, Findings, Scores
 from ensprune._report.formats import capital, duration, metric_name, number, size
+from ensprune._utils.text import counted
 
 
 @dataclass(frozen=True)

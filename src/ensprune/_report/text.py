@@ -4,10 +4,10 @@ import textwrap
 
 from rich.cells import cell_len, chop_cells
 
-from ensprune._core.text import printable
 from ensprune._report.findings import Findings
 from ensprune._report.tables import Table, tables
 from ensprune._report.verdict import notes, verdict
+from ensprune._utils.text import printable
 
 WIDTH = 80
 MAX_ROWS = 40

@@ -1,8 +1,8 @@
 """Say in plain sentences what the findings show, and what they cannot."""
 
-from ensprune._core.text import counted
 from ensprune._report.findings import Estimate, Evidence, Findings, Scores
 from ensprune._report.formats import capital, metric_name, number, size
+from ensprune._utils.text import counted
 
 _FEW_ROWS = 100
 # An interval that holds zero, and reaches this far from the estimate, settles nothing. It is

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ensprune._core.arrays import Array, Floats, Indices
+from ensprune._utils.arrays import Array, Floats, Indices
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ensprune._core.arrays import Array
-from ensprune._core.errors import InputError
-from ensprune._core.pool import Pool
+from ensprune._pool.pool import Pool
 from ensprune._study import learners
 from ensprune._study.splits import split
+from ensprune._utils.arrays import Array
+from ensprune._utils.errors import InputError
 
 # The paper gives only ranges. These are the values in its Table 3, less one network of 8 units.
 _TRAIN_SHARES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)

@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ensprune._core.errors import InputError
 from ensprune._study.statistics import ALPHA, Friedman, friedman, holm, signed_ranks
 from ensprune._study.variants import WHOLE
+from ensprune._utils.errors import InputError
 
 _KEY = ["dataset", "learner", "run", "method", "size"]
 

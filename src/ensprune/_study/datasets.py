@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ensprune._core.arrays import Floats, Indices
-from ensprune._core.errors import InputError, listing
-from ensprune._files.source import ReadOptions
-from ensprune._files.tables import read_table
+from ensprune._io.source import ReadOptions
+from ensprune._io.tables import read_table
 from ensprune._study.spec import Source
+from ensprune._utils.arrays import Floats, Indices
+from ensprune._utils.errors import InputError, listing
 
 _FORMATS = (".csv", ".tsv", ".data", ".txt", ".arff", ".dat", ".parquet", ".xlsx")
 _ENDINGS = [end + gz for end in _FORMATS for gz in ("", ".gz")]

@@ -7,10 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from rich.cells import chop_cells
 
-from ensprune._core.text import printable
 from ensprune._report.svg import BLUE, INK, ORANGE, Chart, chart
 from ensprune._study.comparisons import Group
 from ensprune._study.statistics import Friedman, cliques
+from ensprune._utils.text import printable
 
 _LABEL_WIDTH = 68
 

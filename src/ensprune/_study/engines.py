@@ -16,8 +16,8 @@ from joblib import effective_n_jobs
 from joblib.externals.loky import ProcessPoolExecutor
 from threadpoolctl import threadpool_limits
 
-from ensprune._core.errors import InputError, require
 from ensprune._study.datasets import Data
+from ensprune._utils.errors import InputError, require
 
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 _DIED = "Its worker process died, perhaps for want of memory."

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ensprune._core.arrays import Array, Floats
-from ensprune._core.errors import InputError, unknown
-from ensprune._kernels.neighbours import bag_neighbours
 from ensprune._study import networks, trees
 from ensprune._study.bags import Bags
+from ensprune._study.kernels.neighbours import bag_neighbours
+from ensprune._utils.arrays import Array, Floats
+from ensprune._utils.errors import InputError, unknown
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import softmax
 
-from ensprune._core.arrays import Array, Floats
-from ensprune._core.errors import InputError
-from ensprune._kernels import network
 from ensprune._study.bags import Bags
+from ensprune._study.kernels import network
+from ensprune._utils.arrays import Array, Floats
+from ensprune._utils.errors import InputError
 
 _BLOCK_ROWS = 256  # few enough that a block's activations stay in the fastest cache
 _LANES = 32  # a multiple of the rows that one pass of a vectorised loop takes

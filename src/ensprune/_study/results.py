@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ensprune._core.text import counted, printable
 from ensprune._study.store import Key
 from ensprune._study.tasks import Record
+from ensprune._utils.text import counted, printable
 
 if TYPE_CHECKING:
     from ensprune._study.summary import Summary

@@ -7,12 +7,8 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 
-from ensprune._core.errors import InputError, listing, unknown, warn
-from ensprune._core.metrics import get_metric
-from ensprune._core.progress import track
-from ensprune._core.text import counted
-from ensprune._core.threads import check_jobs
-from ensprune._files.output import check_output, write_table
+from ensprune._evaluate.metrics import get_metric
+from ensprune._io.output import check_output, write_table
 from ensprune._study.datasets import Data, find, read
 from ensprune._study.engines import J, execute
 from ensprune._study.results import Study, scores_table, timings_table
@@ -20,7 +16,11 @@ from ensprune._study.spec import SEARCH, Spec, Training, load
 from ensprune._study.store import Key, Store, claim
 from ensprune._study.tasks import Record, Search, Task, describe
 from ensprune._study.variants import WHOLE
-from ensprune.methods._base import check_count
+from ensprune._utils.errors import InputError, listing, unknown, warn
+from ensprune._utils.parameters import check_count
+from ensprune._utils.progress import track
+from ensprune._utils.text import counted
+from ensprune._utils.threads import check_jobs
 
 _Trainings = dict[tuple[str, str], Training]  # by data set and learner
 

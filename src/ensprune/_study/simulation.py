@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from ensprune._core.diversity import diversity
-from ensprune._core.errors import InputError
-from ensprune._core.pool import Pool
+from ensprune._pool.diversity import diversity
+from ensprune._pool.pool import Pool
+from ensprune._utils.errors import InputError
 
 
 def measure_correlations(seed: int = 0, *, rows: int = 1500, repeats: int = 20) -> pd.DataFrame:

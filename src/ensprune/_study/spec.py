@@ -9,11 +9,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from ensprune._core.errors import EnspruneError, InputError, listing, unknown
-from ensprune._core.metrics import get_metric
+from ensprune._evaluate.metrics import get_metric
 from ensprune._study import learners
 from ensprune._study.variants import WHOLE, Variant, expand
-from ensprune.methods._base import check_count
+from ensprune._utils.errors import EnspruneError, InputError, listing, unknown
+from ensprune._utils.parameters import check_count
 
 _VERSION = 1
 SEARCH = "search"

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ensprune._core.arrays import Array, Indices
-from ensprune._core.errors import InputError
+from ensprune._utils.arrays import Array, Indices
+from ensprune._utils.errors import InputError
 
 
 def split(

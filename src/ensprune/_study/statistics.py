@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from ensprune._core.arrays import Floats
+from ensprune._utils.arrays import Floats
 
 ALPHA = 0.05
 # As a share of the largest score: far above rounding error, far below one test row.

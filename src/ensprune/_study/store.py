@@ -8,8 +8,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from ensprune._core.errors import InputError, warn
-from ensprune._files.output import write_text
+from ensprune._io.output import write_text
+from ensprune._utils.errors import InputError, warn
 
 _VERSION = 1
 Key = tuple[str, str, int | str]  # data set, learner, and the run or "search"

@@ -10,9 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from ensprune._core.errors import InputError
-from ensprune._core.text import counted, printable
-from ensprune._files.output import write_table, write_text
+from ensprune._io.output import write_table, write_text
 from ensprune._report.formats import metric_name
 from ensprune._report.page import render
 from ensprune._report.svg import Chart
@@ -21,6 +19,8 @@ from ensprune._study import paper, wording
 from ensprune._study.comparisons import Comparison, Group, compare, scored
 from ensprune._study.diagram import diagram
 from ensprune._study.simulation import measure_correlations
+from ensprune._utils.errors import InputError
+from ensprune._utils.text import counted, printable
 
 _VERSION = 1
 # Past this many comparisons, the terminal gets only the counts.

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ensprune._core.errors import EnspruneError, InputError
-from ensprune._core.metrics import Metric
-from ensprune._core.pool import Pool
-from ensprune._core.selection import Selection
+from ensprune._evaluate.metrics import Metric
+from ensprune._pool.pool import Pool
+from ensprune._pool.selection import Selection
 from ensprune._study import calibration, learners, splits
 from ensprune._study.datasets import Data
 from ensprune._study.spec import Rules, Training
 from ensprune._study.variants import WHOLE, Variant
+from ensprune._utils.errors import EnspruneError, InputError
 from ensprune.methods._base import Ordering, is_ordered, metric_for, prefixes, run
 
 Record = dict[str, Any]

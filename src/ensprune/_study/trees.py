@@ -7,8 +7,8 @@ import numpy as np
 from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier
 
-from ensprune._core.arrays import Array, Floats, Indices, ratio
 from ensprune._study.bags import Bags
+from ensprune._utils.arrays import Array, Floats, Indices, ratio
 
 
 def grow(

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from itertools import product
 from typing import Any
 
-from ensprune._core.errors import EnspruneError, InputError
+from ensprune._utils.errors import EnspruneError, InputError
 from ensprune.methods._base import BuiltIn, Method
 from ensprune.methods._registry import available, build, get_method
 

@@ -1,10 +1,10 @@
 """Put a study's comparisons into the sentences and tables that the terminal and the page share."""
 
-from ensprune._core.text import counted
 from ensprune._report.formats import capital, metric_name, number
 from ensprune._report.tables import Table
 from ensprune._study.comparisons import Comparison, Group
 from ensprune._study.statistics import ALPHA
+from ensprune._utils.text import counted
 
 METHOD = [
     "Scores come from test rows. Each comparison uses only the runs that both methods have, "

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ensprune._core.arrays import Array, Floats, ratio
-from ensprune._core.limits import check_pairs
-from ensprune._core.pool import Pool, n_outputs, row_shares
+from ensprune._pool.pool import Pool, n_outputs, row_shares
+from ensprune._utils.arrays import Array, Floats, ratio
+from ensprune._utils.limits import check_pairs
 
 
 def vote_counts(pool: Pool) -> Array:

@@ -8,13 +8,13 @@ from typing import Literal
 
 import numpy as np
 
-from ensprune._core.arrays import Floats, Indices, best, ratio
-from ensprune._core.errors import unknown
-from ensprune._core.folds import Folds
-from ensprune._core.gram import gram_from, gram_sums
-from ensprune._core.metrics import Metric
-from ensprune._core.pool import Pool, own_weights, resolve
-from ensprune._core.selection import Selection
+from ensprune._evaluate.metrics import Metric
+from ensprune._pool.folds import Folds
+from ensprune._pool.gram import gram_from, gram_sums
+from ensprune._pool.pool import Pool, own_weights, resolve
+from ensprune._pool.selection import Selection
+from ensprune._utils.arrays import Floats, Indices, best, ratio
+from ensprune._utils.errors import unknown
 from ensprune.methods._base import Ordering, Plan, default_tolerance, prefixes
 from ensprune.methods._choice import Choice
 from ensprune.methods._driver import grow

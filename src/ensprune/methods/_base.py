@@ -1,20 +1,18 @@
 """What a method is, and what the built-in ones share."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from inspect import signature
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, ClassVar, Protocol, runtime_checkable
 
-import numpy as np
-
-from ensprune._core.arrays import Indices
-from ensprune._core.errors import InputError, UnsupportedError
-from ensprune._core.folds import Folds
-from ensprune._core.metrics import Metric, MetricLike, get_metric
-from ensprune._core.pool import Pool, resolve
-from ensprune._core.selection import Selection
+from ensprune._evaluate.metrics import Metric, MetricLike, get_metric
+from ensprune._pool.folds import Folds
+from ensprune._pool.pool import Pool, resolve
+from ensprune._pool.selection import Selection
+from ensprune._utils.arrays import Indices
+from ensprune._utils.errors import InputError, UnsupportedError
+from ensprune._utils.parameters import as_seed
 
 
 @runtime_checkable
@@ -159,35 +157,3 @@ def check_size(size: object, n_members: int) -> int | None:
             f"size must be a whole number from 1 to the pool's {n_members} members, not {size!r}."
         )
     return int(size)
-
-
-def check_count(name: str, value: object, low: int, high: float = math.inf) -> int:
-    """Return a parameter as an int, unless it is not a whole number within bounds."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        below = "up" if high == math.inf else f"to {high}"
-        raise InputError(f"{name} must be a whole number from {low} {below}, not {value!r}.")
-    return int(value)
-
-
-def check_number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> None:
-    """Refuse a parameter that is not a finite number within bounds."""
-    number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
-    if not (number and low <= value <= high):
-        above = "" if low == -math.inf else f" from {low:g}"
-        below = (" up" if above else "") if high == math.inf else f" to {high:g}"
-        raise InputError(f"{name} must be a finite number{above}{below}, not {value!r}.")
-
-
-def as_seed(random_state: Any) -> int:
-    """Return an int seed. None is seed 0: nothing here is ever left to chance."""
-    if isinstance(random_state, np.random.RandomState):
-        return int(random_state.randint(2**31))
-    if isinstance(random_state, np.random.Generator):
-        return int(random_state.integers(2**31))
-    if random_state is None:
-        return 0
-    if not isinstance(random_state, Integral) or not 0 <= int(random_state) < 2**32:
-        raise InputError(
-            f"random_state must be a whole number from 0 to 2**32 - 1, not {random_state!r}."
-        )
-    return int(random_state)

@@ -6,11 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from ensprune._core.arrays import Floats, Indices, best, ranking
-from ensprune._core.metrics import Metric
-from ensprune._core.pool import Pool, resolve
-from ensprune._core.selection import Selection
-from ensprune.methods._base import Ordering, check_count
+from ensprune._evaluate.metrics import Metric
+from ensprune._pool.pool import Pool, resolve
+from ensprune._pool.selection import Selection
+from ensprune._utils.arrays import Floats, Indices, best, ranking
+from ensprune._utils.parameters import check_count
+from ensprune.methods._base import Ordering
 from ensprune.methods._driver import Objective, best_addition, fork
 from ensprune.methods._objectives import metric_objective
 

@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ensprune._core.arrays import Array, Floats, Indices
-from ensprune._core.errors import InputError, warn
-from ensprune._core.folds import Folds, Split
-from ensprune._core.ladder import ladder
-from ensprune._core.metrics import Metric, get_metric
-from ensprune._core.pool import Pool, only, resolve
-from ensprune._core.selection import Selection
-from ensprune._core.threads import spread
-from ensprune._core.uncertainty import Curve
+from ensprune._evaluate.metrics import Metric, get_metric
+from ensprune._evaluate.sizing import loss_bounds, size_grid, smallest_within
+from ensprune._evaluate.uncertainty import Curve
+from ensprune._pool.folds import Folds, Split
+from ensprune._pool.growing import joint_predictions
+from ensprune._pool.pool import Pool, only, resolve
+from ensprune._pool.selection import Selection
+from ensprune._utils.arrays import Array, Floats, Indices
+from ensprune._utils.errors import InputError, warn
+from ensprune._utils.threads import spread
 from ensprune.methods._base import Method, Ordering, Plan, is_ordered, part, prefixes, run
-from ensprune.methods._sizing import loss_bounds, size_grid, smallest_within
 from ensprune.methods._validation import Validation
 
 _CONVINCING = 2.0  # standard errors by which weights must win
@@ -80,7 +80,9 @@ class Choice:
             plan, size, _ = self._decide(self.folds.inside(split.train), quiet=True)
             path = plan(split.train, [size, *[self.pool.n_members] * self._needs_order])
             test, first = self.pool.take(split.test), resolve(self.pool, range(len(path[0])))
-            return next(ladder(test, path[:1], path[-1].indices)), next(ladder(test, [first]))
+            return next(joint_predictions(test, path[:1], path[-1].indices)), next(
+                joint_predictions(test, [first])
+            )
 
         outputs = spread(predict, validation.splits, self.n_jobs, "Estimating", self.progress)
         pruned, baseline = map(np.concatenate, zip(*outputs, strict=True))
@@ -210,7 +212,7 @@ class Choice:
 
     @cached_property
     def _whole(self) -> Floats:
-        return next(ladder(self.pool, [resolve(self.pool, None)]))
+        return next(joint_predictions(self.pool, [resolve(self.pool, None)]))
 
     def _validation(self, splits: Sequence[Split], quiet: bool = True) -> Validation:
         def each(work: Callable[[Split], Any], items: Sequence[Split]) -> Iterable[Any]:

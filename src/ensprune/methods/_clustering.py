@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ensprune._core.arrays import Floats, best
-from ensprune._core.diversity import pair_matrix
-from ensprune._core.metrics import Metric
-from ensprune._core.outcomes import Outcomes
-from ensprune._core.pool import Pool
+from ensprune._evaluate.metrics import Metric
+from ensprune._pool.diversity import pair_matrix
+from ensprune._pool.outcomes import Outcomes
+from ensprune._pool.pool import Pool
+from ensprune._utils.arrays import Floats, best
 from ensprune.methods._base import BuiltIn
 from ensprune.methods._subsets import SubsetScores, as_masks
 

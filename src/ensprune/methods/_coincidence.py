@@ -6,10 +6,10 @@ from itertools import islice
 import numpy as np
 from scipy.special import entr, logsumexp
 
-from ensprune._core.arrays import Array, Floats, Indices, chunks
-from ensprune._core.metrics import Metric
-from ensprune._core.outcomes import Outcomes
-from ensprune._core.pool import Pool, n_outputs, output_shape, row_shares, row_weights
+from ensprune._evaluate.metrics import Metric
+from ensprune._pool.outcomes import Outcomes
+from ensprune._pool.pool import Pool, n_outputs, output_shape, row_shares, row_weights
+from ensprune._utils.arrays import Array, Floats, Indices, chunks
 from ensprune.methods._base import Ordering
 from ensprune.methods._greedy import from_the_best
 

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ensprune._core.arrays import Array, Floats, Indices, best, tie_margin
+from ensprune._utils.arrays import Array, Floats, Indices, best, tie_margin
 
 
 class Objective(Protocol):

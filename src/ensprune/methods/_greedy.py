@@ -6,13 +6,14 @@ from itertools import islice
 
 import numpy as np
 
-from ensprune._core.arrays import Floats, Indices, best
-from ensprune._core.diversity import Diversity, get_measure
-from ensprune._core.errors import InputError
-from ensprune._core.metrics import Metric
-from ensprune._core.outcomes import Outcomes
-from ensprune._core.pool import Pool, own_weights
-from ensprune.methods._base import BuiltIn, Ordering, check_number
+from ensprune._evaluate.metrics import Metric
+from ensprune._pool.diversity import Diversity, get_measure
+from ensprune._pool.outcomes import Outcomes
+from ensprune._pool.pool import Pool, own_weights
+from ensprune._utils.arrays import Floats, Indices, best
+from ensprune._utils.errors import InputError
+from ensprune._utils.parameters import check_number
+from ensprune.methods._base import BuiltIn, Ordering
 from ensprune.methods._driver import Objective, Rebuilt, backfit, grow, prefix_scores, shrink
 from ensprune.methods._objectives import Regularised, metric_objective
 

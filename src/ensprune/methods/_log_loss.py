@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ensprune._core.arrays import Floats, Indices, read_only
-from ensprune._core.pool import Pool, own_weights, row_shares
-from ensprune._core.storage import Dense, cut
-from ensprune._kernels import means
+from ensprune._pool.kernels import means
+from ensprune._pool.pool import Pool, own_weights, row_shares
+from ensprune._pool.storage import Dense, cut
+from ensprune._utils.arrays import Floats, Indices, read_only
 from ensprune.methods._driver import allowed
 
 _CLIPPING = 2e-6  # the most that it can raise a probability, which may be a little under 0

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ensprune._core.arrays import Floats, Indices, chunks, ratio, read_only
-from ensprune._core.gram import gram
-from ensprune._core.metrics import TIE, CountScore, Metric, class_counts, winners
-from ensprune._core.pool import (
+from ensprune._evaluate.metrics import TIE, CountScore, Metric, class_counts, winners
+from ensprune._pool.gram import gram
+from ensprune._pool.kernels import means, plurality, votes
+from ensprune._pool.pool import (
     Pool,
     add_member,
     n_outputs,
@@ -16,7 +16,7 @@ from ensprune._core.pool import (
     row_shares,
     row_weights,
 )
-from ensprune._kernels import means, plurality, votes
+from ensprune._utils.arrays import Floats, Indices, chunks, ratio, read_only
 from ensprune.methods._driver import Objective, allowed
 from ensprune.methods._log_loss import BoundedLogLoss, LogLoss
 

@@ -6,13 +6,14 @@ from itertools import islice
 
 import numpy as np
 
-from ensprune._core.arrays import Array, Floats, Indices, chunks, ranking, tie_margin
-from ensprune._core.errors import InputError
-from ensprune._core.metrics import Metric, winners
-from ensprune._core.outcomes import Outcomes
-from ensprune._core.pool import Pool
-from ensprune._kernels.bits import pack, weigh_under
-from ensprune.methods._base import Ordering, check_number
+from ensprune._evaluate.metrics import Metric, winners
+from ensprune._pool.kernels.bits import pack, weigh_under
+from ensprune._pool.outcomes import Outcomes
+from ensprune._pool.pool import Pool
+from ensprune._utils.arrays import Array, Floats, Indices, chunks, ranking, tie_margin
+from ensprune._utils.errors import InputError
+from ensprune._utils.parameters import check_number
+from ensprune.methods._base import Ordering
 from ensprune.methods._driver import grow, shrink
 from ensprune.methods._greedy import best_prefix, from_the_best, silent
 from ensprune.methods._objectives import Tally, metric_objective

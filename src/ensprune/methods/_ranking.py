@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ensprune._core.arrays import Array, Floats, ranking, ratio
-from ensprune._core.metrics import Metric, winners
-from ensprune._core.pool import Pool, add_member, output_shape, row_shares, row_weights
+from ensprune._evaluate.metrics import Metric, winners
+from ensprune._pool.pool import Pool, add_member, output_shape, row_shares, row_weights
+from ensprune._utils.arrays import Array, Floats, ranking, ratio
+from ensprune._utils.parameters import check_number
 from ensprune.methods._agreement import kappas, vote_counts
-from ensprune.methods._base import Ordering, check_number
+from ensprune.methods._base import Ordering
 
 
 def member_scores(pool: Pool, metric: Metric) -> Floats:

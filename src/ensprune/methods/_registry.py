@@ -4,7 +4,7 @@ from dataclasses import fields
 from types import NoneType
 from typing import Any, get_args, get_type_hints
 
-from ensprune._core.errors import InputError, UnsupportedError, unknown
+from ensprune._utils.errors import InputError, UnsupportedError, unknown
 from ensprune.methods._auto import Auto
 from ensprune.methods._base import Method
 from ensprune.methods._caruana import Caruana

@@ -5,13 +5,14 @@ from types import ModuleType
 
 import numpy as np
 
-from ensprune._core.arrays import Floats, Indices, best, ranking, ratio
-from ensprune._core.diversity import pair_matrix
-from ensprune._core.errors import InputError, require
-from ensprune._core.metrics import Metric
-from ensprune._core.outcomes import Outcomes
-from ensprune._core.pool import Pool
-from ensprune.methods._base import BuiltIn, check_count, check_number
+from ensprune._evaluate.metrics import Metric
+from ensprune._pool.diversity import pair_matrix
+from ensprune._pool.outcomes import Outcomes
+from ensprune._pool.pool import Pool
+from ensprune._utils.arrays import Floats, Indices, best, ranking, ratio
+from ensprune._utils.errors import InputError, require
+from ensprune._utils.parameters import check_count, check_number
+from ensprune.methods._base import BuiltIn
 
 _REPAIRED = 10  # of the best draws
 

@@ -6,14 +6,15 @@ from heapq import heappop, heappush
 
 import numpy as np
 
-from ensprune._core.arrays import Array, Floats, best, ratio, tie_margin
-from ensprune._core.diversity import pair_matrix
-from ensprune._core.limits import check_pairs
-from ensprune._core.metrics import Metric
-from ensprune._core.outcomes import Outcomes
-from ensprune._core.pool import Pool
+from ensprune._evaluate.metrics import Metric
+from ensprune._pool.diversity import pair_matrix
+from ensprune._pool.outcomes import Outcomes
+from ensprune._pool.pool import Pool
+from ensprune._utils.arrays import Array, Floats, best, ratio, tie_margin
+from ensprune._utils.limits import check_pairs
+from ensprune._utils.parameters import check_count, check_number
 from ensprune.methods._agreement import kappas
-from ensprune.methods._base import BuiltIn, Ordering, check_count, check_number
+from ensprune.methods._base import BuiltIn, Ordering
 from ensprune.methods._driver import Objective, best_addition
 from ensprune.methods._objectives import metric_objective
 from ensprune.methods._subsets import SubsetScores, as_masks

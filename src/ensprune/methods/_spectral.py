@@ -6,14 +6,15 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ensprune._core.arrays import Array, Floats, best, chunks, ranking, ratio
-from ensprune._core.diversity import pair_matrix
-from ensprune._core.errors import InputError, unknown
-from ensprune._core.limits import check_pairs
-from ensprune._core.metrics import Metric
-from ensprune._core.outcomes import Outcomes
-from ensprune._core.pool import Pool, row_weights
-from ensprune.methods._base import Ordering, check_number
+from ensprune._evaluate.metrics import Metric
+from ensprune._pool.diversity import pair_matrix
+from ensprune._pool.outcomes import Outcomes
+from ensprune._pool.pool import Pool, row_weights
+from ensprune._utils.arrays import Array, Floats, best, chunks, ranking, ratio
+from ensprune._utils.errors import InputError, unknown
+from ensprune._utils.limits import check_pairs
+from ensprune._utils.parameters import check_number
+from ensprune.methods._base import Ordering
 
 _Mask = NDArray[np.bool_]
 

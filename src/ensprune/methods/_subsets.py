@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ensprune._core.arrays import Array, Floats, Indices, chunks, ratio
-from ensprune._core.metrics import TIE, Metric
-from ensprune._core.pool import Pool, n_outputs, output_shape, own_weights, row_weights
-from ensprune._kernels import votes
+from ensprune._evaluate.metrics import TIE, Metric
+from ensprune._pool.kernels import votes
+from ensprune._pool.pool import Pool, n_outputs, output_shape, own_weights, row_weights
+from ensprune._utils.arrays import Array, Floats, Indices, chunks, ratio
 
 _MOST_COPIED = 1 << 25  # floats; a larger pool is read a member at a time
 _SPARSE_BELOW = 0.12  # the share of members in use below which skipping the rest pays

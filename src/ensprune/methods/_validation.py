@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ensprune._core.arrays import Floats
-from ensprune._core.folds import Folds, Split
-from ensprune._core.ladder import ladder
-from ensprune._core.metrics import Metric
-from ensprune._core.pool import Pool, resolve
-from ensprune._core.uncertainty import Jackknife
+from ensprune._evaluate.metrics import Metric
+from ensprune._evaluate.uncertainty import Jackknife
+from ensprune._pool.folds import Folds, Split
+from ensprune._pool.growing import joint_predictions
+from ensprune._pool.pool import Pool, resolve
+from ensprune._utils.arrays import Floats
 from ensprune.methods._base import Plan
 
 Spread = Callable[[Callable[[Split], Any], Sequence[Split]], Iterable[Any]]
@@ -42,9 +42,9 @@ class Validation:
         def climb(split: Split) -> Iterator[Floats]:
             test = self._pool.take(split.test)
             if test.bag_counts is None:
-                return ladder(test, plan(split.train, sizes))
+                return joint_predictions(test, plan(split.train, sizes))
             *path, everyone = plan(split.train, [*sizes, test.n_members])
-            return ladder(test, path, everyone.indices)
+            return joint_predictions(test, path, everyone.indices)
 
         return map(np.concatenate, zip(*self._spread(climb, self.splits), strict=True))
 
@@ -53,4 +53,4 @@ class Validation:
         pool, order = self._pool.take(self.rows), np.arange(self._pool.n_members)
         for start in np.unique(np.linspace(0, len(order) - 1, _SAMPLED_MEMBERS).astype(int)):
             rolled = np.roll(order, -start)
-            yield next(ladder(pool, [resolve(pool, rolled[:1])], rolled))
+            yield next(joint_predictions(pool, [resolve(pool, rolled[:1])], rolled))

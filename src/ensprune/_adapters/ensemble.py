@@ -1,0 +1,242 @@
+"""Open a user's model: find its family, make its pool, and build and verify a subset."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn import ensemble
+
+from ensprune._adapters.adaboost import AdaBoost
+from ensprune._adapters.bagging import Bagging, BalancedBagging
+from ensprune._adapters.bags import bag_counts, check_training_rows
+from ensprune._adapters.family import Family, count_rows
+from ensprune._adapters.forest import BalancedForest, Forest
+from ensprune._adapters.leaks import were_trained_on
+from ensprune._adapters.voting import Collection, Mixture, Voting
+from ensprune._adapters.wrappers import Unwrapped, reading_rows, shielded, unwrap
+from ensprune._pool import validation
+from ensprune._pool.labels import as_labels, encode
+from ensprune._pool.pool import Pool
+from ensprune._pool.selection import Selection
+from ensprune._utils.errors import InputError, UnsupportedError, unknown, warn
+from ensprune._utils.limits import check_classes, check_members
+from ensprune._utils.threads import check_jobs
+
+# Matched exactly: a subclass may draw or vote otherwise.
+_FAMILIES: dict[type, type[Family]] = {
+    ensemble.RandomForestClassifier: Forest,
+    ensemble.RandomForestRegressor: Forest,
+    ensemble.ExtraTreesClassifier: Forest,
+    ensemble.ExtraTreesRegressor: Forest,
+    ensemble.BaggingClassifier: Bagging,
+    ensemble.BaggingRegressor: Bagging,
+    ensemble.VotingClassifier: Voting,
+    ensemble.VotingRegressor: Voting,
+    ensemble.AdaBoostClassifier: AdaBoost,
+}
+# Matched by name, so that imbalanced-learn need not be imported.
+_IMBALANCED: dict[str, type[Family]] = {
+    "BalancedRandomForestClassifier": BalancedForest,
+    "BalancedBaggingClassifier": BalancedBagging,
+}
+_SUPPORTED = (
+    "Supported: a fitted, single-output "
+    f"{', '.join([*(kind.__name__ for kind in _FAMILIES), *_IMBALANCED])}, bare or in a Pipeline, "
+    "a search object or a FrozenEstimator; or a list or dict of fitted models."
+)
+
+_BOOSTED = "each of its trees corrects those before it, so none can be dropped alone"
+_REFUSED = {
+    ("GradientBoosting", "HistGradientBoosting", "XGBC", "XGBRe", "LGBM", "Booster"): (
+        f"{_BOOSTED}. Use compress, which cuts the trees and refits what remains"
+    ),
+    ("CatBoost",): _BOOSTED,
+    ("Stacking",): "a final estimator combines its members, which is neither a vote nor a mean",
+    ("AdaBoostRegressor",): "it takes a weighted median, which is neither a vote nor a mean",
+}
+
+# Sums in another order, or in single precision, differ by less than this.
+_ROUNDING = 1e-6
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """A fitted ensemble inside its wrappers. No method changes the user's model."""
+
+    given: Any
+    wrappers: Unwrapped
+    family: Family
+
+    @property
+    def regression(self) -> bool:
+        """Whether the members predict values, not classes."""
+        return self.family.regression
+
+    @property
+    def n_members(self) -> int:
+        """The number of members, known before any of them predicts."""
+        return len(self.family.members)
+
+    def pool(
+        self,
+        X: Any,
+        y: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        training_rows: bool = False,
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> Pool:
+        """Collect every member's predictions on X, transforming and checking X once."""
+        family = self.family
+        check_jobs(n_jobs)
+        check_members(self.n_members)
+        check_classes(len(family.classes))
+        rows, n_rows = self._read(X, y)
+        counts = bag_counts(family, self.wrappers, n_rows) if training_rows else None
+        with reading_rows():
+            predictions = family.predictions(rows, n_jobs, progress)
+        known: dict[str, Any] = {
+            "names": family.names,
+            "sample_weight": sample_weight,
+            "member_weights": family.weights,
+            "bag_counts": counts,
+        }
+        if family.regression:
+            pool = Pool.from_values(predictions, y, **known)
+        else:
+            build = Pool.from_labels if family.hard else Pool.from_probabilities
+            pool = build(predictions, y, classes=family.classes, **known)
+        if training_rows:
+            check_training_rows(family, self.wrappers, rows, pool)
+        elif _seen(family, rows, pool.y):
+            bagged = ", or prune on all the training rows, in their order, with training_rows=True"
+            warn(
+                "These rows look like the model's training rows, on which every member seems "
+                "better than it is. Pass held-out rows"
+                f"{bagged if family.n_training_rows else ': training_rows=True cannot work here'}."
+            )
+        return replace(pool, _equal_weights=True) if family.equal_weights else pool
+
+    def warn_if_trained_on(self, X: Any, y: ArrayLike) -> None:
+        """Warn if rows that are meant to test the model seem to be its training rows."""
+        if self._was_trained_on(X, y):
+            warn(
+                "The test rows look like the model's training rows, so the scores on them are too "
+                "good. Test on rows that were used neither to fit the model nor to prune it."
+            )
+
+    def whole(self) -> Any:
+        """Return the model to compare a pruned one with: every member, under the same rule."""
+        if self.family.own_rule:
+            return self.given
+        return self.subset(Selection(np.arange(self.n_members)))
+
+    def subset(self, selection: Selection) -> Any:
+        """Build the model that holds only the selected members. It is not yet verified."""
+        return self.wrappers.wrap(self.family.subset(selection))
+
+    def verify(self, model: Any, X: Any, pool: Pool, selection: Selection) -> None:
+        """Raise unless `model`, wrappers and all, predicts on X what the selection does."""
+        expected = pool.combine(selection)
+        with reading_rows("The pruned model"):
+            if self.regression:
+                largest = max(np.abs(pool.block(slice(m, m + 1))).max() for m in selection.indices)
+                wrong = _other_values(model.predict(shielded(X)), expected, largest)
+            else:
+                wrong = self._other_classes(model, shielded(X), expected)
+        if wrong.any():
+            raise InputError(
+                f"The pruned model differs from its selected members on {wrong.sum()} of "
+                f"{len(wrong)} rows, first at row {wrong.argmax()}, so it was not returned. If a "
+                "step or a member predicts at random, seed it; if it writes into X, set its "
+                "copy=True; otherwise please report this."
+            )
+
+    def _other_classes(self, model: Any, X: Any, expected: NDArray[Any]) -> Any:
+        classes = self.family.classes
+        if not np.array_equal(model.classes_, classes):
+            return np.ones(len(expected), dtype=bool)
+        if (shares := self.family.shares(model, X)) is not None:
+            return ~(np.abs(shares - expected) <= _ROUNDING).all(axis=1)
+        # Rounding may break an exact tie either way, so any class in the lead is right.
+        leads = expected >= expected.max(axis=1, keepdims=True) - _ROUNDING
+        return ~(leads & (model.predict(X)[:, None] == classes)).any(axis=1)
+
+    def _read(self, X: Any, y: ArrayLike) -> tuple[Any, int]:
+        """Return X as the members take it, and its length, which must be that of y."""
+        with reading_rows():
+            rows = self.family.prepare(self.wrappers.transform(X))
+            n_rows = count_rows(rows)
+        if (shape := as_labels(y).shape)[:1] != (n_rows,):
+            raise InputError(f"X has {n_rows} rows, but y has shape {shape}. Give one a row.")
+        return rows, n_rows
+
+    def _was_trained_on(self, X: Any, y: ArrayLike) -> bool:
+        (rows, _), target = self._read(X, y), validation.target(y)
+        if self.regression:
+            return _seen(self.family, rows, validation.numbers(target, "y").astype(float))
+        codes = encode(target[None], self.family.classes)
+        return codes is not None and _seen(self.family, rows, codes[0].astype(np.intp))
+
+
+def _other_values(predicted: Any, expected: NDArray[Any], largest: float) -> Any:
+    """Mark differences beyond rounding, in whatever unit and precision the target has."""
+    predicted = np.asarray(predicted).reshape(expected.shape)
+    relative = 1e-5 if predicted.dtype == np.float32 else 1e-11
+    return ~(np.abs(predicted - expected) <= relative * largest + _ROUNDING * np.ptp(expected))
+
+
+def _seen(family: Family, rows: Any, y: NDArray[Any]) -> bool:
+    """Look for traces of training. In a mix of models, the first few ensembles bear them."""
+    if not isinstance(family, Mixture):
+        return were_trained_on(family, rows, y)
+    kinds = (_FAMILIES.get(type(unwrap(member).final)) for member in family.members)
+    telling = (i for i, kind in enumerate(kinds) if kind in (Forest, Bagging, AdaBoost))
+    return any(
+        open_ensemble(family.members[i])._was_trained_on(
+            rows, y if family.regression else family.labels[i][y]
+        )
+        for i in islice(telling, 3)
+    )
+
+
+def is_bagged(estimator: Any) -> bool:
+    """Whether this is one of scikit-learn's forests or baggers, whose bags can be drawn again."""
+    return _FAMILIES.get(type(estimator)) in (Forest, Bagging)
+
+
+def open_ensemble(model: Any, voting: str | None = None) -> Ensemble:
+    """Find the adapter for a fitted model, or say why there is none."""
+    if voting not in (None, "hard", "soft"):
+        raise unknown("voting", voting, ["hard", "soft"])
+    wrappers = unwrap(model)
+    family = _adapter(wrappers.final)(wrappers.final, voting)
+    if family.regression and voting is not None:
+        raise InputError(f"voting={voting!r} is for classifiers. Leave it out for a regressor.")
+    return Ensemble(model, wrappers, family)
+
+
+def _adapter(final: Any) -> type[Family]:
+    if isinstance(final, list | tuple | Mapping):
+        return Collection
+    kind, name = type(final), type(final).__name__
+    adapter = (
+        _IMBALANCED.get(name) if kind.__module__.startswith("imblearn.") else _FAMILIES.get(kind)
+    )
+    if adapter is None:
+        reason = next((why for names, why in _REFUSED.items() if name.startswith(names)), None)
+        reason = reason or "it is of no supported class"
+        raise UnsupportedError(f"Cannot prune {name}: {reason}. {_SUPPORTED}")
+    if not getattr(final, "estimators_", None):
+        raise InputError(f"This {name} is not fitted. Call fit first. {_SUPPORTED}")
+    if any(getattr(m, "n_outputs_", 1) != 1 for m in (final, final.estimators_[0]) if _of_trees(m)):
+        raise UnsupportedError(f"This {name} is multi-output. {_SUPPORTED}")
+    return adapter
+
+
+def _of_trees(model: Any) -> bool:
+    return hasattr(model, "criterion")  # A neural network's n_outputs_ counts its classes.

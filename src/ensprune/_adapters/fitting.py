@@ -1,0 +1,53 @@
+"""Decide, before a model is fitted, which rows are left to select its members."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.model_selection import TimeSeriesSplit
+from sklearn.utils import _safe_indexing
+
+from ensprune._adapters.ensemble import is_bagged
+from ensprune._adapters.wrappers import unwrap_unfitted
+from ensprune._utils.errors import InputError
+
+
+def keeps_rows_out_of_bag(estimator: Any) -> bool:
+    """Whether each member will leave rows unseen, which no earlier step has learned y from."""
+    parts = unwrap_unfitted(estimator)
+    final = parts.final
+    if not is_bagged(final) or parts.resampling_steps() or parts.supervised_steps():
+        return False
+    share = final.max_samples
+    return bool(final.bootstrap or (isinstance(share, float) and share < 1))
+
+
+def held_out_rows(
+    n_rows: int, share: float, labels: Any, groups: Any, cv: Any, seed: int
+) -> NDArray[np.bool_]:
+    """Mark the latest rows of a time series, or whole groups, or a share of each class."""
+    rng, held = np.random.default_rng(seed), np.zeros(n_rows, dtype=bool)
+
+    def how_many(count: int) -> int:
+        return min(max(round(share * count), 1), count - 1)  # One always stays for the fit.
+
+    if isinstance(cv, TimeSeriesSplit):
+        held[n_rows - how_many(n_rows) :] = True
+    elif groups is not None:
+        names, group = np.unique(groups, return_inverse=True)
+        held = np.isin(group, rng.permutation(len(names))[: how_many(len(names))])
+    else:
+        strata = np.zeros(n_rows) if labels is None else labels
+        for stratum in np.unique(strata):
+            rows = np.flatnonzero(strata == stratum)
+            held[rng.permutation(rows)[: how_many(len(rows))]] = True
+    if not held.any():
+        raise InputError(
+            "No rows can be held out to select on: that needs two groups, or two rows of a class."
+        )
+    return held
+
+
+def take_rows(data: Any, mask: NDArray[np.bool_]) -> Any:
+    """Return some rows of an array, a table, a sparse matrix or a list, in the same form."""
+    return None if data is None else _safe_indexing(data, np.flatnonzero(mask))

@@ -1,1 +1,0 @@
-"""The public functions, which wire the layers below together."""

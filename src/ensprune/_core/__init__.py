@@ -1,1 +1,0 @@
-"""Pools, selections, metrics, diversity and errors."""

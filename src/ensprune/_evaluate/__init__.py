@@ -1,0 +1,1 @@
+"""Metrics, intervals, budgets, and the overlap between sets of rows."""

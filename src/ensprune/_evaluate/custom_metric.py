@@ -1,0 +1,85 @@
+"""A user's own metric: a function of the true and predicted values, or a scikit-learn scorer."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ensprune._utils.arrays import Array, Floats
+from ensprune._utils.errors import InputError
+
+Score = Callable[[Array, Floats, Floats], float]
+_WANTS_PROBABILITIES = ("y_score", "y_prob", "y_proba", "proba", "probabilities")
+
+
+def custom_metric(
+    function: Callable[..., float],
+    classes: Array | None,
+    y: Array | None,
+    winners: Callable[[Array], Array],
+) -> tuple[str, Score, bool]:
+    """Return a name, the score of a joint prediction, and whether greater is better."""
+    name = f"{getattr(function, '__name__', 'custom')}()"  # never a built-in metric's name
+    parameters = _parameters(function)
+
+    def score(codes: Array, output: Floats, weights: Floats) -> float:
+        kept = weights > 0  # so that a function without sample weights can still leave rows out
+        codes, output, weights = codes[kept], output[kept], weights[kept]
+        keywords = {"sample_weight": weights} if np.ptp(weights) else {}
+        truth = codes if classes is None else classes[codes]
+        labels = output if classes is None else classes[winners(output)]
+        try:
+            if parameters[:1] == ["estimator"]:
+                value = function(_stand_in(classes, labels, output), output, truth, **keywords)
+            elif classes is not None and set(parameters[1:2]) & set(_WANTS_PROBABILITIES):
+                value = function(truth, output[:, 1] if len(classes) == 2 else output, **keywords)
+            else:
+                value = function(truth, labels, **keywords)
+            value = float(value)
+        except Exception as error:
+            raise InputError(
+                f"The metric {name} failed with {type(error).__name__}: {error}. It must take "
+                "(y_true, y_pred), or (y_true, y_score) for probabilities, and sample_weight if "
+                "there are weights, and return a number."
+            ) from error
+        if not np.isfinite(value):
+            raise InputError(f"The metric {name} returned {value}. It must be a finite number.")
+        return value
+
+    return name, score, y is None or _greater_is_better(score, classes, y)
+
+
+def _parameters(function: Callable[..., float]) -> list[str]:
+    try:
+        return list(inspect.signature(function).parameters)
+    except ValueError:  # built-ins may have no signature
+        return []
+
+
+def _greater_is_better(score: Score, classes: Array | None, y: Array) -> bool:
+    """Try near-perfect predictions against poor ones, so that a loss is never maximised."""
+    if classes is None:
+        good, poor = y.astype(float), y + (y.std() or 1.0) * np.resize([0.5, 1.5], len(y))
+    else:
+        sure = 0.9 * np.eye(len(classes)) + 0.1 / len(classes)
+        good, poor = sure[y], sure[(y + 1) % len(classes)]
+    return score(y, good, np.ones(len(y))) >= score(y, poor, np.ones(len(y)))
+
+
+def _stand_in(classes: Array | None, labels: Array, output: Floats) -> Any:
+    """An estimator that hands a scorer predictions that are already made."""
+    from sklearn.dummy import DummyClassifier, DummyRegressor
+
+    model = DummyRegressor() if classes is None else DummyClassifier()
+
+    def predict(X: Any) -> Array:
+        return labels
+
+    def predict_proba(X: Any) -> Floats:
+        return output
+
+    model.predict = predict
+    if classes is not None:
+        model.classes_, model.predict_proba = classes, predict_proba
+    return model

@@ -1,0 +1,215 @@
+"""Scores of a joint prediction: (rows, classes) probabilities or vote shares, or (rows,) values.
+
+They take codes and skip input checks, because a search calls them thousands of times.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ensprune._evaluate.custom_metric import custom_metric
+from ensprune._utils.arrays import Array, Floats, Indices, ratio
+from ensprune._utils.errors import InputError, UnsupportedError, listing, unknown
+
+_EPS = float(np.finfo(float).eps)  # log loss clips probabilities here, as scikit-learn does
+TIE = 1e-9  # shares of the vote that differ by less are tied
+
+Score = Callable[[Array, Floats, Floats], float]
+CountScore = Callable[[Floats, Floats, Floats], Floats]
+
+
+def winners(output: Array) -> Indices:
+    """Return the class with the highest share; of tied classes, the first."""
+    found: Indices = (output >= output.max(axis=-1, keepdims=True) - TIE).argmax(axis=-1)
+    return found
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A score with a direction. Call it with y as codes, a joint prediction and weights."""
+
+    name: str
+    function: Score
+    greater_is_better: bool = True
+    regression: bool = False
+    # For metrics of the predicted label: the same score from each class's hits, predictions and
+    # support, with candidates on the first axis.
+    from_counts: CountScore | None = None
+    by_row: Callable[[Array, Floats], Floats] | None = None  # for metrics that are a mean of these
+    proportion: bool = False  # lies between 0 and 1
+    in_target_units: bool = False
+
+    @property
+    def sign(self) -> int:
+        """Multiply by this to make higher better."""
+        return 1 if self.greater_is_better else -1
+
+    def __call__(self, y: Array, output: Floats, sample_weight: Floats | None = None) -> float:
+        weights = np.ones(len(y)) if sample_weight is None else sample_weight
+        return float(self.function(y, output, weights))
+
+
+MetricLike = str | Metric | Callable[..., float] | None
+
+
+def class_counts(y: Array, labels: Array, weights: Floats, n_classes: int) -> tuple[Array, ...]:
+    """Return each class's hits, predictions and support."""
+    return (
+        np.bincount(y, weights * (labels == y), n_classes),
+        np.bincount(labels, weights, n_classes),
+        np.bincount(y, weights, n_classes),
+    )
+
+
+def _of_labels(name: str, formula: CountScore) -> Metric:
+    def score(y: Array, output: Floats, weights: Floats) -> float:
+        return float(formula(*class_counts(y, winners(output), weights, output.shape[1])))
+
+    return Metric(name, score, from_counts=formula, proportion=True)
+
+
+def _accuracy(hits: Floats, predicted: Floats, support: Floats) -> Floats:
+    return ratio(hits.sum(axis=-1), support.sum(axis=-1))
+
+
+def _balanced_accuracy(hits: Floats, predicted: Floats, support: Floats) -> Floats:
+    return ratio(ratio(hits, support).sum(axis=-1), (support > 0).sum(axis=-1))
+
+
+def _f1(hits: Floats, predicted: Floats, support: Floats) -> Floats:
+    return ratio(2 * hits[..., -1], (predicted + support)[..., -1])
+
+
+def _f1_macro(hits: Floats, predicted: Floats, support: Floats) -> Floats:
+    seen = predicted + support
+    return ratio(ratio(2 * hits, seen).sum(axis=-1), (seen > 1e-12 * seen.max()).sum(axis=-1))
+
+
+def _of_ranks(name: str, area: Callable[[Floats, Floats], float]) -> Metric:
+    """Score the second of two classes; of more, each class that the rows hold against the rest."""
+
+    def score(y: Array, output: Floats, weights: Floats) -> float:
+        present = np.flatnonzero(np.bincount(y, weights)).tolist()
+        if len(present) < 2:  # in a fold that lacks a class, no ranking is better than another
+            return 0.5
+        scored = [1] if output.shape[1] == 2 else present
+        return float(np.mean([area(*_found(y == c, output[:, c], weights)) for c in scored]))
+
+    return Metric(name, score, proportion=True)
+
+
+def _found(positive: Array, scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Return the true and false positives as the threshold falls through each distinct score."""
+    order = np.argsort(-scores)
+    last = np.append(np.diff(scores[order]) != 0, True)
+    true, false = ((weights * side)[order].cumsum()[last] for side in (positive, ~positive))
+    return np.append(0, true), np.append(0, false)
+
+
+def _roc_auc(true: Floats, false: Floats) -> float:
+    return float(np.diff(false) @ (true[1:] + true[:-1]) / (2 * true[-1] * false[-1]))
+
+
+def _average_precision(true: Floats, false: Floats) -> float:
+    return float(np.diff(true) @ ratio(true, true + false)[1:] / true[-1])
+
+
+def _mean_loss(name: str, loss: Callable[[Array, Floats], Floats], values: bool = False) -> Metric:
+    def score(y: Array, output: Floats, weights: Floats) -> float:
+        return float(ratio(loss(y, output) @ weights, weights.sum()))
+
+    return Metric(name, score, False, regression=values, by_row=loss, in_target_units=values)
+
+
+def _log_loss(y: Array, output: Floats) -> Floats:
+    return np.asarray(-np.log(output[np.arange(len(y)), y].clip(_EPS, 1 - _EPS)))
+
+
+def _brier(y: Array, output: Floats) -> Floats:
+    """Halved for two classes, as in scikit-learn."""
+    errors = np.einsum("ij,ij->i", output, output) - 2 * output[np.arange(len(y)), y] + 1
+    return np.asarray(errors.clip(0) / (2 if output.shape[1] == 2 else 1))
+
+
+def _rmse(y: Array, output: Floats, weights: Floats) -> float:
+    return float(np.sqrt(ratio((output - y) ** 2 @ weights, weights.sum())))
+
+
+def _r2(y: Array, output: Floats, weights: Floats) -> float:
+    error = (output - y) ** 2 @ weights
+    spread = (y - ratio(y @ weights, weights.sum())) ** 2 @ weights
+    return float(1 - error / spread if spread else error == 0)
+
+
+_METRICS = {
+    metric.name: metric
+    for metric in (
+        _of_labels("accuracy", _accuracy),
+        _of_labels("balanced_accuracy", _balanced_accuracy),
+        _of_labels("f1", _f1),
+        _of_labels("f1_macro", _f1_macro),
+        _of_ranks("roc_auc", _roc_auc),
+        _of_ranks("average_precision", _average_precision),
+        _mean_loss("log_loss", _log_loss),
+        _mean_loss("brier", _brier),
+        Metric("r2", _r2, regression=True),
+        Metric("rmse", _rmse, greater_is_better=False, regression=True, in_target_units=True),
+        _mean_loss("mae", lambda y, output: np.abs(output - y), values=True),
+    )
+}
+
+# scikit-learn's scorers and functions. A loss stays a loss: its sign is never flipped for show.
+_ALIASES = {
+    "roc_auc_ovr": "roc_auc",
+    "neg_log_loss": "log_loss",
+    "neg_brier_score": "brier",
+    "neg_root_mean_squared_error": "rmse",
+    "neg_mean_absolute_error": "mae",
+}
+_FUNCTIONS = {
+    "accuracy_score": "accuracy",
+    "balanced_accuracy_score": "balanced_accuracy",
+    "roc_auc_score": "roc_auc",
+    "average_precision_score": "average_precision",
+    "log_loss": "log_loss",
+    "brier_score_loss": "brier",
+    "r2_score": "r2",
+    "root_mean_squared_error": "rmse",
+    "mean_absolute_error": "mae",
+}
+
+
+def get_metric(
+    metric: MetricLike,
+    regression: bool = False,
+    classes: Array | None = None,
+    y: Array | None = None,
+) -> Metric:
+    """Look a metric up, and check that it suits the task, and the classes and y if given."""
+    if str(getattr(metric, "__module__", "")).startswith("sklearn.metrics"):
+        metric = _FUNCTIONS.get(getattr(metric, "__name__", ""), metric)
+    if metric is None:
+        metric = "r2" if regression else "accuracy"
+    if isinstance(metric, Metric):
+        return metric
+    if callable(metric):
+        return Metric(*custom_metric(metric, classes, y, winners), regression=regression)
+    if not isinstance(metric, str):
+        raise UnsupportedError(f"metric must be a function or one of {', '.join(_METRICS)}.")
+    found = _METRICS.get(_ALIASES.get(metric, metric))
+    if found is None:
+        raise unknown("metric", metric, _METRICS)
+    _check_task(found, regression, classes, y)
+    return found
+
+
+def _check_task(metric: Metric, regression: bool, classes: Array | None, y: Array | None) -> None:
+    if metric.regression != regression:
+        suitable = [name for name, other in _METRICS.items() if other.regression == regression]
+        task = "regression" if regression else "classification"
+        raise InputError(f"{metric.name} does not suit {task}. Use one of {', '.join(suitable)}.")
+    if metric.name == "f1" and classes is not None and len(classes) != 2:
+        raise InputError(f"f1 needs two classes, not {listing(classes)}. Use f1_macro.")
+    if metric.name in ("roc_auc", "average_precision") and y is not None and np.ptp(y) == 0:
+        raise InputError(f"{metric.name} is undefined on rows of one class. Use another metric.")

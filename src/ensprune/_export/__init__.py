@@ -1,0 +1,1 @@
+"""Write a tree model for another runtime."""

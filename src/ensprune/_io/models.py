@@ -1,0 +1,77 @@
+"""Load and save fitted models, in the format that a file's name says and in no other."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ensprune._io import model_boosters, model_pickle, model_skops
+from ensprune._io.output import atomic
+from ensprune._io.source import unreadable
+from ensprune._utils.errors import InputError
+from ensprune._utils.limits import check_memory
+
+_PICKLES = (".joblib", ".pkl", ".pickle")
+_GENERAL = (*_PICKLES, ".skops")
+
+
+def model_format(path: str | Path, advice: str = "") -> str:
+    """Return the extension of a model file. Content never decides: a pickle runs code."""
+    suffix = Path(path).suffix.lower()
+    if suffix == ".onnx":
+        raise InputError(
+            f"ensprune writes ONNX files but does not read them. Run {path} with onnxruntime, or "
+            "give the model that it was made from."
+        )
+    if suffix not in (*_GENERAL, *model_boosters.LIBRARIES):
+        raise InputError(
+            f"{path} is not named as a model file. Use one of {', '.join(_GENERAL)}; .json or .ubj "
+            f"for XGBoost; or .txt for LightGBM. {advice}".rstrip()
+        )
+    return suffix
+
+
+def check_model_path(path: str | Path) -> None:
+    """Refuse a name under which a scikit-learn model cannot be saved."""
+    if Path(path).suffix.lower() not in _GENERAL:
+        raise InputError(
+            f"{path} is not named as a model file for scikit-learn. Use one of "
+            f"{', '.join(_GENERAL)}."
+        )
+
+
+def check_savable(parent: Any, path: str | Path) -> None:
+    """Refuse, before any work is done, a format that cannot hold a smaller `parent`."""
+    suffix = model_format(path)
+    if suffix == ".skops":
+        model_skops.check(parent, Path(path))
+    elif suffix not in _PICKLES:
+        model_boosters.bare(parent, Path(path))
+
+
+def load_model(path: str | Path, trust: Sequence[str] = ()) -> Any:
+    """Load a model. `trust` names more types that a skops file may hold."""
+    path, suffix = Path(path), model_format(path, "Check the order of the arguments, too.")
+    if trust and suffix != ".skops":
+        raise InputError(f"--trust is for .skops files, and would limit nothing in {path}.")
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise unreadable(path, error) from error
+    with file:
+        check_memory(os.fstat(file.fileno()).st_size, f"Loading {path}", "Use a smaller model")
+        if suffix in _PICKLES:
+            return model_pickle.load(file, path)
+        if suffix == ".skops":
+            return model_skops.load(file, path, trust)
+        return model_boosters.load(file.read(), path)
+
+
+def save_model(model: Any, path: str | Path) -> None:
+    """Save a model whole, or not at all."""
+    path, suffix = Path(path), model_format(path)
+    with atomic(path) as temporary, temporary.open("wb") as file:
+        if suffix in _PICKLES:
+            model_pickle.dump(model, file, path)
+        else:
+            file.write((model_skops if suffix == ".skops" else model_boosters).dumps(model, path))

@@ -1,0 +1,89 @@
+"""A selection as JSON, so that it can be applied to other rows later."""
+
+import hashlib
+import json
+import math
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ensprune._io.predictions import KINDS
+from ensprune._io.source import decode, read_bytes
+from ensprune._utils.arrays import Array
+from ensprune._utils.errors import InputError
+
+_FORMAT = "ensprune-selection"
+_VERSION = 1
+
+
+@dataclass(frozen=True)
+class SavedSelection:
+    """The members to combine, and how. `digest` recognises the rows that chose them."""
+
+    kind: str
+    classes: list[Any] | None
+    names: list[str]
+    weights: list[float]
+    method: str
+    metric: str
+    target: str | None = None
+    digest: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the stored form."""
+        return {"format": _FORMAT, "version": _VERSION, **asdict(self)}
+
+
+def digest(output: Array) -> str:
+    """Fingerprint a joint prediction, whatever the order of its rows."""
+    values = np.sort(output.astype(np.float32), axis=0).astype("<f4")
+    return hashlib.sha256(values.tobytes()).hexdigest()[:16]
+
+
+def read_selection(path: Path) -> SavedSelection:
+    """Read and check what `ensprune select` saved. Other keys, such as the report, are ignored."""
+    text = decode(read_bytes(path), None, path)
+    try:
+        stored = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON ({error}). Save it again.") from error
+    if not isinstance(stored, dict) or stored.get("format") != _FORMAT:
+        raise InputError(f"{path} is not a selection. Make one with 'ensprune select -o FILE'.")
+    version = stored.get("version")
+    if isinstance(version, int) and version > _VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this ensprune reads up to {_VERSION}. "
+            "Upgrade ensprune."
+        )
+    if key := _faulty_key(stored):
+        raise InputError(f"{path} has no valid {key!r}. Save the selection again.")
+    return SavedSelection(*(stored.get(field.name) for field in fields(SavedSelection)))  # type: ignore[arg-type]
+
+
+def _faulty_key(stored: dict[str, Any]) -> str | None:
+    kind, classes, names, weights = map(stored.get, ["kind", "classes", "names", "weights"])
+    labels = any(_distinct(classes, t) for t in (str, int, bool)) and classes == sorted(
+        classes or []
+    )
+    valid = {
+        "version": stored.get("version") == _VERSION,
+        "kind": kind in KINDS,
+        "classes": classes is None if kind == "values" else labels,
+        "names": _distinct(names, str),
+        "weights": isinstance(weights, list)
+        and isinstance(names, list)
+        and len(weights) == len(names)
+        and all(type(weight) in (int, float) and 0 <= weight < math.inf for weight in weights)
+        and any(weights),
+        "method": isinstance(stored.get("method"), str),
+        "metric": isinstance(stored.get("metric"), str),
+        "target": isinstance(stored.get("target"), str | None),
+    }
+    return next((key for key, fine in valid.items() if not fine), None)
+
+
+def _distinct(values: Any, kind: type) -> bool:
+    typed = isinstance(values, list) and all(type(value) is kind for value in values)
+    return typed and 0 < len(set(values)) == len(values)

@@ -1,5 +1,0 @@
-"""Fitted models: their members' predictions out, a smaller model back."""
-
-from ensprune._models.ensemble import Ensemble, open_ensemble
-
-__all__ = ["Ensemble", "open_ensemble"]

@@ -1,0 +1,1 @@
+"""The members' predictions on labelled rows, and a selection of the members."""

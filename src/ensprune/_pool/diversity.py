@@ -1,0 +1,207 @@
+"""The ten measures of Kuncheva and Whitaker (2003), and the variance of pairwise disagreement."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ensprune._pool.outcomes import Outcomes
+from ensprune._pool.pool import Pool
+from ensprune._pool.selection import member_indices
+from ensprune._utils.arrays import Array, Floats, Indices, ratio
+from ensprune._utils.errors import UnsupportedError, unknown, warn
+from ensprune._utils.limits import check_pairs
+
+_PairMeasure = Callable[[Floats, Floats, Floats, Floats], Floats]
+
+
+class _Subsets:
+    """The subsets one step from a state, an entry for each, computed as formulas ask."""
+
+    def __init__(self, state: "Diversity", candidates: Indices, step: int) -> None:
+        self._state, self._candidates, self._step = state, candidates, step
+        self.size = state.size + step
+
+    @cached_property
+    def accuracy(self) -> Floats:
+        """The members' mean accuracy."""
+        changed = self._state.outcomes.accuracy[self._candidates]
+        return (self._state.total_accuracy + self._step * changed) / self.size
+
+    @cached_property
+    def error(self) -> Floats:
+        return np.where(self.accuracy > 1 - 1e-13, 0.0, 1 - self.accuracy)
+
+    def mean(self, power: int = 1) -> Floats:
+        """The mean pair value, or the mean of its square."""
+        state = self._state
+        if self.size == 1:  # a lone member has no pairs: compare it with itself
+            never = np.zeros(len(self._candidates))
+            return state.measure.pair(self.accuracy, never, never, self.error) ** power
+        sums = state.within[power] + self._step * state.towards[power][self._candidates]
+        return sums / (self.size * (self.size - 1) / 2)
+
+    def row_mean(self, table: Array) -> Floats:
+        """The mean over rows of `table[members right]`; whose entries step by 1 at most."""
+        right, outcomes = self._state.right, self._state.outcomes
+        if_wrong = table.take(right, mode="clip").astype(float)
+        gain = table.take(right + self._step, mode="clip") - if_wrong
+        change = outcomes.share(gain == 1) - outcomes.share(gain == -1)
+        return float(if_wrong @ outcomes.row_shares) + change[self._candidates]
+
+
+def _q(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
+    return ratio(a * d - b * c, a * d + b * c, undefined=1)
+
+
+def _correlation(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
+    return ratio(a * d - b * c, np.sqrt((a + b) * (c + d) * (a + c) * (b + d)), undefined=1)
+
+
+def _disagreement(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
+    return b + c
+
+
+def _double_fault(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
+    return d
+
+
+def _kohavi_wolpert(s: _Subsets) -> Floats:
+    return s.mean() * (s.size - 1) / (2 * s.size)
+
+
+def _interrater_kappa(s: _Subsets) -> Floats:
+    return 1 - ratio(s.mean(), 2 * np.where(s.accuracy < 1e-13, 0, s.accuracy) * s.error)
+
+
+def _entropy(s: _Subsets) -> Floats:
+    right = np.arange(s.size + 1)
+    return ratio(s.row_mean(np.minimum(right, s.size - right)), s.size // 2)
+
+
+def _difficulty(s: _Subsets) -> Floats:
+    return np.maximum(s.accuracy * s.error - _kohavi_wolpert(s), 0)
+
+
+def _coincident_failure(s: _Subsets) -> Floats:
+    # Right votes on the rows with a failure are all right votes less those on the other rows.
+    failing = 1 - s.row_mean(np.arange(s.size + 1) == s.size)
+    failing[s.error == 0] = 0
+    return ratio(s.size * (failing - s.error), (s.size - 1) * failing)
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A measure, as a formula over the mean of some pair measure."""
+
+    sign: int  # +1 if higher is more diverse
+    formula: Callable[[_Subsets], Floats]
+    pair: _PairMeasure = _disagreement
+    powers: tuple[int, ...] = (1,)  # those that the formula passes to mean
+    by_row: bool = False  # the formula calls row_mean
+
+
+MEASURES = {
+    "q": Measure(-1, _Subsets.mean, _q),
+    "correlation": Measure(-1, _Subsets.mean, _correlation),
+    "disagreement": Measure(1, _Subsets.mean),
+    "double_fault": Measure(-1, _Subsets.mean, _double_fault),
+    "kohavi_wolpert": Measure(1, _kohavi_wolpert),
+    "interrater_kappa": Measure(-1, _interrater_kappa),
+    "entropy": Measure(1, _entropy, by_row=True),
+    "difficulty": Measure(-1, _difficulty),
+    "generalized_diversity": Measure(1, lambda s: ratio(s.mean(), 2 * s.error)),
+    "coincident_failure": Measure(1, _coincident_failure, by_row=True),
+    "disagreement_variance": Measure(
+        -1, lambda s: np.maximum(s.mean(2) - s.mean() ** 2, 0), powers=(1, 2)
+    ),
+}
+
+
+def get_measure(name: object) -> Measure:
+    """Look a measure up by name."""
+    if not isinstance(name, str) or name not in MEASURES:
+        raise unknown("diversity measure", name, MEASURES)
+    return MEASURES[name]
+
+
+def pair_matrix(outcomes: Outcomes, name: str) -> Floats:
+    """Return `q`, `correlation`, `disagreement` or `double_fault` for every pair of members."""
+    check_pairs(len(outcomes.accuracy))
+    pair = MEASURES[name].pair
+    return np.array([pair(*outcomes.pair_table(i)) for i in range(len(outcomes.accuracy))])
+
+
+class Diversity:
+    """One measure of a subset that changes a member at a time."""
+
+    def __init__(self, outcomes: Outcomes, measure: Measure) -> None:
+        self.outcomes, self.measure = outcomes, measure
+        self.size, self.total_accuracy = 0, 0.0
+        self.right = np.zeros(len(outcomes.row_shares), np.int32)
+        # Pair values, summed within the subset and from it to each member; and their squares.
+        self.within = dict.fromkeys(measure.powers, 0.0)
+        self.towards = {power: np.zeros(len(outcomes.accuracy)) for power in measure.powers}
+
+    def update(self, member: int, step: int) -> None:
+        """Add a member (step 1) or remove it (step -1)."""
+        self.shift(member, step, self.outcomes.pair_table(member))
+
+    def shift(self, member: int, step: int, table: tuple[Floats, Floats, Floats, Floats]) -> None:
+        """`update`, given the member's pair table."""
+        pairs = self.measure.pair(*table)
+        pairs[member] = 0
+        for power, towards in self.towards.items():
+            self.within[power] += step * towards[member]
+            towards += step * pairs**power
+        self.size += step
+        self.total_accuracy += step * self.outcomes.accuracy[member]
+        if self.measure.by_row:
+            self.right += step * self.outcomes.right(member).view(np.int8)
+
+    def scores(self, candidates: Indices, step: int) -> Floats:
+        """Return the measure after adding, or removing, each candidate."""
+        return self.measure.formula(_Subsets(self, candidates, step))
+
+
+def diversity(pool: Pool, members: Any = None) -> dict[str, float]:
+    """Measure how differently the members err.
+
+    Parameters
+    ----------
+    pool : Pool
+        Of labels or probabilities. Each prediction counts as right or wrong, by its row's weight.
+    members : Selection, or list of positions or names, optional
+        A subset to measure. Member weights play no part.
+
+    Returns
+    -------
+    dict
+        The raw value of each measure. Where a formula gives 0/0, the value is that of identical
+        members: 1 for `q`, `correlation` and `interrater_kappa`, and 0 for the others.
+
+    Examples
+    --------
+    >>> pool = Pool.from_labels([[0, 1, 1, 1], [0, 0, 0, 1]], [0, 0, 1, 1])
+    >>> diversity(pool)["disagreement"]
+    0.5
+    """
+    if not isinstance(pool, Pool):
+        raise UnsupportedError(
+            f"diversity takes a Pool, not {type(pool).__name__}. Build one with make_pool or "
+            "Pool.from_labels."
+        )
+    if pool.bag_counts is not None:
+        warn(
+            "These are the training rows, on which members rarely err, so the measures say little "
+            "about new rows. Measure diversity on held-out rows."
+        )
+    indices, outcomes = member_indices(members, pool.names), Outcomes(pool)
+    states = {name: Diversity(outcomes, measure) for name, measure in MEASURES.items()}
+    for member in indices[:-1]:
+        table = outcomes.pair_table(member)
+        for state in states.values():
+            state.shift(member, 1, table)
+    return {name: float(state.scores(indices[-1:], 1)[0]) for name, state in states.items()}

@@ -1,0 +1,113 @@
+"""How a pool's rows are split for cross-validation, and split again inside each fold."""
+
+from functools import cached_property
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ensprune._pool.labels import as_labels, distinct, encode_known
+from ensprune._pool.pool import Pool
+from ensprune._utils.arrays import Array, Indices
+from ensprune._utils.errors import InputError, UnsupportedError
+
+_FEWEST_ROWS = 6  # or groups; with fewer, a fold cannot be split again
+
+
+class Split(NamedTuple):
+    """Rows that choose the members, and rows that score the choice."""
+
+    train: Indices
+    test: Indices
+
+
+class Folds:
+    """The splits of one pool. They are made on first use, unless the user's need checking."""
+
+    def __init__(self, pool: Pool, cv: Any, groups: Any, seed: int) -> None:
+        self._pool, self._seed = pool, seed
+        self._cv: Any = 5 if cv is None else cv
+        self.groups = None if groups is None else _group_codes(groups, pool.n_rows)
+        counted = isinstance(self._cv, Integral)
+        if counted and self._cv < 2:
+            raise InputError(
+                f"cv must be at least 2 folds, or a scikit-learn splitter, not {cv!r}."
+            )
+        if not counted:
+            self.splits = self._users_splits()
+
+    @cached_property
+    def splits(self) -> list[Split]:
+        """The outer splits; none if the rows are too few."""
+        units = self._pool.n_rows if self.groups is None else int(self.groups.max()) + 1
+        if self._pool.n_rows < _FEWEST_ROWS or units < 2:
+            return []
+        return self._deal(np.arange(self._pool.n_rows), int(self._cv))
+
+    def inside(self, rows: Indices) -> list[Split]:
+        """Split one fold's training rows again.
+
+        Cutting the outer splits down to those rows keeps groups apart and the past before the
+        future, whatever the splitter, and lets every level share the same `cells`.
+        """
+        among = np.zeros(self._pool.n_rows, bool)
+        among[rows] = True
+        cut = [Split(train[among[train]], test[among[test]]) for train, test in self.splits]
+        return [split for split in cut if all(map(len, split))] or self._halves(rows)
+
+    @cached_property
+    def cells(self) -> Indices:
+        """Number the rows so that each split's training rows are a union of whole cells."""
+        cells = np.zeros(self._pool.n_rows, np.intp)
+        for split in self.splits:
+            cells *= 2
+            cells[split.train] += 1
+            cells = np.unique(cells, return_inverse=True)[1]
+        return cells
+
+    def _halves(self, rows: Indices) -> list[Split]:
+        if self.groups is not None or isinstance(self._cv, Integral):
+            return self._deal(rows, 2)
+        # The user's splitter may be for time-ordered rows, so the earlier half chooses.
+        return [Split(*np.array_split(np.sort(rows), 2))] if len(rows) > 1 else []
+
+    def _deal(self, rows: Indices, count: int) -> list[Split]:
+        """Deal rows, or whole groups, to folds. StratifiedKFold would refuse a rare class."""
+        rng = np.random.default_rng(self._seed)
+        if self.groups is None:
+            order = rng.permutation(len(rows))
+            order = order[np.argsort(self._pool.y[rows[order]], kind="stable")]
+            fold = np.argsort(order) % count
+        else:
+            _, group, sizes = np.unique(self.groups[rows], return_inverse=True, return_counts=True)
+            fold = (np.argsort(np.lexsort((rng.random(len(sizes)), -sizes))) % count)[group]
+        splits = [Split(rows[fold != k], rows[fold == k]) for k in np.unique(fold)]
+        return splits if len(splits) > 1 else []
+
+    def _users_splits(self) -> list[Split]:
+        cv, rows = self._cv, np.arange(self._pool.n_rows)
+        if isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
+            raise UnsupportedError(f"cv must be a count or a scikit-learn splitter, not {cv!r}.")
+        try:
+            pairs = (
+                cv.split(rows[:, None], self._pool.y, self.groups) if hasattr(cv, "split") else cv
+            )
+            splits = [Split(np.unique(rows[train]), rows[test]) for train, test in pairs]
+        except (IndexError, TypeError, ValueError) as error:
+            raise InputError(f"cv could not split the {len(rows)} rows: {error}") from error
+        if not splits or not all(len(train) and len(test) for train, test in splits):
+            raise InputError("cv must give at least one split, with rows on both sides.")
+        units = rows if self.groups is None else self.groups
+        if any(np.isin(units[test], units[train]).any() for train, test in splits):
+            raise InputError(
+                "cv puts a row, or a group, on both sides of a split. With `groups`, give a count "
+                "of folds or a splitter such as GroupKFold."
+            )
+        return splits
+
+
+def _group_codes(groups: Any, n_rows: int) -> Array:
+    array = as_labels(groups)
+    if array.shape != (n_rows,):
+        raise InputError(f"groups has shape {array.shape}, but there are {n_rows} rows.")
+    return encode_known(array[None], distinct(array, "groups"), ["groups"]).ravel().astype(np.intp)

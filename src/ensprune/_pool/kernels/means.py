@@ -1,0 +1,156 @@
+"""What one more member does to a mean of probabilities."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ensprune._utils.jit import kernel, summing_kernel
+
+Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
+Shorts = NDArray[np.uint16]
+Bytes = NDArray[np.uint8]
+
+EPSILON = float(np.finfo(np.float64).eps)
+STEP = 1 / 60_000  # of a probability in 16 bits, with room for those a little over 1
+_LEVELS = 240  # to a probability of 1, which leaves room in a byte for those a little over
+_LONG, _SHORT = 256, 16  # factors in a product; _SHORT epsilons do not yet underflow
+
+
+@kernel
+def round_to_bytes(probabilities: NDArray[Any], out: Bytes) -> None:
+    """Write each probability's nearest level."""
+    for i in range(len(out)):
+        out[i] = np.int32(probabilities[i] * _LEVELS + 0.5)
+
+
+@kernel
+def leads(tally: Floats, y: NDArray[np.intp]) -> Floats:
+    """Return how far the true class is ahead of its strongest rival on each row."""
+    found = np.empty(len(y))
+    for i in range(len(y)):
+        rival = -np.inf
+        for label in range(tally.shape[1]):
+            rival = max(rival, -np.inf if label == y[i] else tally[i, label])
+        found[i] = tally[i, y[i]] - rival
+    return found
+
+
+@kernel
+def most_right(
+    tally: Floats, y: NDArray[np.intp], rows: NDArray[np.intp], weights: Any, levels: Bytes
+) -> Floats:
+    """Bound from above the weight of `rows` that would be right with each member added.
+
+    `levels` holds rounded probabilities as (rows × classes, members). Two roundings move a
+    difference by one level at most, and every doubt goes the member's way.
+    """
+    n_classes, width = tally.shape[1], levels.shape[1]
+    totals, recent, alive = np.zeros(width), np.zeros(width, np.uint8), np.empty(width, np.uint8)
+    for start in range(0, len(rows), 255):  # byte counters are the fastest, and hold this much
+        for k in range(start, min(start + 255, len(rows))):
+            i = rows[k]
+            for m in range(width):
+                alive[m] = 1
+            own = np.uintp(i * n_classes + y[i])
+            for label in range(n_classes):
+                needed = (tally[i, label] - tally[i, y[i]]) * _LEVELS - 1.01
+                if label != y[i] and needed > -255:
+                    rival, bar = np.uintp(i * n_classes + label), np.int16(np.ceil(needed))
+                    for m in range(width):
+                        gain = np.int16(np.int16(levels[own, m]) - np.int16(levels[rival, m]))
+                        alive[m] &= np.uint8(gain >= bar)
+            if weights is None:
+                for m in range(width):
+                    recent[m] += alive[m]
+            else:
+                for m in range(width):
+                    totals[m] += weights[i] * alive[m]
+        totals += recent
+        recent[:] = 0
+    return totals
+
+
+@kernel
+def pick_true_class(probabilities: NDArray[Any], y: NDArray[np.intp], out: NDArray[Any]) -> None:
+    """Write the probability of each row's true class."""
+    for i in range(len(y)):
+        out[i] = probabilities[i, np.uintp(y[i])]
+
+
+@kernel
+def pick_true_side(second: NDArray[Any], y: NDArray[np.intp], named: int, out: Floats) -> None:
+    """Like `pick_true_class` for two classes, given just the probability of class `named`."""
+    for i in range(len(y)):
+        given = np.float64(second[i])
+        out[i] = given if y[i] == named else 1 - given
+
+
+@kernel
+def sum_of_logs(total: Floats, member: Floats, weight: float, scale: float) -> float:
+    """Sum the logs of `(total + weight * member) * scale`, clipped away from 0 and 1.
+
+    One log of a product serves for many rows. No factor exceeds 1, so a product that ends well
+    above 0 never underflowed on the way; any other is taken again in short pieces.
+    """
+    logs = 0.0
+    for start in range(0, len(total), _LONG):
+        stop = min(start + _LONG, len(total))
+        product = _product(total, member, start, stop, weight, scale)
+        if product > 1e-290:
+            logs += np.log(product)
+            continue
+        for i in range(start, stop, _SHORT):
+            logs += np.log(_product(total, member, i, min(i + _SHORT, stop), weight, scale))
+    return logs
+
+
+@summing_kernel
+def _product(
+    total: Floats, row: Floats, start: int, stop: int, weight: float, scale: float
+) -> float:
+    product = 1.0
+    for i in range(np.uintp(start), np.uintp(stop)):
+        mean = (total[i] + weight * row[i]) * scale
+        mean = mean if mean > EPSILON else EPSILON
+        product *= mean if mean < 1 - EPSILON else 1 - EPSILON
+    return product
+
+
+@kernel
+def round_up(probabilities: Floats, out: Shorts) -> None:
+    """Write a count of `STEP` that is just above each probability."""
+    for i in range(len(out)):
+        out[i] = np.int32(probabilities[i] * (1 / STEP) + 1)
+
+
+@summing_kernel
+def most_log_gain(
+    table: Shorts, members: NDArray[np.intp], offset: Singles, slope: Singles, weights: Singles
+) -> Floats:
+    """Bound from above each member's weighted sum of log(1 + x), where x = offset + slope × table.
+
+    Short runs of additions keep the rounding under 2e-5 of the total weight. Four members at once
+    share the loading of each row's terms.
+    """
+    sums, last = np.zeros(len(members) + 3), len(members) - 1
+    for k in range(0, len(members), 4):
+        a, b = table[members[k]], table[members[min(k + 1, last)]]
+        c, d = table[members[min(k + 2, last)]], table[members[min(k + 3, last)]]
+        for start in range(0, len(a), 1024):
+            run_a = run_b = run_c = run_d = np.float32(0)
+            for i in range(np.uintp(start), np.uintp(min(start + 1024, len(a)))):
+                run_a += weights[i] * _over_log1p(offset[i] + slope[i] * np.float32(a[i]))
+                run_b += weights[i] * _over_log1p(offset[i] + slope[i] * np.float32(b[i]))
+                run_c += weights[i] * _over_log1p(offset[i] + slope[i] * np.float32(c[i]))
+                run_d += weights[i] * _over_log1p(offset[i] + slope[i] * np.float32(d[i]))
+            for j, run in enumerate((run_a, run_b, run_c, run_d)):
+                sums[k + j] += run
+    return sums[: len(members)]
+
+
+@summing_kernel
+def _over_log1p(x: np.float32) -> np.float32:
+    """A Padé approximant of log(1 + x). It is never too low, and near 0 too high by x⁴ / 36."""
+    return x * (np.float32(6) + x) / (np.float32(6) + np.float32(4) * x)

@@ -1,0 +1,162 @@
+"""The accuracy of a plurality vote after one more vote, or one fewer, for every member at once.
+
+A tally is `own`, the true class's count on each row, and `rivals`, (classes, rows). Votes count
+double and rivals before the true class start at 1, so a row is right just where `own` is at least
+every rival. Among the rivals the true class stands too low ever to matter.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ensprune._pool.kernels.bits import Words, count_under, gather_flags, set_bits
+from ensprune._utils.jit import kernel
+
+Codes = NDArray[Any]
+Floats = NDArray[np.float64]
+_ONE_BYTE, _TWO_BYTES = np.uint64(0x00FF00FF00FF00FF), np.uint64(0x0000FFFF0000FFFF)
+_FOUR_BYTES = np.uint64(0x00000000FFFFFFFF)
+
+
+@kernel
+def cast_votes(own: Codes, rivals: Codes, codes: Codes, y: Codes, step: int) -> None:
+    """Add one member's votes to the tally, or take them away."""
+    amount, nothing = own.dtype.type(2 * step), own.dtype.type(0)
+    for i in range(len(y)):
+        own[i] += amount if codes[i] == y[i] else nothing
+    for label in range(len(rivals)):
+        row, code = rivals[label], codes.dtype.type(label)
+        for i in range(len(y)):
+            row[i] += amount if codes[i] == code else nothing
+
+
+@kernel
+def rows_right(
+    own: Codes, rivals: Codes, y: Codes, right: Words, by_row: Codes, step: int
+) -> Floats:
+    """Count the rows that would be right with each member's votes added, or taken away.
+
+    Only the rows that one vote can turn matter. Where those are many they are counted on `right`,
+    the members' bits; where few, they are read from `by_row`, the codes as (rows, members).
+    """
+    now, by_own, by_rival = _masks(own, rivals, step)
+    rows, labels = _rival_votes(own, rivals, set_bits(by_rival), step)
+    turned = -_count_votes(by_row, rows, labels)[: len(right)]
+    rows = set_bits(by_own)
+    if len(rows) > 4 * len(now):
+        turned += count_under(right, by_own)
+    else:
+        turned += _count_votes(by_row, rows, y[rows])[: len(right)]
+    total: Floats = count_under(now.reshape(1, -1), now)[0] + step * turned
+    return total
+
+
+@kernel
+def weight_right(
+    own: Codes, rivals: Codes, y: Codes, weights: Floats, by_row: Codes, step: int
+) -> Floats:
+    """Like `rows_right`, with a weight for each row. Spare members may follow the real ones."""
+    now, by_own, by_rival = _masks(own, rivals, step)
+    rows, labels = _rival_votes(own, rivals, set_bits(by_rival), step)
+    turned = -_weigh_votes(by_row, rows, labels, weights)
+    rows = set_bits(by_own)
+    turned += _weigh_votes(by_row, rows, y[rows], weights)
+    total: Floats = weights[set_bits(now)].sum() + step * turned
+    return total
+
+
+@kernel
+def _masks(own: Codes, rivals: Codes, step: int) -> tuple[Words, Words, Words]:
+    """Mark the rows that are right now, that the true class can turn, and that a rival can."""
+    strongest = rivals[0].copy()
+    for label in range(1, len(rivals)):
+        row = rivals[label]
+        for i in range(len(own)):
+            strongest[i] = max(strongest[i], row[i])
+    masks = np.empty((3, (len(own) + 63) // 64), np.uint64)
+    flags = np.zeros(64 * masks.shape[1], np.uint8)
+    for k, shift in enumerate((0, 2 * step, -2 * step)):
+        for i in range(len(own)):
+            flags[i] = own.dtype.type(own[i] + shift) >= strongest[i]
+        gather_flags(flags, masks[k])
+    return masks[0], masks[0] ^ masks[1], masks[0] ^ masks[2]
+
+
+@kernel
+def _rival_votes(own: Codes, rivals: Codes, close: Codes, step: int) -> tuple[Codes, Codes]:
+    """List the row and class of each rival vote that would turn one of the `close` rows."""
+    rows = np.empty(len(close) * len(rivals) + 1, np.intp)
+    labels, count = np.empty(len(rows), np.intp), 0
+    for i in close:
+        start, bar = count, own[i] - (2 if step > 0 else 0)
+        for label in range(len(rivals)):
+            rows[count], labels[count] = i, label
+            count += rivals[label, i] > bar
+        if step < 0 and count > start + 1:  # taking away one vote leaves another rival ahead
+            count = start
+    return rows[:count], labels[:count]
+
+
+@kernel
+def _count_votes(by_row: Codes, rows: Codes, labels: Codes) -> Floats:
+    """Count, for each member, the listed (row, class) votes that it casts."""
+    totals, recent = np.zeros(by_row.shape[1]), np.zeros(by_row.shape[1], np.uint8)
+    for start in range(0, len(rows), 255):  # byte counters are the fastest, and hold this much
+        for k in range(start, min(start + 255, len(rows))):
+            row, code = np.uintp(rows[k]), by_row.dtype.type(labels[k])
+            for member in range(len(recent)):
+                recent[member] += np.uint8(by_row[row, member] == code)
+        totals += recent
+        recent[:] = 0
+    return totals
+
+
+@kernel
+def _weigh_votes(by_row: Codes, rows: Codes, labels: Codes, weights: Floats) -> Floats:
+    """Like `_count_votes`, with a weight for each row."""
+    totals = np.zeros(by_row.shape[1])
+    for k in range(len(rows)):
+        votes, code, weight = by_row[rows[k]], by_row.dtype.type(labels[k]), weights[rows[k]]
+        for member in range(len(totals)):
+            totals[member] += weight * (votes[member] == code)
+    return totals
+
+
+def transpose(codes: Codes) -> Codes:
+    """Return (rows, members) codes; spare members may follow the real ones."""
+    if codes.dtype != np.uint8:
+        return np.ascontiguousarray(codes.T)
+    n_members, n_rows = codes.shape
+    by_row = np.empty((n_rows, -(-n_members // 32) * 32), np.uint8)  # whole vectors
+    _transpose_bytes(codes, by_row.view(np.uint64))
+    return by_row
+
+
+@kernel
+def _transpose_bytes(codes: Codes, by_row: Words) -> None:
+    """Transpose eight by eight bytes at a time, as words, by swapping ever smaller quarters."""
+    tile = np.zeros((8, 64), np.uint64)
+    tile_bytes = tile.view(np.uint8)
+    for start in range(0, len(by_row), 512):
+        length = min(512, len(by_row) - start)
+        for group in range(by_row.shape[1]):
+            for k in range(min(8, len(codes) - 8 * group)):
+                source, target = codes[8 * group + k, start : start + length], tile_bytes[k]
+                for i in range(length):
+                    target[i] = source[i]
+            for apart, mask in ((4, _FOUR_BYTES), (2, _TWO_BYTES), (1, _ONE_BYTE)):
+                for k in range(8):
+                    if not k & apart:
+                        _swap(tile[k], tile[k + apart], np.uint64(8 * apart), mask)
+            out = by_row[start : start + length, group]
+            for i in range(length):
+                out[i] = tile[i & 7, i >> 3]
+
+
+@kernel
+def _swap(low: Words, high: Words, bits: np.uint64, mask: np.uint64) -> None:
+    for i in range(len(low)):
+        change = ((low[i] >> bits) ^ high[i]) & mask
+        low[i] ^= change << bits
+        high[i] ^= change

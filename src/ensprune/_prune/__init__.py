@@ -1,0 +1,1 @@
+"""Keep some of an ensemble's members."""

@@ -1,0 +1,269 @@
+"""Fit an ensemble and prune it, as one scikit-learn estimator."""
+
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn import get_config
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, RegressorMixin, clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import get_tags, indexable
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from ensprune._adapters import open_ensemble
+from ensprune._adapters.fitting import held_out_rows, keeps_rows_out_of_bag, take_rows
+from ensprune._adapters.wrappers import shielded, unwrap_unfitted
+from ensprune._evaluate.metrics import MetricLike
+from ensprune._pool import validation
+from ensprune._prune.prune import prune
+from ensprune._utils.arrays import Array
+from ensprune._utils.errors import InputError, UnsupportedError
+from ensprune._utils.parameters import as_seed
+from ensprune.methods._base import Method
+from ensprune.methods._registry import get_method
+
+
+class _Pruned(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    def __init__(
+        self,
+        estimator: Any,
+        method: str | Method = "auto",
+        *,
+        size: int | None = None,
+        tolerance: float | None = None,
+        max_bytes: int | None = None,
+        metric: MetricLike = None,
+        cv: Any = None,
+        voting: str | None = None,
+        validation_fraction: float = 0.25,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.method = method
+        self.size = size
+        self.tolerance = tolerance
+        self.max_bytes = max_bytes
+        self.metric = metric
+        self.cv = cv
+        self.voting = voting
+        self.validation_fraction = validation_fraction
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Fit a clone of the ensemble, and keep only its pruned form.
+
+        Parameters
+        ----------
+        X, y : array-like
+            X reaches the ensemble as it is given.
+        sample_weight : array-like of shape (rows,), optional
+            How much each row counts, in fitting and in selecting.
+        groups : array-like of shape (rows,), optional
+            Rows of one group are never divided between fitting and selecting.
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        seed, model = as_seed(self.random_state), clone(self.estimator)
+        rows = self._rows(X, y, sample_weight, groups)
+        out_of_bag = groups is None and self._can_select_out_of_bag()
+        frozen = isinstance(unwrap_unfitted(model).final, FrozenEstimator)
+        fitting = selecting = rows
+        if not (out_of_bag or frozen):
+            held = self._held_out(rows["y"], rows["groups"], seed)
+            fitting, selecting = (
+                {name: take_rows(part, mask) for name, part in rows.items()}
+                for mask in (~held, held)
+            )
+        if not frozen:
+            model.fit(shielded(fitting["X"]), fitting["y"], **_weighing(model, fitting))
+        if open_ensemble(model).regression != isinstance(self, RegressorMixin):
+            other = "PrunedClassifier" if isinstance(self, RegressorMixin) else "PrunedRegressor"
+            raise InputError(f"{type(self).__name__} got a model of the other task. Use {other}.")
+        shared = ("size", "tolerance", "max_bytes", "metric", "cv", "voting", "n_jobs")
+        options = {name: value for name in shared if (value := getattr(self, name)) is not None}
+        result = prune(
+            model,
+            method=self.method,
+            training_rows=out_of_bag,
+            random_state=seed,
+            **selecting,
+            **options,
+        )
+        self.estimator_, self.selection_ = result.model, result.selection
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """Predict with the pruned model."""
+        check_is_fitted(self)
+        return self.estimator_.predict(X)
+
+    @property
+    def n_features_in_(self) -> Any:
+        """The number of columns that the pruned model takes."""
+        return self.estimator_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Any:
+        """The names of those columns, if they had any."""
+        return self.estimator_.feature_names_in_
+
+    def _check_parameters(self) -> None:
+        if self.estimator is None:
+            raise InputError(
+                "estimator is None. A frozen ensemble is left out when a fitted "
+                f"{type(self).__name__} is pickled or copied; give it again with set_params."
+            )
+        if isinstance(self.estimator, type | list | tuple | Mapping):
+            raise UnsupportedError(
+                "estimator must be one instance of an ensemble, such as RandomForestClassifier() "
+                "or a VotingClassifier. For a list or dict of fitted models, use prune."
+            )
+        share = self.validation_fraction
+        if not isinstance(share, Real) or not 0 < float(share) < 1:
+            raise InputError(f"validation_fraction must lie between 0 and 1, not {share!r}.")
+        get_method(self.method)
+
+    def _rows(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> dict[str, Any]:
+        """Check all but X, which is the ensemble's to check."""
+        if y is None:
+            raise InputError("fit requires y to be passed, but the target y is None.")
+        try:
+            y = column_or_1d(y, warn=True)
+            X, y, groups = indexable(X, y, groups)
+            if isinstance(self, ClassifierMixin):
+                check_classification_targets(y)
+        except ValueError as error:
+            raise InputError(str(error)) from error
+        if len(y) < 2:
+            raise InputError(f"Pruning needs at least 2 rows, but X has {len(y)} sample(s).")
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        if weights is not None and not weights.any():
+            raise InputError("Every sample weight is zero. Give at least one row some weight.")
+        weights = validation.weights(weights, len(y), "sample_weight", "rows")
+        return {"X": X, "y": y, "sample_weight": weights, "groups": groups}
+
+    def _can_select_out_of_bag(self) -> bool:
+        return (
+            not hasattr(self.cv, "split")
+            and getattr(get_method(self.method), "out_of_bag", False)
+            and keeps_rows_out_of_bag(self.estimator)
+        )
+
+    def _held_out(self, y: Array, groups: Any, seed: int) -> Array:
+        if not (self.cv is None or isinstance(self.cv, Integral) or hasattr(self.cv, "split")):
+            raise InputError(
+                "Listed splits cover all rows, but this model selects on held-out rows alone. "
+                "Give cv a count or a splitter."
+            )
+        strata = y if isinstance(self, ClassifierMixin) else None
+        return held_out_rows(len(y), self.validation_fraction, strata, groups, self.cv, seed)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        inner = self.estimator if self.estimator is not None else getattr(self, "estimator_", None)
+        if isinstance(inner, BaseEstimator):
+            tags.input_tags = get_tags(inner).input_tags
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Once fitted, leave out every fitted member that `estimator` holds."""
+        state = dict(super().__getstate__())
+        if "estimator_" in state and isinstance(self.estimator, BaseEstimator):
+            parts = (self.estimator, *self.estimator.get_params().values())
+            frozen = any(isinstance(part, FrozenEstimator) for part in parts)
+            state["estimator"] = None if frozen else clone(self.estimator)
+        return state
+
+
+def _weighing(model: Any, rows: dict[str, Any]) -> dict[str, Any]:
+    """Address the sample weights to the ensemble, through any Pipelines around it."""
+    if rows["sample_weight"] is None:
+        return {}
+    path = [layer.steps[-1][0] for layer in unwrap_unfitted(model).layers]
+    routed = get_config()["enable_metadata_routing"]
+    return {"__".join([*(() if routed else path), "sample_weight"]): rows["sample_weight"]}
+
+
+def _has_probabilities(self: _Pruned) -> bool:
+    if hasattr(self, "estimator_"):
+        return hasattr(self.estimator_, "predict_proba")
+    return self.voting == "soft" or hasattr(self.estimator, "predict_proba")
+
+
+class PrunedClassifier(ClassifierMixin, _Pruned):  # type: ignore[misc]
+    """Fit an ensemble of classifiers, and keep the members that work best together.
+
+    Members are selected out of bag where the model and the method allow it, and otherwise on
+    held-out rows. A FrozenEstimator is not fitted again, and all rows select.
+
+    Parameters
+    ----------
+    estimator : estimator
+        An ensemble that `prune` supports, bare or in a Pipeline.
+    method, size, tolerance, max_bytes, metric, cv, voting, n_jobs
+        As in `prune`. `max_bytes` bounds `estimator_`.
+    validation_fraction : float, default=0.25
+        The share of rows, or of groups, to hold out if any are.
+    random_state : int, default=0
+        Seeds the split and the method. The ensemble has a seed of its own.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The pruned model. It loads and predicts without ensprune.
+    selection_ : Selection
+    classes_ : ndarray
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> model = PrunedClassifier(RandomForestClassifier(30, random_state=0), size=5)
+    >>> len(model.fit(*load_iris(return_X_y=True)).selection_)
+    5
+    """
+
+    @property
+    def classes_(self) -> Any:
+        """The labels, in the order of the columns of `predict_proba`."""
+        return self.estimator_.classes_
+
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Any:
+        """Return the pruned model's probabilities."""
+        check_is_fitted(self)
+        return self.estimator_.predict_proba(X)
+
+
+class PrunedRegressor(RegressorMixin, _Pruned):  # type: ignore[misc]
+    """Fit an ensemble of regressors, and keep the members that work best together.
+
+    Parameters
+    ----------
+    estimator, method, size, tolerance, max_bytes, metric, cv, validation_fraction, random_state, \
+n_jobs
+        As in `PrunedClassifier`.
+    voting : None
+        A regressor's members are always averaged.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The pruned model. It loads and predicts without ensprune.
+    selection_ : Selection
+    """

@@ -1,0 +1,145 @@
+"""Choose members from their predictions alone."""
+
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from ensprune._evaluate.budgets import warn_if_missed, warn_of_percent
+from ensprune._evaluate.metrics import MetricLike
+from ensprune._pool.folds import Folds
+from ensprune._pool.pool import Pool
+from ensprune._pool.selection import Selection
+from ensprune._utils.arrays import Indices
+from ensprune._utils.errors import InputError, UnsupportedError
+from ensprune._utils.parameters import as_seed, check_number
+from ensprune._utils.threads import check_jobs
+from ensprune.methods._base import (
+    BuiltIn,
+    Method,
+    check_size,
+    default_tolerance,
+    is_ordered,
+    metric_for,
+)
+from ensprune.methods._choice import Choice
+from ensprune.methods._registry import get_method
+
+
+def select(
+    pool: Pool,
+    method: str | Method = "auto",
+    *,
+    size: int | None = None,
+    tolerance: float | None = None,
+    metric: MetricLike = None,
+    cv: Any = None,
+    groups: ArrayLike | None = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Selection:
+    """Choose the members of a pool that work best together.
+
+    Parameters
+    ----------
+    pool : Pool
+    method : str or method, default="auto"
+        A name from `ensprune.methods.available()`, or a method object.
+    size : int, optional
+        How many distinct members to keep. It is an upper limit beside `tolerance`, and for methods
+        that weigh their members.
+    tolerance : float, optional
+        The loss of `metric` allowed against the whole pool. The size is then the smallest at which
+        cross-validation of the selection shows no greater loss, allowing for noise. If `size`
+        prevents that, there is a warning. With no budget, a method uses its own stopping rule, and
+        "auto" a tolerance of 0.005.
+    metric : str or callable, optional
+        By default "accuracy", or "r2" for regression. Also "balanced_accuracy", "f1", "f1_macro",
+        "roc_auc", "average_precision", "log_loss", "brier", "rmse", "mae"; a scikit-learn scorer;
+        or a function of (y_true, y_pred), or of (y_true, y_score) for probabilities.
+    cv : int or scikit-learn splitter, default=5
+        How to split the rows. Use TimeSeriesSplit for rows in time order.
+    groups : array-like of shape (rows,), optional
+        Rows of one group stay on one side of every split.
+    random_state : int, default=0
+        Seeds the folds, and methods that draw at random. None is the same as 0.
+    n_jobs : int, optional
+        Threads; -1 for one a core. The result does not depend on it.
+    progress : bool, default=False
+        Show progress bars on a terminal.
+
+    Returns
+    -------
+    Selection
+
+    Examples
+    --------
+    >>> pool = Pool.from_values({"a": [1, 3], "b": [5, 5], "c": [3, 1]}, [2, 2])
+    >>> select(pool, size=2).names
+    ('a', 'c')
+    """
+    return choose(
+        pool,
+        method,
+        size=size,
+        tolerance=tolerance,
+        metric=metric,
+        cv=cv,
+        groups=groups,
+        random_state=random_state,
+        n_jobs=n_jobs,
+        progress=progress,
+    ).selection
+
+
+def choose(
+    pool: Pool,
+    method: str | Method = "auto",
+    *,
+    size: int | None = None,
+    tolerance: float | None = None,
+    metric: MetricLike = None,
+    cv: Any = None,
+    groups: ArrayLike | None = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    progress: bool = False,
+    fits: Callable[[Selection], bool] | None = None,
+    eligible: Indices | None = None,
+) -> Choice:
+    """Like `select`, but keep what a report needs. `fits` and `eligible` are further limits."""
+    if not isinstance(pool, Pool):
+        raise UnsupportedError(
+            f"select takes a Pool, not {type(pool).__name__}. Build one with Pool.from_labels, "
+            "Pool.from_probabilities or Pool.from_values; for a fitted model, use prune."
+        )
+    method, scorer, seed = get_method(method), metric_for(pool, metric), as_seed(random_state)
+    size = check_size(size, pool.n_members)
+    check_request(method, tolerance, pool.bag_counts is not None, pool.classes is None)
+    check_jobs(n_jobs)
+    warn_of_percent(tolerance, scorer)
+    if (size, tolerance, fits) == (None, None, None):
+        tolerance = default_tolerance(method, scorer)
+    folds = Folds(pool, cv, groups, seed)
+    choice = Choice(
+        pool, method, scorer, folds, seed, size, tolerance, fits, n_jobs, progress, eligible
+    )
+    warn_if_missed(choice.tolerance_met, tolerance, scorer)
+    return choice
+
+
+def check_request(
+    method: Method, tolerance: float | None, training_rows: bool, regression: bool
+) -> None:
+    """Refuse what cannot work, before any member is asked to predict."""
+    if isinstance(method, BuiltIn):
+        method.check(training_rows=training_rows, regression=regression)
+    if tolerance is None:
+        return
+    check_number("tolerance", tolerance, 0)
+    if not is_ordered(method):
+        raise InputError(
+            f"tolerance needs a method that orders its members, such as 'auto' or 'forward', and "
+            f"{getattr(method, 'name', type(method).__name__)} does not. Give it a `size`."
+        )

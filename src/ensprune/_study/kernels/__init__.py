@@ -1,0 +1,1 @@
+"""Compiled loops that train a study's learners."""

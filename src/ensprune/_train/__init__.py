@@ -1,0 +1,1 @@
+"""Train an ensemble on a table."""

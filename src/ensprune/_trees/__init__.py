@@ -1,0 +1,1 @@
+"""The one form that every library's trees are read into."""

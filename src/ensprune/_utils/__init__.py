@@ -1,0 +1,1 @@
+"""Errors, threads, progress and the few helpers that every layer needs."""
