@@ -20,7 +20,6 @@ import ensprune as ep
 from ensprune._adapters.measure import n_nodes, pickled_size
 from ensprune._compress.budget import within_tolerance
 from ensprune._compress.compress import result_of
-from ensprune._compress.rows import Marks, check_apart
 from ensprune._compress.run import Budget, Run
 
 _X, _Y = make_classification(900, 6, n_informative=4, random_state=0)
@@ -193,13 +192,6 @@ def test_test_rows_must_be_new(run):
         result.report(_X, _Y)
     with pytest.raises(ep.EnspruneError, match="both X and y"):
         result.report(X)
-
-
-def test_rows_that_recur_by_chance_are_accepted():
-    one, other = np.sort(np.random.default_rng(0).integers(20, size=(2, 300)))
-    check_apart(Marks("test", other, other), Marks("training", one, one))
-    with pytest.raises(ep.EnspruneError, match="are training rows"):
-        check_apart(Marks("test", one, one), Marks("training", one, one))
 
 
 def test_the_result_holds_no_more_than_it_needs():

@@ -96,8 +96,8 @@ def test_one_class_leaves_undefined_figures_out(forest):
 @pytest.mark.parametrize(
     ("given", "said"),
     [
-        ([(X[PICK], Y[PICK])], "rows that chose the members"),
-        ([(X[PICK][::-1].tolist(), Y[PICK][::-1])], "rows that chose the members"),
+        ([(X[PICK], Y[PICK])], "are selection rows"),
+        ([(X[PICK][::-1].tolist(), Y[PICK][::-1])], "are selection rows"),
         ([(X[TEST], Y[:7])], "300 rows, but y_test has 7"),
         ([(X[TEST], CODES[TEST])], "y_test holds the label"),
         ([(X[TEST, :2], Y[TEST])], "could not predict"),
@@ -115,7 +115,7 @@ def test_bad_test_rows_are_refused(forest, given, said):
 def test_other_containers(forest, container):
     report = pruned(forest, container(X[PICK]), Y[PICK])[1]
     assert report((container(X[TEST]), Y[TEST]))["pruned"]["batch_rows"] == 300
-    with pytest.raises(ep.EnspruneError, match="rows that chose"):
+    with pytest.raises(ep.EnspruneError, match="are selection rows"):
         report((container(X[PICK]), Y[PICK]))
 
 
@@ -132,7 +132,7 @@ def test_a_test_pool_is_matched_by_name():
     assert found["pruned"]["recall"] == {"b": 1, "c": 1}
     assert found["baseline"]["recall"] == {"b": 0, "c": 0.5}
     assert not {"nodes", "bytes", "row_seconds"} & set(found["pruned"])
-    with pytest.raises(ep.EnspruneError, match="rows that chose"):
+    with pytest.raises(ep.EnspruneError, match="are selection rows"):
         selection_report(choice, pool)
     with pytest.raises(ep.EnspruneError, match="lacks the members 'bad'"):
         selection_report(choice, ep.Pool.from_labels({"good": ["a"]}, ["a"]))

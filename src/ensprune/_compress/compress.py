@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
+from ensprune._adapters.flat.registry import open_trees
 from ensprune._compress.report import Record, compression_report
+from ensprune._compress.rows import read_rows, read_test_rows
 from ensprune._compress.run import Budget, Run, stored_nodes
 from ensprune._evaluate.budgets import check_report, warn_if_missed, warn_of_percent
 from ensprune._evaluate.metrics import MetricLike
@@ -144,6 +146,20 @@ def result_of(run: Run, budget: Budget) -> CompressResult:
     rows = run.sample, run.used, run.validation
     record = Record(run.parent, outcome, run.metric, budget.tolerance, *rows)
     return CompressResult(outcome.model, stored_nodes(outcome.model), outcome.tolerance_met, record)
+
+
+def check_test_rows(
+    model: Any, training: tuple[Any, ...], validation: tuple[Any, ...] | None, test: tuple[Any, ...]
+) -> None:
+    """Refuse, before the work, test rows that the report would refuse after it.
+
+    Each set of rows is (X, y, weights).
+    """
+    parent = open_trees(model)
+    used = [read_rows(parent, "training", *training).hashes]
+    if validation is not None:
+        used.append(read_rows(parent, "validation", *validation).hashes)
+    read_test_rows(parent, used, *test)
 
 
 def check_budget(budget: Budget, validated: bool) -> None:

@@ -4,14 +4,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ensprune._adapters.flat.registry import TreeModel
-from ensprune._compress.rows import Labelled, Marks, read_test_rows
+from ensprune._compress.rows import Labelled, read_test_rows
 from ensprune._compress.run import Outcome, stored_nodes
 from ensprune._evaluate.metrics import Metric
+from ensprune._evaluate.overlap import RowHashes
 from ensprune._evaluate.uncertainty import Jackknife
 from ensprune._report.costs import measure_costs
 from ensprune._report.estimates import Predicted, Rows, compare
 from ensprune._report.findings import Contender, Findings, SizeCurve, Tolerance
 from ensprune._report.report import Report
+from ensprune._utils.errors import recording_warnings
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +25,7 @@ class Record:
     metric: Metric
     tolerance: float | None
     sample: Any  # rows to time the models on
-    used: list[Marks]
+    used: list[RowHashes]
     validation: Labelled | None
 
     @property
@@ -35,7 +37,8 @@ class Record:
 def compression_report(record: Record, X: Any, y: Any, sample_weight: Any) -> Report:
     """Compare the result with its parent: in size and speed and, if X is given, on those rows."""
     parent, outcome = record.parent, record.outcome
-    test = None if X is None else read_test_rows(parent, record.used, X, y, sample_weight)
+    with recording_warnings() as raised:
+        test = None if X is None else read_test_rows(parent, record.used, X, y, sample_weight)
     models = [parent.wrappers.wrap(parent.wrappers.final), outcome.model]
     costs, allowed = measure_costs(models, record.sample), record.tolerance
     found = Findings(
@@ -45,6 +48,7 @@ def compression_report(record: Record, X: Any, y: Any, sample_weight: Any) -> Re
         title="Compression report",
         process="compression",
         notes=_notes(record, tested=test is not None),
+        warnings=tuple(raised),
     )
     if test is None:
         return Report(replace(found, curve=_curve(record, record.validation)))
@@ -86,7 +90,7 @@ def _curve(record: Record, rows: Labelled | None) -> SizeCurve | None:
     scores, low, high = map(list, zip(*points, strict=True))
     whole = record.metric(rows.y, parent.trees.predict(rows.rows), rows.weights)
     chose = rows is record.validation and record.tolerance is not None
-    source = f"On the {rows.marks.role} rows" + (", which chose the size" if chose else "")
+    source = f"On the {rows.hashes.role} rows" + (", which chose the size" if chose else "")
     return SizeCurve(
         record.metric.name, sizes, scores, low, high, whole, chosen, "nodes", source, True, chose
     )

@@ -15,8 +15,9 @@ from ensprune._adapters.wrappers import shielded, unwrap
 from ensprune._compress.budget import paired_losses, within_tolerance
 from ensprune._compress.lesson import Lesson, prepare
 from ensprune._compress.path import descend, fit_within
-from ensprune._compress.rows import Labelled, check_apart, read_rows
+from ensprune._compress.rows import Labelled, read_rows
 from ensprune._evaluate.metrics import MetricLike, get_metric
+from ensprune._evaluate.overlap import check_apart
 from ensprune._trees.flat import FlatTrees
 from ensprune._utils.errors import EnspruneWarning, InputError, warn
 from ensprune._utils.text import counted
@@ -70,7 +71,7 @@ class Run:
         self._X, self._seed, self._progress = X, seed, progress
         self.training = read_rows(parent, "training", X, y, sample_weight)
         self.validation = None if validation is None else self._read_validation(validation)
-        self.used = [rows.marks for rows in (self.training, self.validation) if rows]
+        self.used = [rows.hashes for rows in (self.training, self.validation) if rows]
         judged = self.validation or self.training
         self.metric = get_metric(metric, parent.classes is None, parent.classes, judged.y)
         if self.validation is not None:
@@ -183,7 +184,7 @@ class Run:
         if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
             raise InputError("validation must be (X, y) or (X, y, weights), of held-out rows.")
         rows = read_rows(self.parent, "validation", *validation)
-        check_apart(rows.marks, self.training.marks)
+        check_apart(rows.hashes, self.training.hashes)
         if len(rows.y) < _FEW_ROWS:
             warn(
                 f"{counted(len(rows.y), 'validation row')} cannot show a small loss, so a size "

@@ -1,11 +1,19 @@
-"""The warnings and refusals that pruning and compression share."""
+"""What a tolerance can hide, in pruning and in compression alike."""
 
 from typing import Any, TypeVar
 
-from ensprune._evaluate.metrics import Metric
-from ensprune._utils.errors import InputError, warn
+import numpy as np
+
+from ensprune._evaluate.metrics import Metric, get_metric, winners
+from ensprune._utils.arrays import Array, Floats
+from ensprune._utils.errors import InputError, listing, warn
+from ensprune._utils.text import counted
 
 T = TypeVar("T")
+
+_TELLING_ROWS = 4  # a class must lose this many rows, or the loss could be chance
+# These rest on the rows of the rarest class, however many rows there are in all.
+_CLASS_SENSITIVE = ("average_precision", "roc_auc", "f1", "f1_macro", "balanced_accuracy")
 
 
 def warn_of_percent(tolerance: float | None, metric: Metric) -> None:
@@ -24,6 +32,81 @@ def warn_if_missed(met: bool | None, tolerance: float | None, metric: Metric) ->
             f"The tolerance of {tolerance:g} was missed: within the limit on size, the loss of "
             f"{metric.name} could not be shown to be that small. Raise the limit or the tolerance."
         )
+
+
+def lost_classes(y: Array, parent: Floats, small: Floats) -> list[int]:
+    """List the classes that the parent finds, and the smaller model has largely given up.
+
+    A class is given up if fewer than half as many of its rows are labelled rightly or, where the
+    parent too seldom predicts it, if its probability no longer picks its rows out.
+    """
+    if parent.ndim == 1:
+        return []
+    n_classes = parent.shape[1]
+    before = np.bincount(y[winners(parent) == y], minlength=n_classes)
+    after = np.bincount(y[winners(small) == y], minlength=n_classes)
+    lost = _halved(before, after)
+    support = np.bincount(y, minlength=n_classes)
+    for code in np.flatnonzero(~lost & (2 * before < support)).tolist():
+        lost[code] = _halved(_rows_ranked(y, parent, code), _rows_ranked(y, small, code))
+    return [int(code) for code in np.flatnonzero(lost)]
+
+
+def _halved(before: Any, after: Any) -> Any:
+    return (after < before / 2) & (before - after >= _TELLING_ROWS)
+
+
+def _rows_ranked(y: Array, output: Floats, code: int) -> float:
+    """Return a class's average precision beyond chance, times the number of its rows."""
+    wanted = y == code
+    against_rest = np.column_stack([1 - output[:, code], output[:, code]])
+    precision = get_metric("average_precision")(wanted.astype(np.intp), against_rest)
+    return float((precision - wanted.mean()) * wanted.sum())
+
+
+def what_was_given_up(y: Array, classes: Array | None, parent: Floats, small: Floats) -> str | None:
+    """Describe a loss that an average over all rows hides, if there is one."""
+    constant = len(y) > 1 and not np.ptp(small, axis=0).any() and np.ptp(parent, axis=0).any()
+    opening = "The smaller model gives the same answer for every row"
+    if classes is None:
+        return f"{opening}. Allow a larger size or a smaller loss." if constant else None
+    lost = lost_classes(y, parent, small)
+    if constant:
+        lost = [code for code in np.unique(y) if code != winners(small[0])]
+    if not lost:
+        return None
+    named = f"the {'class' if len(lost) == 1 else 'classes'} {listing(classes[lost])}"
+    better = "average_precision" if len(classes) == 2 else "f1_macro"
+    finding = f"{opening}, and has" if constant else "The smaller model has largely"
+    return (
+        f"{finding} given up {named}, which a score over all rows can hide. To keep every class, "
+        f"allow a larger size, or set a tolerance on metric={better!r} or 'balanced_accuracy'."
+    )
+
+
+def warn_if_given_up(y: Array, classes: Array | None, parent: Floats, small: Floats) -> None:
+    """Warn if a tolerance was met by dropping a class, or by a constant."""
+    if finding := what_was_given_up(y, classes, parent, small):
+        warn(finding)
+
+
+def warn_if_too_noisy(
+    tolerance: float, error: float, metric: Metric, y: Array, classes: Array | None
+) -> None:
+    """Warn if a class has too few rows to measure a loss as small as the tolerance.
+
+    `error` is the standard error of the loss at the chosen size.
+    """
+    if classes is None or metric.name not in _CLASS_SENSITIVE or 2 * error <= tolerance:
+        return
+    codes, counts = np.unique(y, return_counts=True)
+    rarest = counts.argmin()
+    warn(
+        f"The rows cannot show a loss as small as the tolerance of {tolerance:g}: with only "
+        f"{counted(int(counts[rarest]), 'row')} of the class {listing([classes[codes[rarest]]])}, "
+        f"the loss of {metric.name} is uncertain by {2 * error:.2g} either way. The loss on new "
+        "rows may well exceed the tolerance. Give more rows of that class."
+    )
 
 
 def check_report(kept: T | None, X: Any, y: Any, sample_weight: Any) -> T:

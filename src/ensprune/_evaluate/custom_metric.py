@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,12 +21,14 @@ def custom_metric(
     winners: Callable[[Array], Array],
 ) -> tuple[str, Score, bool]:
     """Return a name, the score of a joint prediction, and whether greater is better."""
-    name = f"{getattr(function, '__name__', 'custom')}()"  # never a built-in metric's name
+    name = _name(function)
     parameters = _parameters(function)
 
     def score(codes: Array, output: Floats, weights: Floats) -> float:
         kept = weights > 0  # so that a function without sample weights can still leave rows out
-        codes, output, weights = codes[kept], output[kept], weights[kept]
+        codes = codes[kept]
+        output = output[kept]
+        weights = weights[kept]
         keywords = {"sample_weight": weights} if np.ptp(weights) else {}
         truth = codes if classes is None else classes[codes]
         labels = output if classes is None else classes[winners(output)]
@@ -50,6 +53,20 @@ def custom_metric(
     return name, score, y is None or _greater_is_better(score, classes, y)
 
 
+def underlying_function(metric: Any) -> tuple[Any, dict[str, Any]]:
+    """Return the function inside a scorer or a partial function, and the keywords bound to it."""
+    if isinstance(metric, partial):
+        return metric.func, metric.keywords
+    return getattr(metric, "_score_func", metric), getattr(metric, "_kwargs", {})
+
+
+def _name(metric: Any) -> str:
+    """The brackets keep it from being taken for a built-in metric."""
+    function, _ = underlying_function(metric)
+    negated = "neg_" if getattr(metric, "_sign", 1) < 0 else ""
+    return f"{negated}{getattr(function, '__name__', 'custom')}()"
+
+
 def _parameters(function: Callable[..., float]) -> list[str]:
     try:
         return list(inspect.signature(function).parameters)
@@ -60,10 +77,14 @@ def _parameters(function: Callable[..., float]) -> list[str]:
 def _greater_is_better(score: Score, classes: Array | None, y: Array) -> bool:
     """Try near-perfect predictions against poor ones, so that a loss is never maximised."""
     if classes is None:
-        good, poor = y.astype(float), y + (y.std() or 1.0) * np.resize([0.5, 1.5], len(y))
+        spread = y.std() or 1.0
+        # A deviance refuses a prediction of 0, even for a count of 0.
+        good = np.where((y == 0) & (y.min() >= 0), 1e-9 * spread, y)
+        poor = y + spread * np.resize([0.5, 1.5], len(y))
     else:
         sure = 0.9 * np.eye(len(classes)) + 0.1 / len(classes)
-        good, poor = sure[y], sure[(y + 1) % len(classes)]
+        good = sure[y]
+        poor = sure[(y + 1) % len(classes)]
     return score(y, good, np.ones(len(y))) >= score(y, poor, np.ones(len(y)))
 
 
@@ -81,5 +102,6 @@ def _stand_in(classes: Array | None, labels: Array, output: Floats) -> Any:
 
     model.predict = predict
     if classes is not None:
-        model.classes_, model.predict_proba = classes, predict_proba
+        model.classes_ = classes
+        model.predict_proba = predict_proba
     return model

@@ -4,11 +4,14 @@ They take codes and skip input checks, because a search calls them thousands of 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 
-from ensprune._evaluate.custom_metric import custom_metric
+from ensprune._evaluate.custom_metric import custom_metric, underlying_function
+from ensprune._evaluate.deviances import pinball, tweedie_deviance
 from ensprune._utils.arrays import Array, Floats, Indices, ratio
 from ensprune._utils.errors import InputError, UnsupportedError, listing, unknown
 
@@ -39,6 +42,7 @@ class Metric:
     by_row: Callable[[Array, Floats], Floats] | None = None  # for metrics that are a mean of these
     proportion: bool = False  # lies between 0 and 1
     in_target_units: bool = False
+    targets: Literal["any", "zero or positive", "positive"] = "any"  # where it is defined
 
     @property
     def sign(self) -> int:
@@ -132,6 +136,21 @@ def _brier(y: Array, output: Floats) -> Floats:
     return np.asarray(errors.clip(0) / (2 if output.shape[1] == 2 else 1))
 
 
+def _pinball(quantile: float) -> Metric:
+    if not 0 < quantile < 1:
+        raise InputError(f"The quantile of pinball must lie between 0 and 1, not {quantile:g}.")
+    return _mean_loss(f"pinball:{quantile:g}", partial(pinball, quantile=quantile), values=True)
+
+
+def _deviance(power: float) -> Metric:
+    if not 1 <= power <= 3:
+        raise InputError(f"The power of tweedie_deviance must be from 1 to 3, not {power:g}.")
+    named = {1.0: "poisson_deviance", 2.0: "gamma_deviance"}
+    name = named.get(power, f"tweedie_deviance:{power:g}")
+    metric = _mean_loss(name, partial(tweedie_deviance, power=power), values=True)
+    return replace(metric, targets="positive" if power >= 2 else "zero or positive")
+
+
 def _rmse(y: Array, output: Floats, weights: Floats) -> float:
     return float(np.sqrt(ratio((output - y) ** 2 @ weights, weights.sum())))
 
@@ -156,8 +175,12 @@ _METRICS = {
         Metric("r2", _r2, regression=True),
         Metric("rmse", _rmse, greater_is_better=False, regression=True, in_target_units=True),
         _mean_loss("mae", lambda y, output: np.abs(output - y), values=True),
+        _deviance(1),
+        _deviance(2),
     )
 }
+# These take a parameter after a colon, as in "pinball:0.9".
+_FAMILIES = {"pinball": (_pinball, 0.5), "tweedie_deviance": (_deviance, 1.5)}
 
 # scikit-learn's scorers and functions. A loss stays a loss: its sign is never flipped for show.
 _ALIASES = {
@@ -166,6 +189,13 @@ _ALIASES = {
     "neg_brier_score": "brier",
     "neg_root_mean_squared_error": "rmse",
     "neg_mean_absolute_error": "mae",
+    "neg_mean_poisson_deviance": "poisson_deviance",
+    "neg_mean_gamma_deviance": "gamma_deviance",
+    "mean_poisson_deviance": "poisson_deviance",
+    "mean_gamma_deviance": "gamma_deviance",
+    "mean_tweedie_deviance": "tweedie_deviance",
+    "mean_pinball_loss": "pinball",
+    "pinball_loss": "pinball",
 }
 _FUNCTIONS = {
     "accuracy_score": "accuracy",
@@ -187,8 +217,7 @@ def get_metric(
     y: Array | None = None,
 ) -> Metric:
     """Look a metric up, and check that it suits the task, and the classes and y if given."""
-    if str(getattr(metric, "__module__", "")).startswith("sklearn.metrics"):
-        metric = _FUNCTIONS.get(getattr(metric, "__name__", ""), metric)
+    metric = _built_in_name(metric) or metric
     if metric is None:
         metric = "r2" if regression else "accuracy"
     if isinstance(metric, Metric):
@@ -197,11 +226,39 @@ def get_metric(
         return Metric(*custom_metric(metric, classes, y, winners), regression=regression)
     if not isinstance(metric, str):
         raise UnsupportedError(f"metric must be a function or one of {', '.join(_METRICS)}.")
-    found = _METRICS.get(_ALIASES.get(metric, metric))
-    if found is None:
-        raise unknown("metric", metric, _METRICS)
+    found = _named(metric)
     _check_task(found, regression, classes, y)
     return found
+
+
+def _built_in_name(metric: Any) -> str | None:
+    """Name a function or a scorer of scikit-learn's, if a built-in metric computes the same."""
+    function, keywords = underlying_function(metric)
+    if not str(getattr(function, "__module__", "")).startswith("sklearn.metrics"):
+        return None
+    name = getattr(function, "__name__", "")
+    if name in ("mean_poisson_deviance", "mean_gamma_deviance"):
+        return name
+    if name == "mean_pinball_loss":
+        return f"pinball:{keywords.get('alpha', 0.5)}"
+    if name == "mean_tweedie_deviance" and 1 <= keywords.get("power", 0) <= 3:
+        return f"tweedie_deviance:{keywords['power']}"
+    return _FUNCTIONS.get(name) if function is metric else None
+
+
+def _named(text: str) -> Metric:
+    name, colon, parameter = text.partition(":")
+    name = _ALIASES.get(name, name)
+    if name in _METRICS and not colon:
+        return _METRICS[name]
+    if name not in _FAMILIES:
+        raise unknown("metric", text, [*_METRICS, "pinball:QUANTILE", "tweedie_deviance:POWER"])
+    family, default = _FAMILIES[name]
+    try:
+        value = float(parameter) if colon else default
+    except ValueError:
+        raise InputError(f"Write the metric as in '{name}:{default}', not {text!r}.") from None
+    return family(value)
 
 
 def _check_task(metric: Metric, regression: bool, classes: Array | None, y: Array | None) -> None:
@@ -209,6 +266,13 @@ def _check_task(metric: Metric, regression: bool, classes: Array | None, y: Arra
         suitable = [name for name, other in _METRICS.items() if other.regression == regression]
         task = "regression" if regression else "classification"
         raise InputError(f"{metric.name} does not suit {task}. Use one of {', '.join(suitable)}.")
+    if metric.targets != "any" and y is not None:
+        lowest = y.min()
+        if lowest < 0 or (lowest == 0 and metric.targets == "positive"):
+            raise InputError(
+                f"{metric.name} needs targets that are {metric.targets}, but y holds {lowest:g}. "
+                "Use another metric."
+            )
     if metric.name == "f1" and classes is not None and len(classes) != 2:
         raise InputError(f"f1 needs two classes, not {listing(classes)}. Use f1_macro.")
     if metric.name in ("roc_auc", "average_precision") and y is not None and np.ptp(y) == 0:

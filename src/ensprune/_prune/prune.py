@@ -15,7 +15,7 @@ from ensprune._pool.pool import Pool
 from ensprune._pool.selection import Selection
 from ensprune._prune.select import check_request, choose
 from ensprune._utils.arrays import Indices
-from ensprune._utils.errors import InputError
+from ensprune._utils.errors import InputError, recording_warnings
 from ensprune._utils.parameters import check_number
 from ensprune.methods._base import Method, check_size
 from ensprune.methods._choice import Choice
@@ -174,14 +174,15 @@ def prune(
     if max_bytes is not None:
         check_number("max_bytes", max_bytes, 1)
     eligible = None if max_bytes is None else _fitting_alone(ensemble, max_bytes)
-    pool = ensemble.pool(
-        X,
-        y,
-        sample_weight=sample_weight,
-        training_rows=training_rows,
-        n_jobs=n_jobs,
-        progress=progress,
-    )
+    with recording_warnings() as raised:
+        pool = ensemble.pool(
+            X,
+            y,
+            sample_weight=sample_weight,
+            training_rows=training_rows,
+            n_jobs=n_jobs,
+            progress=progress,
+        )
 
     def fits(selection: Selection) -> bool:
         return max_bytes is None or pickled_size(ensemble.subset(selection)) <= max_bytes
@@ -200,6 +201,7 @@ def prune(
         fits=None if max_bytes is None else fits,
         eligible=eligible,
     )
+    choice.warnings.extend(raised)
     small = ensemble.subset(choice.selection)
     if max_bytes is not None and (needed := pickled_size(small)) > max_bytes:
         raise _too_big(max_bytes, "the model that the method chooses", needed)

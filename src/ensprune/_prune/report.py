@@ -11,19 +11,20 @@ from ensprune._pool.pool import Pool, resolve
 from ensprune._pool.selection import Selection
 from ensprune._prune.scoring import model_predictions, pool_predictions
 from ensprune._report.costs import measure_costs
-from ensprune._report.estimates import Predicted, Rows, compare
+from ensprune._report.estimates import Predicted, Rows, compare, given_up
 from ensprune._report.findings import Contender, Costs, Findings, Member, SizeCurve, Tolerance
 from ensprune._report.members import member_map
 from ensprune._report.report import Report
-from ensprune._utils.errors import InputError
+from ensprune._utils.errors import InputError, recording_warnings
 from ensprune.methods._choice import Choice
 
 
 def selection_report(choice: Choice, test_pool: Pool | None = None) -> Report:
     """Report on predictions alone: on a pool of test rows, or else by cross-validation."""
     subsets = _subsets(choice)
-    tested = None if test_pool is None else pool_predictions(choice.pool, subsets, test_pool)
-    return _report(choice, [Costs(members=len(subset)) for subset in subsets], tested)
+    with recording_warnings() as raised:
+        tested = None if test_pool is None else pool_predictions(choice.pool, subsets, test_pool)
+    return _report(choice, [Costs(members=len(subset)) for subset in subsets], tested, raised)
 
 
 def model_report(
@@ -39,9 +40,10 @@ def model_report(
         raise InputError("sample_weight weighs test rows, but none were given. Pass them too.")
     models = [ensemble.whole(), model, *map(ensemble.subset, _subsets(choice)[2:])]
     tested = None
-    if test is not None:
-        tested = model_predictions(ensemble, models, choice.pool, X, test, sample_weight)
-    return _report(choice, measure_costs(models, X), tested)
+    with recording_warnings() as raised:
+        if test is not None:
+            tested = model_predictions(ensemble, models, choice.pool, X, test, sample_weight)
+    return _report(choice, measure_costs(models, X), tested, raised)
 
 
 def _subsets(choice: Choice) -> list[Selection]:
@@ -52,7 +54,10 @@ def _subsets(choice: Choice) -> list[Selection]:
 
 
 def _report(
-    choice: Choice, costs: list[Costs], tested: tuple[Rows, list[Predicted]] | None
+    choice: Choice,
+    costs: list[Costs],
+    tested: tuple[Rows, list[Predicted]] | None,
+    raised: list[str],
 ) -> Report:
     selection, size = choice.selection, len(choice.selection)
     first = "the first member" if size == 1 else f"the first {size:,} members"
@@ -62,7 +67,9 @@ def _report(
         (f"First {size:,}", f"simply keeping {first}"),
     ]
     contenders = [Contender(*name, cost) for name, cost in zip(names, costs, strict=False)]
-    evidence, notes = None, []
+    evidence = None
+    notes = []
+    warnings = [*choice.warnings, *raised]
     try:
         rows, predictions = tested or _held_out(choice)
     except InputError as error:
@@ -72,6 +79,7 @@ def _report(
             notes.append("A model here gives labels alone, so it is scored as if certain of each.")
         predictions = _merge_twins(choice, predictions[: len(contenders)], tested is not None)
         evidence, scores = compare(choice.metric, rows, predictions)
+        warnings += given_up(rows, *predictions[:2])
         contenders = [replace(c, scores=s) for c, s in zip(contenders, scores, strict=True)]
     kept = zip(selection.indices.tolist(), selection.names, selection.weights.tolist(), strict=True)
     allowed = choice.tolerance
@@ -87,6 +95,7 @@ def _report(
             member_map=member_map(choice.pool),
             method=str(getattr(choice.method, "name", type(choice.method).__name__)),
             notes=tuple(notes),
+            warnings=tuple(dict.fromkeys(warnings)),
         )
     )
 

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from ensprune._adapters.ensemble import Ensemble
 from ensprune._adapters.measure import joint_output
 from ensprune._adapters.wrappers import reading_rows, shielded
+from ensprune._evaluate.overlap import RowHashes, check_apart
 from ensprune._pool import validation
 from ensprune._pool.labels import encode_known
 from ensprune._pool.pool import Pool
@@ -19,10 +18,7 @@ from ensprune._report.estimates import Predicted, Rows
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, UnsupportedError, listing
 
-_SAME_ROWS = (
-    "The test rows are the rows that chose the members, so their score would flatter the result. "
-    "Give other rows, or none for a cross-validated estimate."
-)
+_HASHED_MEMBERS = 32
 
 
 def pool_predictions(
@@ -44,11 +40,11 @@ def pool_predictions(
         codes = encode_known(test.classes[None], pool.classes, ["The test pool"])[0]
         spread = codes[:, None] == np.arange(len(pool.classes))
         y, outputs = codes[y].astype(np.intp), [output @ spread for output in outputs]
-    if np.array_equal(y, pool.y) and all(
-        np.array_equal(pool.block(slice(ours, ours + 1)), test.block(slice(theirs, theirs + 1)))
-        for ours, theirs in enumerate(position)
-    ):
-        raise InputError(_SAME_ROWS)
+    sampled = np.unique(np.linspace(0, pool.n_members - 1, _HASHED_MEMBERS).astype(np.intp))
+    used = RowHashes.of("selection", _answers(pool, sampled), pool.y, pool.sample_weight)
+    check_apart(
+        RowHashes.of("test", _answers(test, position[sampled]), y, test.sample_weight), used
+    )
     return Rows("test", y, pool.classes, test.sample_weight), list(map(Predicted, outputs))
 
 
@@ -63,8 +59,9 @@ def model_predictions(
     """Let real models predict test rows, which must not be X, the rows of `pool`."""
     X_test, y_test = test
     rows, predictions = _predict_rows(models, X_test, y_test, pool.classes, sample_weight)
-    if len(rows.y) == pool.n_rows and np.array_equal(_digest(X, pool.y), _digest(X_test, rows.y)):
-        raise InputError(_SAME_ROWS)
+    role = "selection" if pool.bag_counts is None else "training"
+    used = RowHashes.of(role, X, pool.y, pool.sample_weight)
+    check_apart(RowHashes.of("test", X_test, rows.y, rows.weights), used)
     ensemble.warn_if_trained_on(X_test, y_test)
     return rows, predictions
 
@@ -101,10 +98,7 @@ def _codes(labels: Array, classes: Array, owner: str) -> Array:
     return encode_known(labels[None], classes, [owner]).ravel().astype(np.intp)
 
 
-def _digest(X: Any, y: Array) -> Array:
-    """Hash labelled rows, so that their order and their container do not matter."""
-    if sparse.issparse(X):
-        X = X.tocsr() @ np.random.default_rng(0).random(X.shape[1])
-    cells = np.asarray(X).reshape(len(y), -1)
-    table = pd.DataFrame(cells.astype(float if cells.dtype.kind in "biuf" else str))
-    return np.sort(pd.util.hash_pandas_object(table.assign(y=y), index=False).to_numpy())
+def _answers(pool: Pool, members: Array) -> Array:
+    """Return a table of what some members predict, which stands in for the rows themselves."""
+    blocks = [pool.block(slice(member, member + 1))[0] for member in members]
+    return np.column_stack([block if block.ndim == 1 else block.max(axis=1) for block in blocks])

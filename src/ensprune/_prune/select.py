@@ -11,7 +11,7 @@ from ensprune._pool.folds import Folds
 from ensprune._pool.pool import Pool
 from ensprune._pool.selection import Selection
 from ensprune._utils.arrays import Indices
-from ensprune._utils.errors import InputError, UnsupportedError
+from ensprune._utils.errors import InputError, UnsupportedError, recording_warnings
 from ensprune._utils.parameters import as_seed, check_number
 from ensprune._utils.threads import check_jobs
 from ensprune.methods._base import (
@@ -125,7 +125,10 @@ def choose(
     choice = Choice(
         pool, method, scorer, folds, seed, size, tolerance, fits, n_jobs, progress, eligible
     )
-    warn_if_missed(choice.tolerance_met, tolerance, scorer)
+    with recording_warnings() as raised:
+        warn_if_missed(choice.tolerance_met, tolerance, scorer)
+        choice.warn_of_hidden_losses()
+    choice.warnings.extend(raised)
     return choice
 
 

@@ -1,11 +1,13 @@
 """Score contenders on the same rows."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ensprune._evaluate.budgets import what_was_given_up
 from ensprune._evaluate.metrics import Metric, class_counts, get_metric, winners
 from ensprune._evaluate.uncertainty import Interval, difference_interval, score_interval
 from ensprune._report.findings import Estimate, Evidence, Scores, Source
@@ -53,12 +55,20 @@ class Predicted:
         return np.asarray(self.labels[:, None] == np.arange(self.output.shape[1]), float)
 
 
+def given_up(rows: Rows, whole: Predicted, smaller: Predicted) -> list[str]:
+    """Say if the smaller model drops a class, or is a constant, on these rows."""
+    kept = rows.counted
+    found = what_was_given_up(rows.y[kept], rows.classes, whole.output[kept], smaller.output[kept])
+    return [found] if found else []
+
+
 def compare(
-    metric: Metric, rows: Rows, predictions: list[Predicted]
+    metric: Metric, rows: Rows, predictions: list[Predicted], also: Sequence[Metric] = ()
 ) -> tuple[Evidence, list[Scores]]:
     """Score the whole model, the smaller one and, if given third, a baseline.
 
     The same object, given twice, stands for one model: its difference is exactly 0 on any rows.
+    The metrics in `also` are shown beside the usual ones.
     """
 
     def minus(one: Predicted, other: Predicted) -> Estimate | None:
@@ -81,6 +91,7 @@ def compare(
         )
     whole, smaller, *baseline = predictions
     others = _other_metrics(metric, rows)
+    others.update({other.name: other for other in also if other.name != metric.name})
     scores = [_alone(metric, others, rows, predicted) for predicted in predictions]
     for i, predicted in enumerate(predictions[1:], 1):
         scores[i] = replace(scores[i], minus_whole=minus(predicted, whole))

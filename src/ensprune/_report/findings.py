@@ -127,6 +127,7 @@ class Findings:
     title: str = "Pruning report"
     process: str = "selection"  # what made the model smaller, as a noun
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()  # raised while the model was made, or while it was scored
 
     @property
     def scale(self) -> float:

@@ -13,11 +13,18 @@ _METRICS = {
     "r2": "R2",
     "rmse": "RMSE",
     "mae": "MAE",
+    "poisson_deviance": "Poisson deviance",
+    "gamma_deviance": "gamma deviance",
+    "pinball": "pinball loss",
+    "tweedie_deviance": "Tweedie deviance",
 }
 
 
 def metric_name(name: str) -> str:
     """Name a metric within a sentence."""
+    family, _, parameter = name.partition(":")
+    if parameter and family in _METRICS:
+        return f"{_METRICS[family]} ({parameter})"
     return _METRICS.get(name, name)
 
 

@@ -53,6 +53,7 @@ class Report:
             "curve": found.curve and asdict(found.curve),
             "member_map": found.member_map and asdict(found.member_map),
             "notes": notes(found),
+            "warnings": list(found.warnings),
         }
         return dict(_defined(content))
 

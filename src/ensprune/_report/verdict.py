@@ -15,6 +15,10 @@ _BEST_AT_ONE = {
 
 def verdict(found: Findings) -> list[str]:
     """Return a headline, and then the statements that qualify it."""
+    return [*_statements(found), *(f"Warning: {warning}" for warning in found.warnings)]
+
+
+def _statements(found: Findings) -> list[str]:
     evidence, whole, smaller = found.evidence, found.whole.scores, found.smaller.scores
     if evidence is None or whole is None or smaller is None:
         said = [f"{_saving(found)}.", "It was not scored. Give test rows to learn what was lost."]
@@ -127,7 +131,10 @@ def _tolerance(found: Findings, gain: Estimate | None, scale: float) -> list[str
         return [said]
     loss = number(-gain.value, scale)
     if -gain.value > allowed + 1e-12:
-        return [f"{said} The loss measured here, {loss}, exceeds it."]
+        said += f" The loss measured here, {loss}, exceeds it."
+        if gain.high is not None and -gain.high <= allowed:
+            said += " That may be chance: the rows are too few to show so small a loss."
+        return [said]
     if gain.low is None or -gain.low > allowed:
         return [f"{said} The score here is within it, but the rows are too few to be sure."]
     return [f"{said} The score here is within it."]

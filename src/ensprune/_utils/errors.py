@@ -2,7 +2,9 @@
 
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
 from importlib import import_module
 from types import FrameType, ModuleType
@@ -24,12 +26,44 @@ class EnspruneWarning(UserWarning):
     """The result stands, but may not mean what the user expects."""
 
 
+# Python's warning filters belong to the whole process, so each thread's own state is kept here.
+_records: ContextVar[tuple[list[str], ...]] = ContextVar("records", default=())
+_muted: ContextVar[bool] = ContextVar("muted", default=False)
+
+
+@contextmanager
+def recording_warnings() -> Iterator[list[str]]:
+    """Collect the warnings that this thread raises, for a report. They are still shown."""
+    record: list[str] = []
+    token = _records.set((*_records.get(), record))
+    try:
+        yield record
+    finally:
+        _records.reset(token)
+
+
+@contextmanager
+def muted_warnings() -> Iterator[None]:
+    """Drop this thread's own warnings, during work whose result the user will not see."""
+    token = _muted.set(True)
+    try:
+        yield
+    finally:
+        _muted.reset(token)
+
+
 def warn(message: str) -> None:
     """Warn at the first line outside the package, which is the one that the user can change."""
+    if _muted.get():
+        return
+    for record in _records.get():
+        if message not in record:
+            record.append(message)
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "ensprune":
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level += 1
     warnings.warn(message, EnspruneWarning, stacklevel=level)
 
 

@@ -2,18 +2,19 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ensprune._evaluate.budgets import warn_if_given_up, warn_if_too_noisy
 from ensprune._evaluate.metrics import Metric, get_metric
 from ensprune._evaluate.sizing import loss_bounds, size_grid, smallest_within
 from ensprune._evaluate.uncertainty import Curve
 from ensprune._pool.folds import Folds, Split
 from ensprune._pool.growing import joint_predictions
-from ensprune._pool.pool import Pool, only, resolve
+from ensprune._pool.pool import Pool, only, resolve, row_weights
 from ensprune._pool.selection import Selection
 from ensprune._utils.arrays import Array, Floats, Indices
 from ensprune._utils.errors import InputError, warn
@@ -39,6 +40,7 @@ class _Decision(NamedTuple):
     plan: Plan
     size: int
     met: bool | None
+    error: float = 0.0  # the standard error of the loss at that size
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +58,7 @@ class Choice:
     n_jobs: int | None = None
     progress: bool = False
     eligible: Indices | None = None  # the members that may be chosen, if not all
+    warnings: list[str] = field(default_factory=list)  # raised on the way, for the report
 
     @cached_property
     def selection(self) -> Selection:
@@ -67,6 +70,17 @@ class Choice:
         """Whether cross-validation puts the loss within the tolerance, if there is one."""
         return self._decision.met
 
+    def warn_of_hidden_losses(self) -> None:
+        """Warn if the tolerance was met by giving up a class, or was judged on too few rows."""
+        pool = self.pool
+        if self.tolerance is None or not self.tolerance_met:
+            return
+        rows = row_weights(pool) > 0
+        pruned = next(joint_predictions(pool, [self.selection]))
+        warn_if_given_up(pool.y[rows], pool.classes, self._whole[rows], pruned[rows])
+        error = self._decision.error
+        warn_if_too_noisy(self.tolerance, error, self.metric, pool.y[rows], pool.classes)
+
     def held_out(self) -> HeldOut:
         """Repeat the whole choice, size and weights included, inside each fold."""
         validation = self._validation(self.folds.splits)
@@ -77,12 +91,13 @@ class Choice:
             )
 
         def predict(split: Split) -> tuple[Floats, Floats]:
-            plan, size, _ = self._decide(self.folds.inside(split.train), quiet=True)
-            path = plan(split.train, [size, *[self.pool.n_members] * self._needs_order])
-            test, first = self.pool.take(split.test), resolve(self.pool, range(len(path[0])))
-            return next(joint_predictions(test, path[:1], path[-1].indices)), next(
-                joint_predictions(test, [first])
-            )
+            decision = self._decide(self.folds.inside(split.train), quiet=True)
+            sizes = [decision.size, self.pool.n_members] if self._needs_order else [decision.size]
+            path = decision.plan(split.train, sizes)
+            test = self.pool.take(split.test)
+            first = resolve(self.pool, range(len(path[0])))
+            pruned = next(joint_predictions(test, path[:1], path[-1].indices))
+            return pruned, next(joint_predictions(test, [first]))
 
         outputs = spread(predict, validation.splits, self.n_jobs, "Estimating", self.progress)
         pruned, baseline = map(np.concatenate, zip(*outputs, strict=True))
@@ -118,8 +133,7 @@ class Choice:
             met = self._limits[plain] == self.pool.n_members
             return _Decision(plain, self._limits[plain], None if self.tolerance is None else met)
         decision = self._sized(plain, validation)
-        # Asking for every member is asking for the ensemble as it is.
-        if challengers and not (self.tolerance is None and decision.size == self.pool.n_members):
+        if challengers:
             challenge = self._sized(challengers[0], validation)
             if self._pays(challenge, decision, validation):
                 return challenge
@@ -143,7 +157,8 @@ class Choice:
         grid, errors = np.array(sizes), jackknife.error(curve)
         bounds = loss_bounds(grid, curve[:, 0], errors, lone_loss, n_members, n_voters)
         size = smallest_within(grid, bounds, self.tolerance)
-        return _Decision(plan, size or limit, size is not None)
+        error = float(errors[sizes.index(size or limit)])
+        return _Decision(plan, size or limit, size is not None, error)
 
     def _pays(self, challenge: _Decision, plain: _Decision, validation: Validation) -> bool:
         """Whether weights are clearly better at the same size, and cost nothing in the budget."""

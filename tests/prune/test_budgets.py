@@ -201,7 +201,7 @@ def test_unlike_models_get_weights_and_like_ones_do_not():
     assert found.indices.tolist() == [1, 2]
     assert found.weights == pytest.approx([0.8, 0.2], abs=0.04)  # as the inverse variances
     assert not ep.select(unlike, ep.methods.Auto(weights="never"), size=2).weighted
-    assert not ep.select(unlike, size=6).weighted
+    assert ep.select(unlike, size=6).weighted
     assert not ep.select(regressors([1] * 12), size=4).weighted
 
 

@@ -1,0 +1,59 @@
+"""Results that are within their budget, and would mislead without a word more."""
+
+import threading
+
+import numpy as np
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+
+import ensprune as ep
+from ensprune._prune.report import selection_report
+from ensprune._prune.select import choose
+
+
+def rare_pool(n_rows=6000):
+    """One member never predicts fraud. The others find half of it, with as many false alarms."""
+    rng = np.random.default_rng(0)
+    suspect = rng.random(n_rows) < 0.02
+    y = np.where(suspect & (rng.random(n_rows) < 0.45), "fraud", "fine")
+    finders = [np.where(suspect, 0.9, 0.02) + rng.uniform(0, 0.05, n_rows) for _ in range(4)]
+    return ep.Pool.from_probabilities([np.full(n_rows, 0.01), *finders], y)
+
+
+def test_a_tolerance_that_gives_up_a_class_names_it():
+    with pytest.warns(ep.EnspruneWarning, match="given up the class 'fraud'.*average_precision"):
+        choice = choose(rare_pool(), "forward", tolerance=0.01)
+    assert "given up the class 'fraud'" in selection_report(choice).verdict
+
+
+def test_a_tolerance_on_few_positives_says_what_the_rows_cannot_show():
+    rng = np.random.default_rng(1)
+    y = rng.random(3000) < 0.01
+    members = 1 / (1 + np.exp(3 - 3 * y - rng.normal(0, 1.5, (30, 3000))))
+    pool = ep.Pool.from_probabilities(members, y)
+    with pytest.warns(ep.EnspruneWarning, match="cannot show a loss as small.*class True"):
+        ep.select(pool, "first", tolerance=0.04, metric="f1")
+
+
+@pytest.mark.parametrize("method", ["auto", "caruana"])
+def test_a_blend_of_all_members_is_weighted(method):
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=500)
+    pool = ep.Pool.from_values(y + rng.normal(size=(3, 500)) * [[0.1], [2], [2]], y)
+    blend = ep.select(pool, method, size=3)
+    assert blend.indices[0] == 0
+    assert blend.weights[0] > 0.9
+
+
+def test_jobs_run_on_other_threads():
+    seen = set()
+
+    class Watched(ep.methods.Top):
+        def select(self, pool, **keywords):
+            seen.add(threading.get_ident())
+            return super().select(pool, **keywords)
+
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    forest = RandomForestClassifier(5, random_state=0).fit(X[:100], X[:100, 0] > 0)
+    ep.prune(forest, X[100:], X[100:, 0] > 0, Watched(), tolerance=0.1, n_jobs=2)
+    assert seen - {threading.get_ident()}
