@@ -48,7 +48,7 @@ def test_a_closed_pipe_is_quiet():
 
 
 def test_json_has_no_nan(capsys):
-    print_json({"a": [float("nan"), float("inf")]})
+    print_json(a=[float("nan"), float("inf")])
     assert "".join(capsys.readouterr().out.split()) == '{"a":[null,null]}'
 
 

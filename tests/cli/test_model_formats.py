@@ -141,7 +141,7 @@ def test_a_missing_extra_is_named(cli, data, monkeypatch, name):
 @pytest.mark.parametrize("command", ["prune", "diversity"])
 def test_a_booster_has_no_members_to_judge(cli, data, command):
     path = save_natively(booster(".txt").fit(X, y), data.with_name("m.txt"))
-    assert "ensprune compress" in cli(command, path, data).mistake()
+    assert "Use compress" in cli(command, path, data).mistake()
 
 
 @pytest.mark.filterwarnings("ignore:To load")

@@ -1,6 +1,6 @@
 import pytest
 
-from ensprune._io.source import ReadOptions
+from ensprune._io.options import ReadOptions
 from ensprune._io.tables import read_table
 
 

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ensprune._io.options import ReadOptions
 from ensprune._io.output import atomic, check_output, table_text, write_table, write_text
-from ensprune._io.source import ReadOptions
 from ensprune._io.tables import read_table
 from ensprune._utils.errors import InputError
 

@@ -11,6 +11,7 @@ import typer
 from ensprune import __version__
 from ensprune._cli import compress, demo, diversity, methods, predict, prune, select, study, train
 from ensprune._cli.failures import run
+from ensprune._cli.groups import with_option_groups
 from ensprune._cli.options import PICKLE_WARNING
 
 app = typer.Typer(
@@ -22,15 +23,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command()(demo.demo)
-app.command(epilog=PICKLE_WARNING)(train.train)
-app.command(epilog=PICKLE_WARNING)(prune.prune)
-app.command(epilog=PICKLE_WARNING)(compress.compress)
-app.command()(select.select)
-app.command(epilog=PICKLE_WARNING)(predict.predict)
-app.command(epilog=PICKLE_WARNING)(diversity.diversity)
-app.command()(methods.methods)
-app.command()(study.study)
+for command in (
+    demo.demo,
+    train.train,
+    prune.prune,
+    compress.compress,
+    select.select,
+    predict.predict,
+    diversity.diversity,
+    methods.methods,
+    study.study,
+):
+    has_model_file = command.__name__ in ("train", "prune", "compress", "predict", "diversity")
+    app.command(epilog=PICKLE_WARNING if has_model_file else None)(with_option_groups(command))
 
 
 def _show_version(wanted: bool) -> None:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import ensprune as ep
 from ensprune._cli import options
 from ensprune._cli.printing import print_json, say
 from ensprune._utils.text import counted
@@ -13,6 +14,7 @@ from ensprune._utils.text import counted
 def compress(
     model: options.ModelFile,
     data: options.DataFile,
+    *,
     output: options.SmallerModel = None,
     target: options.Target = None,
     max_nodes: Annotated[
@@ -36,13 +38,8 @@ def compress(
     weights: options.Weights = None,
     report: options.Page = None,
     seed: options.Seed = 0,
-    drop: options.Drop = None,
     trust: options.Trust = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header: options.Header = None,
-    sheet: options.Sheet = None,
+    reading: options.Reading,
     as_json: options.Json = False,
 ) -> None:
     """Cut inside the trees of a forest or a booster, and refit them.
@@ -50,60 +47,59 @@ def compress(
     DATA holds the rows that the model was trained on. Give --max-nodes, --max-bytes, or
     --tolerance with --validation.
     """
-    from ensprune._cli import inputs, outcome, saving
+    from ensprune._cli import outcome
     from ensprune._cli.boosters import as_estimator
-    from ensprune._compress.compress import check_budget, result_of
-    from ensprune._compress.rows import read_test_rows
-    from ensprune._compress.run import Budget, Run
-    from ensprune._io.source import ReadOptions
+    from ensprune._compress.compress import check_budget, check_test_rows
+    from ensprune._compress.run import Budget
+    from ensprune._io.matching import read_rows
+    from ensprune._io.models import load_fitted
+    from ensprune._io.output import check_outputs
+    from ensprune._io.saving import ModelOutput
 
-    budget = Budget(max_nodes, max_bytes, tolerance)
-    check_budget(budget, validation is not None)
-    inputs.check_outputs(output, report, [model, data, validation, test])
-    saving.check_format(output)
-    reading = ReadOptions(delimiter, decimal, encoding, header, sheet, drop)
-    parent, aside = inputs.load_fitted(model, trust), list(filter(None, [weights]))
-    reader = as_estimator(parent)
-    rows = inputs.labelled_rows(data, reading, reader, target, aside)
-    judging, testing = (
-        path and inputs.labelled_rows(path, reading, reader, rows.target, aside).weighed(weights)
+    check_budget(Budget(max_nodes, max_bytes, tolerance), validation is not None)
+    check_outputs(output, report, [model, data, validation, test])
+    destination = ModelOutput(output)
+    parent = load_fitted(model, trust)
+    estimator = as_estimator(parent)
+    rows = read_rows(data, reading, estimator, target, weights)
+    validation_rows, test_rows = (
+        None if path is None else read_rows(path, reading, estimator, rows.target, weights).arrays
         for path in (validation, test)
     )
-    X, y, sample_weight = rows.weighed(weights)
-    run = Run(
+    if test_rows is not None:
+        check_test_rows(parent, rows.arrays, validation_rows, test_rows)
+    destination.check(parent, rows.X)
+
+    result = ep.compress(
         parent,
-        X,
-        y,
-        validation=judging,
+        rows.X,
+        rows.y,
+        max_nodes=max_nodes,
+        max_bytes=max_bytes,
+        tolerance=tolerance,
+        validation=validation_rows,
         metric=metric,
-        sample_weight=sample_weight,
-        seed=seed,
+        sample_weight=rows.weights,
+        random_state=seed,
         progress=True,
     )
-    if testing:  # Bad test rows must come to light before the work.
-        read_test_rows(run.parent, run.used, *testing)
-    save = saving.model_saver(output, parent, X)
-
-    result = result_of(run, budget)
-    save(result.model)
-    evidence = outcome.try_report(lambda: result.report(*testing or ()), report)
+    destination.save(result.model, rows.X)
+    evidence = outcome.try_report(lambda: result.report(*test_rows or ()), report)
     outcome.save_page(evidence, report)
 
     if as_json:
         print_json(
-            {
-                "target": rows.target,
-                "training_rows": len(y),
-                "nodes": result.n_nodes,
-                "tolerance_met": result.tolerance_met,
-                "report": None if evidence is None else evidence.to_dict(),
-                "output": output,
-            }
+            target=rows.target,
+            training_rows=len(rows.y),
+            nodes=result.n_nodes,
+            tolerance_met=result.tolerance_met,
+            report=evidence,
+            output=output,
         )
         return
     say(
-        f"Kept {counted(result.n_nodes, 'node')}, refitted on {counted(len(y), 'training row')} "
-        f"to predict {rows.target!r}."
+        f"Kept {counted(result.n_nodes, 'node')}, refitted on "
+        f"{counted(len(rows.y), 'training row')} to predict {rows.target!r}."
     )
     say()
     outcome.print_report(evidence)

@@ -30,7 +30,7 @@ def demo(seed: options.Seed = 0, as_json: options.Json = False) -> None:
 
     if as_json:
         rows = {"training_rows": len(y_train), "selection_rows": len(y_select)}
-        print_json({"data": "digits", **rows, "test_rows": len(y_test), "report": report.to_dict()})
+        print_json(data="digits", **rows, test_rows=len(y_test), report=report)
         return
     say(
         f"Trained {_MEMBERS} trees on {len(y_train)} of scikit-learn's handwritten digits, then "

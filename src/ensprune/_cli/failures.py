@@ -23,6 +23,10 @@ def run(command: Callable[[], object]) -> int:
         sys.stdout.flush()
     except KeyboardInterrupt:
         return _INTERRUPTED
+    except UserWarning as error:
+        if not isinstance(error.__context__, KeyboardInterrupt):
+            raise
+        return _INTERRUPTED
     except BrokenPipeError:
         # Python flushes stdout once more as it exits, and would complain of the pipe then.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -64,7 +68,12 @@ def _plain_warnings() -> Iterator[None]:
     """Show each distinct warning once on stderr, without a source line."""
     with warnings.catch_warnings():
         warnings.simplefilter("always", EnspruneWarning)
-        stream, seen = sys.stderr, set()
+        # These concern a workbook's styles, which would be lost on saving, and nothing is saved.
+        warnings.filterwarnings("ignore", module="openpyxl")
+        # A network swallows Ctrl-C and only warns. As an error, that stops `train` at once.
+        warnings.filterwarnings("error", "Training interrupted by user")
+        stream = sys.stderr
+        seen = set()
 
         def show(message: Warning | str, *_: object, **__: object) -> None:
             if str(message) not in seen:

@@ -12,7 +12,7 @@ def methods(as_json: options.Json = False) -> None:
     described = [(name, *describe(name)) for name in available()]
     if as_json:
         keys = ("name", "summary", "parameters")
-        print_json({"methods": [dict(zip(keys, entry, strict=True)) for entry in described]})
+        print_json(methods=[dict(zip(keys, entry, strict=True)) for entry in described])
         return
     for name, summary, parameters in described:
         say(name)

@@ -1,10 +1,15 @@
 """The arguments and options that several commands share."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer import Option
+
+from ensprune._io.options import ReadOptions
+from ensprune._utils.errors import InputError
 
 _BYTES = re.compile(r"(\d{1,18}(?:\.\d+)?) ?(?:([kmg])(i)?)?b?")
 
@@ -33,7 +38,7 @@ def parse_bytes(text: str) -> int:
 
 def output_option(text: str) -> Any:
     """Declare -o, with the command's own help."""
-    return typer.Option("--output", "-o", metavar="FILE", help=text)
+    return Option("--output", "-o", metavar="FILE", help=text)
 
 
 ModelFile = Annotated[
@@ -45,9 +50,7 @@ ModelFile = Annotated[
 ]
 Trust = Annotated[
     list[str] | None,
-    typer.Option(
-        metavar="TYPE", help="Let a .skops file hold this type too. Repeat it for several."
-    ),
+    Option(metavar="TYPE", help="Let a .skops file hold this type too. Repeat it for several."),
 ]
 DataFile = Annotated[
     Path,
@@ -65,89 +68,129 @@ SmallerModel = Annotated[
 
 Target = Annotated[
     str | None,
-    typer.Option(
+    Option(
         metavar="COLUMN",
         help="The column to predict, by name or by position from 1. By default, the one column "
         "that the model does not take.",
     ),
 ]
-Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="The random seed.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="The random seed.")]
 Jobs = Annotated[
-    int, typer.Option(metavar="N", callback=_check_jobs, help="Threads to use; -1 is one a core.")
+    int, Option(metavar="N", callback=_check_jobs, help="Threads to use; -1 is one a core.")
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
-Delimiter = Annotated[
-    str | None, typer.Option(metavar="CHAR", help="What separates the cells. Detected by default.")
-]
-Decimal = Annotated[str | None, typer.Option(metavar="CHAR", help="The decimal mark: . or ,")]
-Encoding = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The text encoding, such as latin-1.")
-]
-Header = Annotated[
-    bool | None,
-    typer.Option(
-        "--header/--no-header", help="Whether the first line names the columns.", show_default=False
-    ),
-]
-Sheet = Annotated[
-    str | None, typer.Option(metavar="NAME", help="A workbook's sheet, by name or position from 1.")
-]
-Drop = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="COLUMN", help="A column to leave out, by name or position. Repeat it for several."
-    ),
-]
-
-Size = Annotated[int | None, typer.Option(min=1, metavar="N", help="How many members to keep.")]
-Method = Annotated[
-    str, typer.Option(metavar="NAME", help="How to choose them; see 'ensprune methods'.")
-]
-Diversity = Annotated[
-    str | None,
-    typer.Option(metavar="MEASURE", help="The method's diversity measure, such as disagreement."),
-]
-DiversityWeight = Annotated[
-    float | None, typer.Option(metavar="W", help="The weight of that measure.")
-]
-Settings = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--set", metavar="NAME=VALUE", help="A parameter of the method. Repeat it for several."
-    ),
-]
 Metric = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="The score that matters. By default, accuracy or r2."),
-]
-Tolerance = Annotated[
-    float | None,
-    typer.Option(
-        metavar="LOSS",
-        help="Keep the fewest members that lose at most this much of the metric, such as 0.005.",
-    ),
+    Option(metavar="NAME", help="The score that matters. By default, accuracy or r2."),
 ]
 MaxBytes = Annotated[
     int | None,
-    typer.Option(metavar="SIZE", parser=parse_bytes, help="The largest model to save: 500k, 2MB."),
-]
-Folds = Annotated[
-    int | None, typer.Option(min=2, metavar="N", help="Folds that size and judge the selection.")
-]
-Groups = Annotated[
-    str | None,
-    typer.Option(metavar="COLUMN", help="Rows that share this column's value stay in one fold."),
-]
-TimeOrdered = Annotated[
-    bool,
-    typer.Option("--time-ordered", help="The rows run from old to new: judge only on later rows."),
+    Option(metavar="SIZE", parser=parse_bytes, help="The largest model to save: 500k, 2MB."),
 ]
 Weights = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="A column that says how much each row counts.")
+    str | None, Option(metavar="COLUMN", help="A column that says how much each row counts.")
 ]
 Page = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="Save the report as one page, such as page.html."),
+    Option(metavar="FILE", help="Save the report as one page, such as page.html."),
 ]
-Proba = Annotated[bool, typer.Option("--proba", help="Add each class's probability.")]
+Proba = Annotated[bool, Option("--proba", help="Add each class's probability.")]
+
+
+@dataclass(frozen=True)
+class Reading(ReadOptions):
+    """How to read a command's tables."""
+
+    delimiter: Annotated[
+        str | None, Option(metavar="CHAR", help="What separates the cells. Detected by default.")
+    ] = None
+    decimal: Annotated[str | None, Option(metavar="CHAR", help="The decimal mark: . or ,")] = None
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="The text encoding, such as latin-1.")
+    ] = None
+    header: Annotated[
+        bool | None, Option(help="Whether the first line names the columns.", show_default=False)
+    ] = None
+    sheet: Annotated[
+        str | None, Option(metavar="NAME", help="A workbook's sheet, by name or position from 1.")
+    ] = None
+    drop: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="A column to leave out, by name or position. Repeatable."),
+    ] = None
+
+
+@dataclass(frozen=True)
+class Choosing:
+    """How `prune` and `select` choose members."""
+
+    size: Annotated[int | None, Option(min=1, metavar="N", help="How many members to keep.")] = None
+    tolerance: Annotated[
+        float | None,
+        Option(
+            metavar="LOSS",
+            help="Keep the fewest members that lose at most this much of the metric: say, 0.005.",
+        ),
+    ] = None
+    method: Annotated[
+        str, Option(metavar="NAME", help="How to choose them; see 'ensprune methods'.")
+    ] = "auto"
+    diversity: Annotated[
+        str | None, Option(metavar="MEASURE", help="The method's measure, such as disagreement.")
+    ] = None
+    diversity_weight: Annotated[
+        float | None, Option(metavar="W", help="The weight of that measure.")
+    ] = None
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="A parameter of the method. Repeatable."),
+    ] = None
+    metric: Metric = None
+    cv: Annotated[
+        int | None, Option(min=2, metavar="N", help="Folds that size and judge the selection.")
+    ] = None
+    groups: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Rows that share this column's value stay in one fold."),
+    ] = None
+    time_ordered: Annotated[
+        bool, Option("--time-ordered", help="The rows run from old to new: judge on later rows.")
+    ] = False
+    seed: Seed = 0
+
+    def keywords(self) -> dict[str, Any]:
+        """Check the options, and return them as the library's arguments."""
+        from sklearn.model_selection import TimeSeriesSplit
+
+        from ensprune.methods._registry import build
+
+        if self.time_ordered and self.groups is not None:
+            raise InputError(
+                "--time-ordered folds follow the rows, not groups. Give one of the two."
+            )
+        return {
+            "method": build(self.method, **self._method_parameters()),
+            "size": self.size,
+            "tolerance": self.tolerance,
+            "metric": self.metric,
+            "cv": TimeSeriesSplit(self.cv or 5) if self.time_ordered else self.cv,
+            "random_state": self.seed,
+        }
+
+    def _method_parameters(self) -> dict[str, object]:
+        flags = {"diversity": self.diversity, "diversity_weight": self.diversity_weight}
+        parameters: dict[str, object] = {k: v for k, v in flags.items() if v is not None}
+        if parameters and self.method == "auto":
+            raise InputError("The default method takes no diversity measure. Add --method forward.")
+        for setting in self.settings or []:
+            key, equals, value = setting.partition("=")
+            key = key.strip().replace("-", "_")
+            if not (key and equals):
+                raise InputError(
+                    f"--set takes NAME=VALUE, not {setting!r}. See 'ensprune methods'."
+                )
+            if key in parameters:
+                raise InputError(f"The parameter {key!r} is given twice. Give it once.")
+            parameters[key] = value.strip()
+        return parameters

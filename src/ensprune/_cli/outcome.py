@@ -1,12 +1,14 @@
 """What the commands do with a result and its report."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ensprune._cli.printing import print_table, say
+from ensprune._io.output import Predicted, table_text, write_table
 from ensprune._utils.errors import InputError, warn
-from ensprune._utils.text import printable
+from ensprune._utils.text import counted, printable
 
 if TYPE_CHECKING:
     from ensprune._pool.selection import Selection
@@ -51,3 +53,20 @@ def show(report: "Report | None", kept: "Selection") -> None:
         weights = (f"{weight:.4f}" for weight in kept.weights)
         print_table([("Member", "Weight"), *zip(kept.names, weights, strict=True)])
         print()
+
+
+def deliver(predicted: Predicted, output: Path | None, as_json: bool) -> dict[str, Any]:
+    """Save or print predictions. Return what JSON says of them: all, if they were not saved."""
+    n_rows = len(predicted.predictions)
+    summary = {"rows": n_rows, "classes": predicted.classes, "output": output}
+    if output is not None:
+        write_table(predicted.table(), output)
+        if not as_json:
+            say(f"Saved {counted(n_rows, 'prediction')} to {output}")
+        return summary
+    if not as_json:
+        sys.stdout.write(table_text(predicted.table()))
+    summary["predictions"] = predicted.predictions
+    if predicted.probabilities is not None:
+        summary["probabilities"] = predicted.probabilities
+    return summary

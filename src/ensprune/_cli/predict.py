@@ -1,6 +1,5 @@
 """`ensprune predict`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,14 +7,14 @@ import typer
 
 from ensprune._cli import options
 from ensprune._cli.failures import blaming
-from ensprune._cli.printing import print_json, say
+from ensprune._cli.printing import print_json
 from ensprune._utils.errors import InputError
-from ensprune._utils.text import counted
 
 
 def predict(
     model: options.ModelFile,
     data: options.DataFile,
+    *,
     output: Annotated[
         Path | None, options.output_option("Write the table here instead of printing it.")
     ] = None,
@@ -27,26 +26,16 @@ def predict(
             help="A column of labels to skip. Needed only if the model or the file lacks names.",
         ),
     ] = None,
-    drop: options.Drop = None,
     trust: options.Trust = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header: options.Header = None,
-    sheet: options.Sheet = None,
+    reading: options.Reading,
     as_json: options.Json = False,
 ) -> None:
     """Predict each row of a table, which may hold the target."""
     from ensprune._cli.boosters import as_estimator
-    from ensprune._cli.inputs import classes_of, load_fitted
-    from ensprune._io.output import (
-        check_output,
-        check_table_path,
-        prediction_table,
-        table_text,
-        write_table,
-    )
-    from ensprune._io.source import ReadOptions
+    from ensprune._cli.outcome import deliver
+    from ensprune._io.matching import classes_of, features_for
+    from ensprune._io.models import load_fitted
+    from ensprune._io.output import Predicted, check_output, check_table_path
     from ensprune._io.tables import read_table
 
     if output is not None:
@@ -56,25 +45,15 @@ def predict(
     fitted = _joined(loaded) if isinstance(loaded, list | tuple | dict) else loaded
     if proba and not hasattr(fitted, "predict_proba"):
         raise InputError(f"The model in {model} gives no probabilities. Leave out --proba.")
-    table = read_table(data, ReadOptions(delimiter, decimal, encoding, header, sheet, drop))
-    X = table.features_for(loaded, exclude=[] if target is None else [table.find(target)])
+    table = read_table(data, reading)
+    X = features_for(table, loaded, exclude=[] if target is None else [table.find(target)])
     with blaming(f"The model cannot predict the rows of {data}"):
         labels = fitted.predict(X)
         probabilities = fitted.predict_proba(X) if proba else None
 
-    classes = classes_of(fitted)
-    frame = prediction_table(labels, probabilities, classes)
-    if output is not None:
-        write_table(frame, output)
-
+    summary = deliver(Predicted(labels, probabilities, classes_of(fitted)), output, as_json)
     if as_json:
-        summary = {"rows": len(labels), "classes": classes, "output": output}
-        rows = {"predictions": labels, **({"probabilities": probabilities} if proba else {})}
-        print_json({**summary, **rows} if output is None else summary)
-    elif output is None:
-        sys.stdout.write(table_text(frame))
-    else:
-        say(f"Saved {counted(len(labels), 'prediction')} to {output}")
+        print_json(**summary)
 
 
 def _joined(models: Any) -> Any:

@@ -24,11 +24,10 @@ def say(text: str = "", indent: int = 0) -> None:
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
-    """Print rows of equal length, the first column to the left and the others to the right."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
-    for name, *values in cells:
-        print("   ".join([name.ljust(first), *map(str.rjust, values, widths)]).rstrip())
+    """Print a header and its rows, without breaking any cell."""
+    from ensprune._utils.tables import aligned
+
+    print(aligned(rows, 10_000))
 
 
 def json_text(result: Mapping[str, Any]) -> str:
@@ -36,12 +35,14 @@ def json_text(result: Mapping[str, Any]) -> str:
     return json.dumps(_plain(result), indent=2, allow_nan=False) + "\n"
 
 
-def print_json(result: Mapping[str, Any]) -> None:
+def print_json(**result: Any) -> None:
     """Print one JSON object."""
     print(json_text(result), end="")
 
 
 def _plain(value: Any) -> Any:
+    if hasattr(value, "to_dict"):
+        value = value.to_dict()
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, Mapping):

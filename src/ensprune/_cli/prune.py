@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+import ensprune as ep
 from ensprune._cli import options
 from ensprune._cli.failures import blaming
 from ensprune._cli.printing import print_json, say
@@ -20,20 +21,15 @@ class Voting(StrEnum):
 def prune(
     model: options.ModelFile,
     data: options.DataFile,
+    choosing: options.Choosing,
+    *,
     output: options.SmallerModel = None,
     target: options.Target = None,
-    size: options.Size = None,
-    tolerance: options.Tolerance = None,
     max_bytes: options.MaxBytes = None,
     test: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Other rows to score on, instead of cross-validating."),
     ] = None,
-    method: options.Method = "auto",
-    diversity: options.Diversity = None,
-    diversity_weight: options.DiversityWeight = None,
-    settings: options.Settings = None,
-    metric: options.Metric = None,
     voting: Annotated[
         Voting | None,
         typer.Option(help="Count votes, or average probabilities. By default, as the model does."),
@@ -46,20 +42,11 @@ def prune(
             "is judged on the rows that it never saw.",
         ),
     ] = False,
-    cv: options.Folds = None,
-    groups: options.Groups = None,
-    time_ordered: options.TimeOrdered = False,
     weights: options.Weights = None,
     report: options.Page = None,
-    seed: options.Seed = 0,
     jobs: options.Jobs = -1,
-    drop: options.Drop = None,
     trust: options.Trust = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header: options.Header = None,
-    sheet: options.Sheet = None,
+    reading: options.Reading,
     as_json: options.Json = False,
 ) -> None:
     """Keep the few members of a model that matter most.
@@ -67,75 +54,64 @@ def prune(
     The rows of DATA choose the members. Use rows that the model was not trained on, or add
     --training-rows.
     """
-    from ensprune._cli import inputs, outcome, saving
-    from ensprune._io.source import ReadOptions
-    from ensprune._prune.prune import prune as prune_model
-    from ensprune._report.report import Report
+    from ensprune._adapters import open_ensemble
+    from ensprune._cli import outcome
+    from ensprune._evaluate.overlap import RowHashes, check_apart
+    from ensprune._io.matching import read_rows
+    from ensprune._io.models import load_fitted
+    from ensprune._io.output import check_outputs
+    from ensprune._io.saving import ModelOutput
 
-    inputs.check_outputs(output, report, [model, data, test])
-    saving.check_format(output)
-    chooser = inputs.build_method(
-        method, settings, diversity=diversity, diversity_weight=diversity_weight
-    )
-    splitter = inputs.splitter(cv, groups, time_ordered)
-    reading = ReadOptions(delimiter, decimal, encoding, header, sheet, drop)
-    parent, aside = inputs.load_members(model, trust), list(filter(None, [groups, weights]))
-    rows = inputs.labelled_rows(data, reading, parent, target, aside)
-    held_out = None
+    check_outputs(output, report, [model, data, test])
+    destination = ModelOutput(output)
+    keywords = choosing.keywords()
+    parent = load_fitted(model, trust)
+    open_ensemble(parent)  # A model without members is refused before any table is read.
+    rows = read_rows(data, reading, parent, target, weights, choosing.groups)
+    unseen = None
     if test is not None:
-        unseen = inputs.labelled_rows(test, reading, parent, rows.target, aside)
-        inputs.check_apart(rows, unseen)
-        held_out = unseen.weighed(weights)
-    save = saving.model_saver(output, parent, rows.X)
+        columns = (rows.target, weights, choosing.groups)
+        unseen = read_rows(test, reading, parent, *columns, needs_groups=False)
+        check_apart(RowHashes.of("test", *unseen.arrays), RowHashes.of("selection", *rows.arrays))
+    destination.check(parent, rows.X)
 
-    result = prune_model(
+    result = ep.prune(
         parent,
         rows.X,
         rows.y,
-        chooser,
-        size=size,
-        tolerance=tolerance,
         max_bytes=max_bytes,
-        metric=metric,
-        cv=splitter,
-        groups=inputs.row_groups(rows.table, groups),
-        sample_weight=inputs.sample_weights(rows.table, weights),
+        groups=rows.groups,
+        sample_weight=rows.weights,
         training_rows=training_rows,
         voting=None if voting is None else voting.value,
-        random_state=seed,
         n_jobs=jobs,
         progress=True,
+        **keywords,
     )
-    if held_out is not None:
-        X_test, y_test, test_weights = held_out
-        with blaming(f"Cannot score the model on {test}"):
-            evidence: Report | None = result.report(X_test, y_test, sample_weight=test_weights)
-    else:
+    if unseen is None:
         evidence = outcome.try_report(result.report, report)
-    save(result.model)
+    else:
+        with blaming(f"Cannot score the model on {test}"):
+            evidence = result.report(*unseen.arrays)
+    destination.save(result.model, rows.X)
     outcome.save_page(evidence, report)
 
-    kept, n_rows = result.selection, len(rows.y)
+    kept = result.selection
     if as_json:
+        selection = {"indices": kept.indices, "weights": kept.weights, "names": kept.names}
         print_json(
-            {
-                "method": method,
-                "target": rows.target,
-                "selection_rows": n_rows,
-                "selection": {
-                    "indices": kept.indices,
-                    "weights": kept.weights,
-                    "names": kept.names,
-                },
-                "tolerance_met": result.tolerance_met,
-                "report": None if evidence is None else evidence.to_dict(),
-                "output": output,
-            }
+            method=choosing.method,
+            target=rows.target,
+            selection_rows=len(rows.y),
+            selection=selection,
+            tolerance_met=result.tolerance_met,
+            report=evidence,
+            output=output,
         )
         return
     say(
-        f"Chose {counted(len(kept), 'member')} by {method}, on {counted(n_rows, 'row')}, to "
-        f"predict {rows.target!r}."
+        f"Chose {counted(len(kept), 'member')} by {choosing.method}, on "
+        f"{counted(len(rows.y), 'row')}, to predict {rows.target!r}."
     )
     say()
     outcome.show(evidence, kept)

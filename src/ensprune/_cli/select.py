@@ -2,21 +2,23 @@
 
 import sys
 from contextlib import nullcontext, redirect_stdout
+from dataclasses import fields, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ensprune._cli import options
 from ensprune._cli.printing import json_text, print_json, say
 from ensprune._utils.errors import InputError
-from ensprune._utils.text import counted
+from ensprune._utils.text import counted, printable
 
-_CHOOSING = (
-    *("kind", "size", "tolerance", "method", "diversity", "diversity_weight", "settings", "metric"),
-    *("cv", "groups", "time_ordered", "report", "seed", "classes"),
-)
+if TYPE_CHECKING:
+    from ensprune._io.folders import PredictionFiles
+    from ensprune._io.selections import SavedSelection
+
+_CHOOSING = ["kind", "classes", "report", *(field.name for field in fields(options.Choosing))]
 
 
 class Kind(StrEnum):
@@ -35,6 +37,7 @@ def select(
             "with a column for each.",
         ),
     ],
+    *,
     truth: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The true labels or values of those rows.")
     ] = None,
@@ -65,32 +68,11 @@ def select(
         options.output_option("Save the selection as .json or, with --apply, the predictions."),
     ] = None,
     proba: options.Proba = False,
-    size: options.Size = None,
-    tolerance: options.Tolerance = None,
-    method: options.Method = "auto",
-    diversity: options.Diversity = None,
-    diversity_weight: options.DiversityWeight = None,
-    settings: options.Settings = None,
-    metric: options.Metric = None,
-    cv: options.Folds = None,
-    groups: options.Groups = None,
-    time_ordered: options.TimeOrdered = False,
+    choosing: options.Choosing,
     weights: options.Weights = None,
     report: options.Page = None,
-    seed: options.Seed = 0,
     jobs: options.Jobs = -1,
-    drop: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="COLUMN",
-            help="A column that holds no predictions, such as a fold. Repeat it for several.",
-        ),
-    ] = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header: options.Header = None,
-    sheet: options.Sheet = None,
+    reading: options.Reading,
     as_json: options.Json = False,
 ) -> None:
     """Choose among models from their predictions alone.
@@ -98,80 +80,85 @@ def select(
     Give predictions on rows that the models were not trained on, and --truth. Save the choice
     with -o selection.json, and use it with 'ensprune select TEST --apply selection.json'.
     """
-    from ensprune._cli import folders, inputs, outcome
+    from ensprune._cli import outcome
+    from ensprune._io.folders import PredictionFiles, check_select_outputs
     from ensprune._io.output import write_text
-    from ensprune._io.selections import read_selection
-    from ensprune._io.source import ReadOptions
+    from ensprune._io.selections import (
+        SavedSelection,
+        is_selection,
+        is_selection_name,
+        read_selection,
+    )
+    from ensprune._io.suspects import warn_if_far_worse_than_chance
     from ensprune._prune.report import selection_report
     from ensprune._prune.select import choose
 
-    if apply is not None and folders.is_selection(predictions):
+    if apply is not None and is_selection(predictions):
         predictions, apply = apply, predictions
-    stored = apply if apply is not None and folders.is_selection(apply) else None
-    saves_json = output is not None and folders.is_selection_name(output)
+    stored = apply if apply is not None and is_selection(apply) else None
+    saves_json = output is not None and is_selection_name(output)
     _check_mode(context, stored is not None, saves_json)
-    folders.check_outputs(output, report, [predictions, truth, apply])
-    request = folders.Request(
-        ReadOptions(delimiter, decimal, encoding, header, sheet),
-        truth,
-        target,
-        key,
-        weights,
-        groups,
-        drop or (),
-    )
+    check_select_outputs(output, report, [predictions, truth, apply])
+    # --drop applies to whichever tables have the column, so the reader of one must not insist.
+    columns = (target, key, weights, choosing.groups, reading.drop or ())
+    files = PredictionFiles(predictions, truth, replace(reading, drop=None), *columns)
     if stored is not None:
-        applied = folders.apply(read_selection(stored), predictions, request, proba)
-        applied.deliver(output, as_json)
+        summary = _apply(read_selection(stored), files, proba, output, as_json)
+        if as_json:
+            print_json(**summary)
         return
 
-    chooser = inputs.build_method(
-        method, settings, diversity=diversity, diversity_weight=diversity_weight
-    )
-    splitter = inputs.splitter(cv, groups, time_ordered)
-    pool, row_groups, column = folders.read_pool(predictions, request, kind and kind.value, classes)
-    choice = choose(
-        pool,
-        chooser,
-        size=size,
-        tolerance=tolerance,
-        metric=metric,
-        cv=splitter,
-        groups=row_groups,
-        random_state=seed,
-        n_jobs=jobs,
-        progress=True,
-    )
-    saved = folders.to_saved(pool, choice.selection, method, metric, column)
-    later = None if apply is None else folders.apply(saved, apply, request.unlabelled(), proba)
+    keywords = choosing.keywords()
+    pool, groups, column = files.read_pool(kind and kind.value, classes)
+    choice = choose(pool, groups=groups, n_jobs=jobs, progress=True, **keywords)
+    warn_if_far_worse_than_chance(pool.combine(choice.selection), pool)
+    saved = SavedSelection.of(pool, choice.selection, choosing.method, choosing.metric, column)
     evidence = outcome.try_report(lambda: selection_report(choice), report)
-    result = {
-        **saved.to_dict(),
-        "tolerance_met": choice.tolerance_met,
-        "report": None if evidence is None else evidence.to_dict(),
-    }
+    result = {**saved.to_dict(), "tolerance_met": choice.tolerance_met, "report": evidence}
     if output is not None and saves_json:
         write_text(json_text(result), output)
     outcome.save_page(evidence, report)
 
     table = None if saves_json else output
+    if not as_json:
+        # Predictions that go to stdout must be alone there.
+        with redirect_stdout(sys.stderr) if apply and table is None else nullcontext():
+            say(
+                f"Chose {len(saved.names):,} of {counted(pool.n_members, 'member')} by "
+                f"{choosing.method}, from their {pool.kind} on {counted(pool.n_rows, 'row')}."
+            )
+            say()
+            outcome.show(evidence, choice.selection)
+            for path in filter(None, [saves_json and output, evidence and report]):
+                say(f"Saved {path}")
+            if output is None:
+                say("The selection was not saved. Add -o selection.json.")
+    if apply is not None:
+        unlabelled = replace(files, source=apply, truth=None)
+        result["applied"] = _apply(saved, unlabelled, proba, table, as_json)
     if as_json:
-        print_json(result if later is None else {**result, "applied": later.save(table)})
-        return
-    # Predictions that go to stdout must be alone there.
-    with redirect_stdout(sys.stderr) if later and table is None else nullcontext():
-        say(
-            f"Chose {len(saved.names):,} of {counted(pool.n_members, 'member')} by {method}, from "
-            f"their {pool.kind} on {counted(pool.n_rows, 'row')}."
-        )
-        say()
-        outcome.show(evidence, choice.selection)
-        for path in filter(None, [saves_json and output, evidence and report]):
-            say(f"Saved {path}")
-        if output is None:
-            say("The selection was not saved. Add -o selection.json.")
-    if later is not None:
-        later.deliver(table, as_json=False)
+        print_json(**result)
+
+
+def _apply(
+    saved: "SavedSelection",
+    files: "PredictionFiles",
+    proba: bool,
+    output: Path | None,
+    as_json: bool,
+) -> dict[str, Any]:
+    """Save or print a selection's predictions and score, and return what JSON says of them."""
+    from ensprune._cli.outcome import deliver
+
+    predicted, score = files.apply(saved, proba)
+    summary = deliver(predicted, output, as_json) | {"metric": saved.metric, "score": score}
+    if output is None:
+        summary |= {"ids": predicted.ids, "probabilities": predicted.probabilities}
+    if score is not None and not as_json:
+        n_rows = len(predicted.predictions)
+        line = f"{printable(saved.metric)}: {score:.4f} on {counted(n_rows, 'row')}"
+        print(line, file=sys.stderr if output is None else sys.stdout)
+    return summary
 
 
 def _check_mode(context: typer.Context, stored: bool, saves_json: bool) -> None:

@@ -59,7 +59,7 @@ def study(
         progress=True,
     )
     if as_json:
-        print_json(result.to_dict())
+        print_json(**result.to_dict())
     else:
         print(result)
     if result.failures:

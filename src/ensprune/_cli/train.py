@@ -29,6 +29,7 @@ def train(
     output: Annotated[
         Path, options.output_option("Where to save the model: .joblib, .pkl or .skops.")
     ],
+    *,
     target: Annotated[
         str | None,
         typer.Option(
@@ -40,18 +41,13 @@ def train(
     task: Annotated[
         Task, typer.Option(help="Predict a class, or a quantity.")
     ] = Task.CLASSIFICATION,
-    drop: options.Drop = None,
     base: Annotated[
         Base, typer.Option(help="A random forest, or bagged trees, neighbours or networks.")
     ] = Base.FOREST,
     members: Annotated[int, typer.Option(min=1, metavar="N", help="How many to train.")] = 100,
     seed: options.Seed = 0,
     jobs: options.Jobs = -1,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header: options.Header = None,
-    sheet: options.Sheet = None,
+    reading: options.Reading,
     as_json: options.Json = False,
 ) -> None:
     """Train an ensemble on a table.
@@ -60,13 +56,12 @@ def train(
     """
     from ensprune._io.models import check_model_path, save_model
     from ensprune._io.output import check_output
-    from ensprune._io.source import ReadOptions
     from ensprune._io.tables import read_table
     from ensprune._train.train import train as train_model
 
     check_output(output, [data])
     check_model_path(output)
-    table = read_table(data, ReadOptions(delimiter, decimal, encoding, header, sheet, drop))
+    table = read_table(data, reading)
     column = table.target(target)
     regression = task is Task.REGRESSION
     X = table.features(exclude=[column])
@@ -85,16 +80,9 @@ def train(
     save_model(model, output)
 
     classes = None if regression else len(model.classes_)
-    counts = {"rows": len(X), "features": X.shape[1], "classes": classes}
     if as_json:
-        settings = {
-            "target": column,
-            "task": task.value,
-            "base": base.value,
-            "members": members,
-            "seed": seed,
-        }
-        print_json({**counts, **settings, "output": output})
+        counts = {"rows": len(X), "features": X.shape[1], "classes": classes, "members": members}
+        print_json(**counts, target=column, task=task, base=base, seed=seed, output=output)
         return
     say(
         f"Trained {counted(members, 'member')} ({base.value}) to predict {column!r}: "

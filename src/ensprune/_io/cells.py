@@ -1,7 +1,7 @@
 """What the text of one cell means: a number, a gap, a known value or a formula."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from decimal import Decimal
 from typing import Any
 from unicodedata import normalize
@@ -51,6 +51,34 @@ def to_number(text: str, mark: str) -> float | None:
     return np.nan if is_gap(text) else None
 
 
+def decimal_mark(
+    columns: Iterable[Collection[str]], point_is_usual: bool, proven: Iterable[str] = ()
+) -> str | None:
+    """Return the decimal mark on which a file's numeric columns agree, or None if in doubt."""
+    proven = set(proven)
+    has_commas = False
+    for texts in columns:
+        marks = [mark for mark in ".," if all(to_number(t, mark) is not None for t in texts)]
+        if len(marks) == 1:
+            proven.update(marks)
+        elif marks and any("," in text for text in texts):
+            has_commas = True
+    if proven:
+        return proven.pop() if len(proven) == 1 else None
+    return "." if point_is_usual and not has_commas else None
+
+
+def is_zero_padded(text: str) -> bool:
+    """Whether this is a code such as 007, which no program writes for a quantity."""
+    return text.startswith("0") and text[1:2].isdigit()
+
+
+def are_distinct_numbers(texts: Collection[str]) -> bool:
+    """Whether distinct texts can be read as numbers without two merging, or one turning missing."""
+    numbers = {to_number(text.strip(), ".") for text in texts if is_number(text.strip(), ".")}
+    return len(numbers) == len(texts)
+
+
 def _respell(text: str) -> str:
     """Rewrite full-width digits, and the negatives of accounts: (1.5) and 1.5-."""
     if not text.isascii():
@@ -72,8 +100,11 @@ def appearance(text: str) -> str:
     return text if text.isascii() else normalize("NFC", text).replace("\u00a0", " ")
 
 
-def matcher(known: Iterable[Any]) -> Callable[[str], int | None]:
-    """Build a function that finds a cell among known values: by spelling, else by meaning."""
+def matcher(known: Iterable[Any], *, declared: bool = False) -> Callable[[str], int | None]:
+    """Build a function that finds a cell among known values: by spelling, else by meaning.
+
+    A cell that its format has `declared` to be text matches other text only by its spelling.
+    """
     spelt: dict[str, int] = {}
     meant: dict[object, int | None] = {}
     for position, value in enumerate(known):
@@ -81,7 +112,8 @@ def matcher(known: Iterable[Any]) -> Callable[[str], int | None]:
         spelt[text] = position
         spelt.setdefault(text.strip(), position)
         spelt.setdefault(appearance(text.strip()), position)
-        if (key := meaning(text.strip())) is not None:
+        key = meaning(text.strip())
+        if key is not None and not (declared and isinstance(value, str)):
             # Where "1" and "01" are both known, "1.0" is neither.
             meant[key] = None if key in meant else position
 

@@ -1,220 +1,282 @@
-"""Read CSV, TSV and their kin into a grid."""
+"""Read CSV, TSV and their kin.
+
+pandas parses the cells. It would pad a short row, accept a stray quotation mark and lose count of
+the lines, so it is handed only rows that have been checked here.
+"""
 
 import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from itertools import islice
-from pathlib import Path
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from ensprune._io import source
-from ensprune._io.cells import is_gap, is_number
-from ensprune._io.header import is_header, is_units
-from ensprune._io.source import Grid, ReadOptions
+from ensprune._io import source as limits
+from ensprune._io.cells import GAPS, decimal_mark, is_gap, is_number
+from ensprune._io.grid import Cells, Grid
+from ensprune._io.header import Heading, Row, find_heading, usual_width
+from ensprune._io.options import ReadOptions
+from ensprune._io.source import Source
+from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, listing
 
-Row = tuple[str, ...]
-_SAMPLE = 200
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " "}
-_EXCEL_HINT = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?=[\r\n])')
+_EXCEL_HINT = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*$')
+# How many rows decide the delimiter and the columns' types, and how many the header.
+_FEW_ROWS = 200
+_MANY_ROWS = 10_000
+_SAMPLE_CHARACTERS = 2**20
+# From version 3.1, pandas reads every float exactly, and has no such option.
+_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
+_EXACT_FLOATS = {} if _PANDAS >= (3, 1) else {"float_precision": "round_trip"}
+
+# A row's first line, its text, and its number of cells.
+Record = tuple[int, str, int]
 
 
-def read_delimited(text: str, path: Path, options: ReadOptions) -> Grid:
-    """Split delimited text into a header and rows of equal length."""
-    delimiter = options.delimiter
-    if hint := _EXCEL_HINT.match(text):
-        delimiter, text = hint[1] if delimiter is None else delimiter, text[hint.end() :]
-    delimiter = _sniff(text, path) if delimiter is None else _NAMED.get(delimiter, delimiter)
-    if len(delimiter) != 1 or delimiter in '"\r\n':
-        raise InputError(f"--delimiter must be one character, 'tab' or 'space', not {delimiter!r}.")
-    rows, lines = _split(text, delimiter, path)
-    grid = to_grid(rows, lines, path, options.header, delimiter)
-    return replace(grid, point_is_usual=delimiter != ";")
+class _MisplacedQuote(InputError):
+    """A row cannot be split, which may only mean that the delimiter is another."""
 
 
-def to_grid(
-    rows: list[Row], lines: list[int], path: Path, has_header: bool | None, delimiter: str = ","
-) -> Grid:
-    """Find the header and the data among rows that may start with titles."""
-    start = _count_titles(rows, has_header)
-    rows, lines = _square(rows[start:], lines[start:], delimiter, path), lines[start:]
+def read_delimited(source: Source, options: ReadOptions) -> Grid:
+    """Find the delimiter and the header in the first rows, then parse them all."""
+    delimiter = _delimiter(source, options.delimiter)
+    records = list(_first(_records(source, delimiter), _MANY_ROWS))
+    rows = _split(records, delimiter)
+    heading = find_heading(rows, [line for line, _, _ in records], source.path, options.header)
+    if source.size > limits.MAX_CELLS:
+        n_lines = sum(block.count(b"\n") or block.count(b"\r") for block in source.blocks())
+        limits.check_shape(source.path, n_lines, heading.width)
+    body = _Body(source, delimiter, heading, records[heading.n_titles])
 
-    named = is_header(rows[0], rows[1:]) if has_header is None else has_header
-    if named is None:
-        raise InputError(
-            f"{path}, line {lines[0]}: cannot tell whether {listing(rows[0], 6)} are column names "
-            "or data. Pass --header or --no-header."
-        )
-    header = rows[0] if named else None
-    if header:
-        repeats = len(header) > 1 and is_header(header, rows[1:_SAMPLE])
-        kept = [i for i in range(1, len(rows)) if not (repeats and rows[i] == header)]
-        rows, lines = [rows[i] for i in kept], [lines[i] for i in kept]
-    if not rows:
-        raise InputError(
-            f"{path} has a header but no rows. If that line is data, pass --no-header."
-        )
-    if header and is_units(rows[0], rows[1:]):
-        raise InputError(
-            f"{path}, line {lines[0]}: {listing(rows[0], 6)} looks like a row of units or notes. "
-            "Remove the line or, if it is data, move it further down."
-        )
-    cells = np.array(rows, dtype=object)
-    return Grid(list(header) if header else None, cells, lines)
-
-
-def _records(
-    text: str, delimiter: str, path: Path, *, keep_empty: bool = False
-) -> Iterator[tuple[int, Row]]:
-    """Yield each row that is not blank, with the line on which it starts."""
-    stream = io.StringIO(text, newline=None)
-    tidy = (_spaced(line) for line in stream) if delimiter == " " else stream
-    reader = csv.reader(tidy, delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = 1
+    sample = [row for row in heading.data(rows)[:_FEW_ROWS] if len(row) >= heading.width]
+    distinct = [{row[i].strip() for row in sample} for i in range(heading.width)]
+    point_is_usual = delimiter != ";"
+    mark = options.decimal or decimal_mark(distinct, point_is_usual)
+    numeric = {i for i, texts in enumerate(distinct) if mark and _are_measurements(texts, mark)}
     try:
-        for row in reader:
-            if any(map(str.strip, row)) or (keep_empty and row == [""]):
-                yield line, tuple(row)
-            line = reader.line_num + 1
-    except csv.Error as error:
+        columns, lines = body.parse(numeric, mark)
+    except InputError:
+        raise
+    except ValueError:
+        # A cell further down is no plain number. As text it can be understood, or named.
+        columns, lines = body.parse(set(), None)
+    cells = [Cells(values, partial(body.spell, i)) for i, values in enumerate(columns)]
+    return Grid(heading.names, cells, lines, parsed_decimal=mark, point_is_usual=point_is_usual)
+
+
+def _are_measurements(texts: set[str], mark: str) -> bool:
+    """Whether to parse a column as floats. A few whole numbers may be labels, and stay text."""
+    plain = re.compile(rf"[+-]?[0-9]*[{mark}]?[0-9]+([eE][+-]?[0-9]+)?")
+    numbers = texts - GAPS
+    varied = len(numbers) > 20 or any(mark in text for text in numbers)
+    return varied and all(map(plain.fullmatch, numbers))
+
+
+@dataclass(frozen=True)
+class _Body:
+    """The rows of data in a file."""
+
+    source: Source
+    delimiter: str
+    heading: Heading
+    top: Record  # the header or, without one, the first row
+
+    def parse(self, numeric: set[int], mark: str | None) -> tuple[list[Array], Array]:
+        """Return the columns, as floats if they are in `numeric`, and each row's line."""
+        lines = array("q")
+        frame = self._read_csv(
+            lines,
+            dtype={i: float if i in numeric else object for i in range(self.heading.width)},
+            na_values=dict.fromkeys(numeric, GAPS),
+            decimal=mark or ".",
+        )
+        return [column.to_numpy() for _, column in frame.items()], np.asarray(lines)
+
+    def spell(self, position: int) -> Array:
+        """Read one column again, as text."""
+        frame = self._read_csv(array("q"), dtype=object, usecols=[position])
+        return np.asarray(frame[position])
+
+    def _read_csv(self, lines: "array[int]", **settings: Any) -> pd.DataFrame:
+        return pd.read_csv(
+            _Stream(self._checked_rows(lines)),
+            sep=self.delimiter,
+            names=range(self.heading.width),
+            keep_default_na=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            engine="c",
+            **_EXACT_FLOATS,
+            **settings,
+        )
+
+    def _checked_rows(self, lines: "array[int]") -> Iterator[str]:
+        """Yield the text of each row of data, and append its line to `lines`."""
+        width = self.heading.width
+        repeated_header = self.top[1] if self.heading.may_repeat else None
+        records = islice(_records(self.source, self.delimiter), self.heading.first_row, None)
+        for line, text, n_cells in records:
+            if text != repeated_header:
+                lines.append(line)
+                yield text if n_cells == width else self._trimmed(line, text, n_cells)
+        limits.check_shape(self.source.path, len(lines), width)
+
+    def _trimmed(self, line: int, text: str, n_cells: int) -> str:
+        """Drop the empty cells that end a row. Any other difference in length is an error."""
+        width = self.heading.width
+        # If only this row is longer, it may hold an unquoted delimiter and end in a missing value.
+        if n_cells > width and n_cells in self.heading.usual_lengths:
+            kept, *extra = text.rsplit(self.delimiter, n_cells - width)
+            if all(cell.strip() in ("", '""') for cell in extra):
+                return kept
         raise InputError(
-            f"{path}, line {line}: a quotation mark is unclosed or misplaced, or a cell is too "
-            f"long ({error}). Mend the line, or pass --delimiter if it is not {delimiter!r}."
+            f"{self.source.path}, line {line}: {n_cells} cell{'s' * (n_cells > 1)}, but line "
+            f"{self.top[0]} has {width}. Mend or remove the line, put quotes around cells that "
+            f"hold {self.delimiter!r}, or pass another --delimiter."
+        )
+
+
+class _Stream(io.TextIOBase):
+    """Presents rows of text as a file."""
+
+    def __init__(self, rows: Iterator[str]) -> None:
+        self._rows = rows
+
+    def read(self, size: int | None = -1) -> str:
+        return "\n".join([*islice(self._rows, 256), ""])
+
+
+def _records(source: Source, delimiter: str) -> Iterator[Record]:
+    """Yield each row that is not blank. Only a row with quotation marks needs to be split."""
+    blank = f'{delimiter} \t\u00a0"\x1a'  # DOS ends a file with \x1a
+    with source.open_text() as stream:
+        lines = enumerate(stream, 1)
+        for line, text in lines:
+            if line == 1 and _EXCEL_HINT.match(text):
+                continue
+            if "\0" in text:
+                raise InputError(
+                    f"{source.path}, line {line}: this is binary data. Save the table as CSV or, "
+                    "if it is text, give its --encoding."
+                )
+            if delimiter == " ":
+                text = text.strip().replace("\t", " ") + "\n"
+            n_cells = len(text.split()) if delimiter == " " else text.count(delimiter) + 1
+            if n_cells > limits.MAX_COLUMNS:
+                limits.check_shape(source.path, 1, n_cells)
+            if '"' in text or len(text) > csv.field_size_limit():
+                text, n_cells = _quoted_row(source, line, text, lines, delimiter)
+            text = text.removesuffix("\n")
+            # In a file of one column, "" is how a missing value is told from a blank line.
+            if text.strip(blank) or text == '""':
+                yield line, text, n_cells
+
+
+def _quoted_row(
+    source: Source, line: int, text: str, lines: Iterator[tuple[int, str]], delimiter: str
+) -> tuple[str, int]:
+    """Return the text and the number of cells of a row that may go on over the next lines."""
+    parts = [text]
+
+    def continuation() -> Iterator[str]:
+        for _, more in lines:
+            parts.append(more)
+            yield more
+
+    try:
+        cells = next(_reader(chain([text], continuation()), delimiter))
+    except csv.Error as error:
+        raise _MisplacedQuote(
+            f"{source.path}, line {line}: a quotation mark is unclosed or misplaced, or a cell is "
+            f"too long ({error}). Mend the line, or pass --delimiter if it is not {delimiter!r}."
         ) from error
+    return "".join(parts), len(cells)
 
 
-def _spaced(line: str) -> str:
-    return line.strip().replace("\t", " ") + "\n"
+def _reader(texts: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+    return csv.reader(texts, delimiter=delimiter, skipinitialspace=True, strict=True)
 
 
-def _split(text: str, delimiter: str, path: Path) -> tuple[list[Row], list[int]]:
-    # Counted before parsing, which takes many times the memory of the text.
-    source.check_shape(path, text.count(delimiter) + max(map(text.count, "\r\n")), 1)
-    sample = _sample(text, delimiter, path)
-    source.check_shape(path, 1, max(map(len, sample), default=0))
-    # In a file of one column, "" is how a missing value is told from a blank line.
-    keep_empty = '""' in text and _usual_width(sample) == 1
-    rows, lines = [], []
-    for line, row in _records(text, delimiter, path, keep_empty=keep_empty):
-        source.check_shape(path, 1, len(row))
-        rows.append(row)
-        lines.append(line)
-    if not rows:
-        raise InputError(f"{path} is empty. It needs a line for each row of data.")
-    return rows, lines
+def _split(records: Sequence[Record], delimiter: str) -> list[Row]:
+    return list(_reader((text for _, text, _ in records), delimiter))
 
 
-def _sample(text: str, delimiter: str, path: Path) -> list[Row]:
-    rows: list[Row] = []
+def _first(records: Iterator[Record], count: int) -> Iterator[Record]:
+    """Yield the first `count` records, or fewer if they are very long."""
+    characters = 0
+    for position, record in enumerate(islice(records, count)):
+        yield record
+        characters += len(record[1])
+        if characters > _SAMPLE_CHARACTERS and position >= 10:
+            return
+
+
+def _delimiter(source: Source, named: str | None) -> str:
+    if named is None:
+        with source.open_text() as stream:
+            hint = _EXCEL_HINT.match(stream.readline(100))
+        return hint[1] if hint else _sniff(source)
+    delimiter = _NAMED.get(named, named)
+    if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
+        raise InputError(
+            f"--delimiter must be one ASCII character, 'tab' or 'space', not {named!r}."
+        )
+    return delimiter
+
+
+def _sample(source: Source, delimiter: str) -> list[Row]:
+    records: list[Record] = []
     # A wrong delimiter trips over quotes, and then scores only for the rows before them.
-    with suppress(InputError):
-        for _, row in islice(_records(text[: 2**22], delimiter, path), _SAMPLE):
-            rows.append(row)
-    return rows
+    with suppress(_MisplacedQuote):
+        records.extend(_first(_records(source, delimiter), _FEW_ROWS))
+    return _split(records, delimiter)
 
 
-def _usual_width(rows: list[Row]) -> int:
-    counts = Counter(map(len, rows[:_SAMPLE]))
-    # With no majority, trust the earliest row that has several cells.
-    return max(counts, key=lambda width: (counts[width], width > 1), default=0)
-
-
-def _sniff(text: str, path: Path) -> str:
+def _sniff(source: Source) -> str:
     """Choose the delimiter that splits the most rows into the same number of cells."""
-    samples = {mark: _sample(text, mark, path) for mark in "\t;|,"}
+    samples = {mark: _sample(source, mark) for mark in "\t;|,"}
+    widths = {mark: usual_width(rows) for mark, rows in samples.items()}
     scores = {
-        mark: sum(len(row) == width for row in rows)
+        mark: sum(len(row) == widths[mark] for row in rows)
         for mark, rows in samples.items()
-        if (width := _usual_width(rows)) > 1
+        if widths[mark] > 1
     }
     # Some UCI files have spaces between their numbers, and a tab before a name.
     mixed = list(scores) == ["\t"] and _is_several_numbers(samples["\t"][-1][0])
-    if (mixed or not scores) and _is_spaced(text, path):
+    if (mixed or not scores) and _is_spaced(source):
         return " "
     if not scores:
         # One column, or broken quotes: read on as far as any delimiter can.
         return max(",;\t|", key=lambda mark: len(samples[mark]))
     best = [mark for mark, score in scores.items() if score == max(scores.values())]
-    last = samples[best[0]][-1]
-    decimal_commas = best[1:] == [","] and all(is_number(c.strip()) for c in last if "," in c)
+    last_row = samples[best[0]][-1]
+    decimal_commas = best[1:] == [","] and all(is_number(c.strip()) for c in last_row if "," in c)
     if len(best) > 1 and best[0] != "\t" and not decimal_commas:
-        raise InputError(f"{path} could be split at any of {listing(best)}. Pass --delimiter.")
+        raise InputError(
+            f"{source.path} could be split at any of {listing(best)}. Pass --delimiter."
+        )
     return best[0]
 
 
-def _is_spaced(text: str, path: Path) -> bool:
+def _is_spaced(source: Source) -> bool:
     """Whether spaces part the cells. Words alone may be a phrase, except in a UCI file."""
-    rows = _sample(text, " ", path)
-    width = _usual_width(rows)
+    rows = _sample(source, " ")
+    width = usual_width(rows)
     if width < 2 or sum(len(row) == width for row in rows) < 0.8 * len(rows):
         return False
-    uci = path.name.lower().removesuffix(".gz").endswith((".data", ".dat"))
-    return uci or (width > 2 and sum(map(is_number, rows[-1])) >= width / 2)
+    is_uci = source.path.name.lower().removesuffix(".gz").endswith((".data", ".dat"))
+    return is_uci or (width > 2 and sum(map(is_number, rows[-1])) >= width / 2)
 
 
 def _is_several_numbers(cell: str) -> bool:
     words = cell.split()
     numbers = all(is_number(word) or is_gap(word) for word in words)
     return len(words) > 2 and numbers and not is_number(cell.strip())
-
-
-def _count_titles(rows: list[Row], header: bool | None) -> int:
-    """Count the titles and comments above the table."""
-    width = _usual_width(rows)
-    comments = titles = 0
-    for row in rows[: min(_SAMPLE, len(rows) - 1)]:
-        filled = sum(bool(cell.strip()) for cell in row)
-        remark = row[0].startswith("#") and (len(row) != width or width == 1 < row[0].count(" "))
-        sparse = filled <= width / 2 and (bool(row[0].strip()) or filled < width - 1)
-        if not (remark or sparse or len(row) < width):
-            break
-        titles += 1
-        comments = titles if remark else comments
-    else:  # Every row is sparse, as in one column with a delimiter after each cell.
-        return comments
-    if not titles or header is False:
-        return comments
-    # Only a header proves that what stands above it is not damaged data.
-    body = [row for row in rows[titles + 1 :] if len(row) == len(rows[titles])]
-    if is_header(rows[titles], body):
-        return titles
-    lone = all(len(row) == 1 for row in rows[comments:titles])
-    if lone:
-        return titles if header else comments
-    # The last of them may be a header that lacks a cell.
-    return titles - 1 if len(rows[titles - 1]) == width - 1 else comments
-
-
-def _square(rows: list[Row], lines: list[int], delimiter: str, path: Path) -> list[Row]:
-    """Give all rows the first one's length, dropping only empty cells at their ends."""
-    width = len(rows[0])
-    if _has_row_names(rows):
-        return [("", *rows[0]), *rows[1:]]
-    if all(len(row) == width for row in rows):
-        return rows
-    while not rows[0][width - 1].strip() and _usual_width(rows) < width:
-        width -= 1
-    # One row with an extra cell may have an unquoted delimiter, even if its last cell is empty.
-    allowed = {width, len(rows[0]), _usual_width(rows[1:])}
-    for line, row in zip(lines, rows, strict=True):
-        if len(row) < width or len(row) not in allowed or any(map(str.strip, row[width:])):
-            raise InputError(
-                f"{path}, line {line}: {len(row)} cell{'s' * (len(row) > 1)}, but line {lines[0]} "
-                f"has {width}. Mend or remove the line, put quotes around cells that hold "
-                f"{delimiter!r}, or pass another --delimiter."
-            )
-    return [row[:width] for row in rows]
-
-
-def _has_row_names(rows: list[Row]) -> bool:
-    """Whether rows are numbered 1, 2, 3... in a column that the header skips, as R writes."""
-    width = len(rows[0]) + 1
-    return len(rows) > 3 and all(
-        len(row) == width and row[0] == str(count) and row[-1].strip()
-        for count, row in enumerate(rows[1:], 1)
-    )

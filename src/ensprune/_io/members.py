@@ -1,16 +1,18 @@
-"""Find each model's predictions in a folder or a wide table, and line their rows up."""
+"""Find each model's predictions in a folder or a wide table."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ensprune._io import conventions
 from ensprune._io.cells import is_number, matcher
-from ensprune._io.source import ReadOptions, unreadable
+from ensprune._io.options import ReadOptions
+from ensprune._io.source import unreadable
 from ensprune._io.tables import Table, read_table
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, listing, warn
@@ -27,16 +29,14 @@ MAP_FROM_BYTES = 2**22
 class Member:
     """One model's predictions, (rows, columns): numbers, or one column of text."""
 
-    name: str
     where: str
     values: Array
     titles: list[str] | None = None
     # The --id column or, without one, a row index that the file happens to have.
+    key_column: str | None = None
     keys: Array | None = None
     # Whether the first row may be no data, but the 0 that pandas calls an unnamed column.
     doubtful: bool = False
-    # The keys of --drop that its table has.
-    dropped: Collection[str] = ()
 
     @property
     def is_text(self) -> bool:
@@ -44,14 +44,138 @@ class Member:
         return self.values.dtype.kind not in "biuf"
 
 
-@dataclass(frozen=True)
-class Layout:
-    """How to read the tables, and which of their columns are not predictions."""
+@dataclass
+class MemberReader:
+    """Reads tables of predictions, and knows which of their columns are something else."""
 
-    reading: ReadOptions
+    options: ReadOptions
     id: str | None = None
-    aside: Collection[str] = ()
     drop: Collection[str] = ()
+    aside: Collection[str] = ()  # the truth's own columns
+    classes: Array | None = None
+    _seen_drops: set[str] = field(default_factory=set, init=False)
+
+    def read(
+        self, source: Path, truth: Path | None, kept: Sequence[str] | None = None
+    ) -> dict[str, Member]:
+        """Read every member by name, or just those that a selection `kept` and in that order."""
+        if source.is_dir():
+            files = _member_files(source, truth, warn_of_strays=kept is None)
+            names = _resolve(kept, files, source)
+            members = {name: self._from_file(files[found]) for name, found in names.items()}
+            return self._checked(members, source, kept)
+        if source.suffix.lower() == ".npy":
+            raise InputError(
+                f"{source} is one array. Give a folder with a .npy file for each model, or a "
+                "table with a column for each."
+            )
+        return self._checked(self._from_wide(self.table(source), kept), source, kept)
+
+    def table(self, path: Path) -> Table:
+        """Read a table. If it lists all the data's rows fold by fold, put them back in order."""
+        table = read_table(path, self.options)
+        self._seen_drops.update(key for key in self.drop if table.matching([key]))
+        column = self._row_numbers(table)
+        if self.id is not None or column is None:
+            return table
+        numbers = table.column(column).rough_numbers()
+        in_order = np.arange(1, len(table) + 1)
+        if np.array_equal(numbers, in_order) or not np.array_equal(np.sort(numbers), in_order):
+            return table
+        warn(
+            f"Rows are put in the order of their column {column!r}, which is that of the original "
+            f"data. If the truth follows the files' own order, pass --drop {column}."
+        )
+        return table.take(np.argsort(numbers))
+
+    def is_array_file(self, path: Path) -> bool:
+        """Whether this is a .npy file, which cannot be used with --id."""
+        found = path.suffix.lower() == ".npy"
+        if found and self.id is not None:
+            raise InputError(f"{path} has no column of IDs. Leave out --id, or save it as a table.")
+        return found
+
+    def member(self, table: Table, values: Array) -> Member:
+        """Describe the `values` that were taken from a table."""
+        lone = len(table.columns) == 1 and not table.has_header and self.options.header is None
+        doubtful = lone and table.texts(table.columns[0])[0] == "0"
+        index = table.index[0] if len(table.index) == 1 else None
+        column = (self._row_numbers(table) or index) if self.id is None else table.find(self.id)
+        keys = None if column is None else table.texts(column)
+        if self.id is not None and keys is not None:
+            bad = keys[pd.Index(keys).duplicated() | (keys == "")]
+            if len(bad):
+                raise InputError(
+                    f"{table.path} has empty or repeated IDs: {listing(bad, 5)}. Give each row "
+                    "its own."
+                )
+        return Member(str(table.path), values, None, column, keys, doubtful)
+
+    def _row_numbers(self, table: Table) -> str | None:
+        present = [name for name in conventions.ROW_NUMBERS if name in table.columns]
+        return next((name for name in present if name not in table.matching(self.drop)), None)
+
+    def _checked(
+        self, members: dict[str, Member], source: Path, kept: Sequence[str] | None
+    ) -> dict[str, Member]:
+        if not members:
+            raise InputError(
+                f"{source} holds no predictions. Give a folder of {_ENDINGS} files, "
+                "or a table with a column for each model."
+            )
+        # Test predictions often lack such columns, so only those to choose among must have them.
+        idle = [key for key in self.drop if key not in self._seen_drops]
+        if idle and kept is None:
+            raise InputError(f"{source} has no column {listing(idle)} to drop. Check the name.")
+        return members
+
+    def _candidates(self, table: Table) -> list[str]:
+        key = None if self.id is None else table.find(self.id)
+        unwanted = {key, *table.matching(self.drop), *conventions.ROW_NUMBERS}
+        columns = [name for name in table.columns if name not in unwanted]
+        if not columns:
+            raise InputError(
+                f"{table.path} has no column of predictions beside those of --id or --drop."
+            )
+        # A lone column is the prediction, even under the target's name.
+        return [name for name in columns if name not in self.aside] or columns
+
+    def _refuse_ids(self, table: Table, columns: list[str]) -> None:
+        ids = [name for name in columns if _ID.fullmatch(name)]
+        if ids and self.id is None:
+            raise InputError(
+                f"{table.path}: column {ids[0]!r} looks like row IDs, not predictions. Leave it "
+                "out with --drop, or rename it. If every file has it, --id matches the rows by it."
+            )
+
+    def _from_file(self, path: Path) -> Member:
+        if self.is_array_file(path):
+            return Member(str(path), read_array(path))
+        table = self.table(path)
+        columns = conventions.model_columns(table, self._candidates(table), self.classes)
+        self._refuse_ids(table, columns)
+        member = self.member(table, _values(table, columns))
+        return replace(member, titles=columns if table.has_header else None)
+
+    def _from_wide(self, table: Table, kept: Sequence[str] | None) -> dict[str, Member]:
+        columns = self._candidates(table)
+        self._refuse_ids(table, columns)
+        models = {} if self.classes is None else _class_groups(table, columns, self.classes)
+        grouped = {column for titled in models.values() for column in titled.values()}
+        # A selection may have kept a column on its own that here seems to be part of a group.
+        singles = [name for name in columns if name not in grouped or name in (kept or ())]
+        models |= {name: {name: name} for name in singles}
+        shared = self.member(table, np.empty(0))
+        members = {}
+        for name, found in _resolve(kept, models, table.path).items():
+            titled = models[found]
+            where = f"{table.path}, {'model' if len(titled) > 1 else 'column'} {found!r}"
+            values = _values(table, list(titled.values()))
+            # The name of a model, such as 1 or p0, may resemble that of a class.
+            numbered = len(titled) == 1 and re.fullmatch(r"(?i)[px]?[-\d.]+|.", found)
+            titles = None if numbered else list(titled)
+            members[name] = replace(shared, where=where, values=values, titles=titles)
+        return members
 
 
 def member_name(path: Path) -> str | None:
@@ -70,43 +194,7 @@ def entries(source: Path) -> list[Path]:
     return sorted(found, key=lambda p: (re.sub(r"\d+", lambda n: n[0].zfill(20), p.name), p.name))
 
 
-def read_members(
-    source: Path,
-    layout: Layout,
-    *,
-    truth: Path | None = None,
-    classes: Array | None = None,
-    names: Sequence[str] | None = None,
-) -> list[Member]:
-    """Read every member, or just those in `names` and in that order."""
-    if source.is_dir():
-        files = _member_files(source, truth, names)
-        found = {name: _from_file(name, path, layout) for name, path in files.items()}
-    elif source.suffix.lower() == ".npy":
-        raise InputError(
-            f"{source} is one array. Give a folder with a .npy file for each model, or a table "
-            "with a column for each."
-        )
-    else:
-        found = _from_wide(read_table(source, layout.reading), layout, classes, names)
-    if missing := [name for name in names or () if name not in found]:
-        raise InputError(
-            f"{source} lacks the predictions of {listing(missing)}, which the selection keeps. "
-            "Name them as they were named when they were chosen."
-        )
-    if not found:
-        raise InputError(
-            f"{source} holds no predictions. Give a folder of {_ENDINGS} files, "
-            "or a table with a column for each model."
-        )
-    # Test predictions often lack such columns, so only those to choose among must have them.
-    idle = [key for key in layout.drop if not any(key in m.dropped for m in found.values())]
-    if idle and names is None:
-        raise InputError(f"{source} has no column {listing(idle)} to drop. Check the name.")
-    return [found[name] for name in names or found]
-
-
-def _member_files(folder: Path, truth: Path | None, names: Sequence[str] | None) -> dict[str, Path]:
+def _member_files(folder: Path, truth: Path | None, warn_of_strays: bool) -> dict[str, Path]:
     files: dict[str, Path] = {}
     strays = []
     for path in entries(folder):
@@ -117,14 +205,41 @@ def _member_files(folder: Path, truth: Path | None, names: Sequence[str] | None)
             strays.append(path.name)
         elif name in files:
             raise InputError(f"{files[name]} and {path} both stand for {name!r}. Remove one.")
-        elif names is None or name in names:
+        else:
             files[name] = path
-    if strays and names is None:
+    if strays and warn_of_strays:
         warn(
             f"Skipped in {folder}: {listing(strays, 40)}. Only {_ENDINGS} files "
             "that are not hidden are members."
         )
     return files
+
+
+def _resolve(kept: Sequence[str] | None, offered: Collection[str], source: Path) -> dict[str, str]:
+    """Map each member to its name in `source`, where oof_x may be called test_x."""
+    twins = conventions.paired_with_test(offered)
+    if kept is None:
+        if twins:
+            skipped = listing(dict.fromkeys(twins.values()), 5)
+            warn(f"Skipped in {source}, as the same models' predictions on test rows: {skipped}.")
+        return {name: name for name in offered if name not in twins.values()}
+    if swapped := [f"{twins[name]!r} for {name!r}" for name in kept if name in twins]:
+        warn(f"{source} has predictions on test rows too. Using {', '.join(swapped[:5])}.")
+    by_model: dict[str, list[str]] = {}
+    for name in offered:
+        by_model.setdefault(conventions.model_name(name), []).append(name)
+    names = {}
+    for name in kept:
+        alike = [name] if name in offered else by_model.get(conventions.model_name(name), [])
+        if len(alike) == 1:
+            names[name] = twins.get(alike[0], alike[0])
+    uses = Counter(names.values())
+    if missing := [name for name in kept if name not in names or uses[names[name]] > 1]:
+        raise InputError(
+            f"{source} lacks the predictions of {listing(missing)}, which the selection keeps. "
+            f"It has {listing(offered)}. Name them as they were named when they were chosen."
+        )
+    return names
 
 
 def read_array(path: Path) -> Array:
@@ -152,178 +267,42 @@ def read_array(path: Path) -> Array:
     return np.asarray(array) if array.nbytes >= MAP_FROM_BYTES else np.array(array)
 
 
-def is_array_file(path: Path, layout: Layout) -> bool:
-    """Whether this is a .npy file, which cannot be used with --id."""
-    found = path.suffix.lower() == ".npy"
-    if found and layout.id is not None:
-        raise InputError(f"{path} has no column of IDs. Leave out --id, or save it as a table.")
-    return found
-
-
-def table_member(table: Table, layout: Layout, name: str, values: Array) -> Member:
-    """Describe the `values` that were taken from a table."""
-    lone = len(table.columns) == 1 and not table.has_header and layout.reading.header is None
-    return Member(
-        name,
-        str(table.path),
-        values,
-        keys=_row_keys(table, layout),
-        doubtful=lone and table.texts(table.columns[0])[0] == "0",
-        dropped=[key for key in layout.drop if table.matching([key])],
-    )
-
-
-def _row_keys(table: Table, layout: Layout) -> Array | None:
-    """Return the IDs, checked; without --id, the table's row index if it has one."""
-    if layout.id is None:
-        return table.row_index()
-    keys = table.texts(table.find(layout.id))
-    if len(bad := keys[pd.Index(keys).duplicated() | (keys == "")]):
-        raise InputError(
-            f"{table.path} has empty or repeated IDs: {listing(bad, 5)}. Give each row its own."
-        )
-    return keys
-
-
-def _prediction_columns(table: Table, layout: Layout) -> list[str]:
-    key = None if layout.id is None else table.find(layout.id)
-    unwanted = {key, *table.matching(layout.drop)}
-    columns = [name for name in table.columns if name not in unwanted]
-    # A lone column is the prediction, even under the target's name.
-    columns = [name for name in columns if name not in layout.aside] or columns
-    if not columns:
-        raise InputError(
-            f"{table.path} has no column of predictions beside those of --id or --drop."
-        )
-    if key is None and (ids := [name for name in columns if _ID.fullmatch(name)]):
-        raise InputError(
-            f"{table.path}: column {ids[0]!r} looks like row IDs, not predictions. Name it with "
-            "--id, leave it out with --drop, or rename it."
-        )
-    return columns
-
-
-def _from_file(name: str, path: Path, layout: Layout) -> Member:
-    if is_array_file(path, layout):
-        return Member(name, str(path), read_array(path))
-    table = read_table(path, layout.reading)
-    columns = _prediction_columns(table, layout)
-    if len(columns) > 2 and "prediction" in columns:  # as `predict --proba` writes
-        columns.remove("prediction")
-    member = table_member(table, layout, name, _values(table, columns))
-    return replace(member, titles=columns if table.has_header else None)
-
-
 def _values(table: Table, columns: list[str]) -> Array:
+    """Read columns as numbers or, if there is just one and it holds labels, as text."""
+    first = table.column(columns[0])
+    if len(columns) == 1 and first.raw.declared:
+        return np.asarray(first.new_labels().astype(str).astype(object)[:, None])
     try:
         return np.column_stack([table.numbers(name) for name in columns])
     except InputError as error:
-        texts = table.texts(columns[0])
-        distinct = set(texts)
-        numbers = [text for text in distinct if is_number(text)]
-        measured = len(numbers) > len(distinct) / 2 and not all(map(str.isdigit, numbers))
         if len(columns) > 1:
             raise InputError(
                 f"{error} A model's file holds one column, or a probability for each class. "
                 f"{OTHER_COLUMNS}"
             ) from error
-        if measured or "" in distinct:
+        numbers = list(filter(is_number, first.texts))
+        measured = len(numbers) > len(first.texts) / 2 and not all(map(str.isdigit, numbers))
+        if measured or "" in first.texts:
             raise
-        return texts[:, None]
+        return first.spelling()[:, None]
 
 
-def _from_wide(
-    table: Table, layout: Layout, classes: Array | None, names: Sequence[str] | None
-) -> dict[str, Member]:
-    columns, members = _prediction_columns(table, layout), {}
-    shared = table_member(table, layout, "", np.empty(0))
-    for name, titled in _class_groups(table, columns, classes, names).items():
-        values = _values(table, list(titled.values()))
-        where = f"{table.path}, model {name!r}"
-        members[name] = replace(shared, name=name, where=where, values=values, titles=list(titled))
-        columns = [column for column in columns if column not in titled.values()]
-    # A kept name may have another case here. One that is a number is no position.
-    absent = [name for name in names or () if name not in columns and not name.isdigit()]
-    respelt = {column: name for name in absent for column in table.matching([name])}
-    for column in columns:
-        name = column if names is None or column in names else respelt.get(column, "")
-        if name:
-            where = f"{table.path}, column {column!r}"
-            members[name] = replace(shared, name=name, where=where, values=_values(table, [column]))
-    return members
-
-
-def _class_groups(
-    table: Table, columns: list[str], classes: Array | None, names: Sequence[str] | None
-) -> dict[str, dict[str, str]]:
-    """Find columns named MODEL_CLASS that cover the classes.
+def _class_groups(table: Table, columns: list[str], classes: Array) -> dict[str, dict[str, str]]:
+    """Find columns named MODEL_CLASS that cover the classes, by model and then by class.
 
     They must also sum to 1, since `tree_0` and `tree_1` may as well be two models.
     """
-    if classes is None:
-        return {}
     match = matcher(classes)
     groups: dict[str, dict[str, str]] = {}
     for column in columns:
-        for mark in re.finditer(r"(?<=.)[_:./| -]", column):
-            model, label = column[: mark.start()], column[mark.end() :]
+        for model, label in conventions.endings(column):
             if match(label) is not None:
                 groups.setdefault(model.rstrip("_: ") or model, {})[label] = column
                 break
-    whole = {}
+    complete = {}
     for model, titled in groups.items():
-        if (names is None or model in names) and len(titled) == len(classes) > 1:
-            values: Any = [_values(table, [column]) for column in titled.values()]
-            numeric = all(column.dtype != object for column in values)
-            if numeric and model not in columns and np.allclose(sum(values), 1, atol=0.05):
-                whole[model] = titled
-    return whole
-
-
-def line_up(members: Sequence[Member], reference: Member, *, by_id: bool) -> list[Member]:
-    """Put the members' rows in the order of the reference."""
-    if all(member.doubtful for member in (*members, reference)):
-        raise InputError(
-            f"{reference.where} starts with a 0, as do the other files. That may be data, or what "
-            "pandas calls an unnamed column. Pass --header or --no-header."
-        )
-    lined = [_aligned(member, reference, by_id) for member in members]
-    indexed = [member for member in lined if member.keys is not None]
-    for member in indexed[1:]:  # the reference may have no index to check them against
-        _aligned(member, indexed[0], by_id)
-    return lined
-
-
-def _aligned(member: Member, reference: Member, by_id: bool) -> Member:
-    ours, theirs = member.keys, reference.keys
-    if ours is not None and theirs is not None and not np.array_equal(ours, theirs):
-        if by_id:
-            rows = _rows_by_id(ours, theirs, member.where, reference.where)
-            return replace(member, values=member.values[rows], keys=theirs)
-        if set(ours) == set(theirs):
-            raise InputError(
-                f"{member.where} has the row index of {reference.where} in another order. To match "
-                "the rows by it, pass --id 'Unnamed: 0'. If they already match by position, save "
-                "the files without the index."
-            )
-    if len(member.values) != len(reference.values):
-        raise InputError(
-            f"{member.where} has {len(member.values):,} rows, but {reference.where} has "
-            f"{len(reference.values):,}. Give every file the same rows, check --header, and move "
-            "out files that are not predictions."
-        )
-    return member
-
-
-def _rows_by_id(ours: Array, theirs: Array, where: str, other: str) -> Array:
-    rows = np.array(pd.Index(ours).get_indexer(theirs))
-    if len(lost := np.flatnonzero(rows < 0)):  # 7 may have been saved as 7.0
-        found = map(matcher(ours), theirs[lost])
-        rows[lost] = [-1 if row is None else row for row in found]
-    if len(missing := theirs[(rows < 0) | pd.Index(rows).duplicated()]):
-        raise InputError(f"{where} lacks the IDs {listing(missing, 5)} of {other}. Add those rows.")
-    if len(extra := np.delete(ours, rows)):
-        raise InputError(
-            f"{other} lacks the IDs {listing(extra, 5)} of {where}. Give both the same rows."
-        )
-    return rows
+        if len(titled) == len(classes) > 1 and model not in columns:
+            total = np.sum([table.column(name).rough_numbers() for name in titled.values()], axis=0)
+            if np.allclose(total[~np.isnan(total)], 1, atol=0.05) and not np.isnan(total).all():
+                complete[model] = titled
+    return complete

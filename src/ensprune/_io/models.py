@@ -5,10 +5,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from sklearn.base import is_regressor
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
 from ensprune._io import model_boosters, model_pickle, model_skops
+from ensprune._io.expected import models_in
 from ensprune._io.output import atomic
 from ensprune._io.source import unreadable
-from ensprune._utils.errors import InputError
+from ensprune._utils.errors import InputError, UnsupportedError
 from ensprune._utils.limits import check_memory
 
 _PICKLES = (".joblib", ".pkl", ".pickle")
@@ -51,7 +57,8 @@ def check_savable(parent: Any, path: str | Path) -> None:
 
 def load_model(path: str | Path, trust: Sequence[str] = ()) -> Any:
     """Load a model. `trust` names more types that a skops file may hold."""
-    path, suffix = Path(path), model_format(path, "Check the order of the arguments, too.")
+    path = Path(path)
+    suffix = model_format(path, "Check the order of the arguments, too.")
     if trust and suffix != ".skops":
         raise InputError(f"--trust is for .skops files, and would limit nothing in {path}.")
     try:
@@ -67,9 +74,38 @@ def load_model(path: str | Path, trust: Sequence[str] = ()) -> Any:
         return model_boosters.load(file.read(), path)
 
 
+def load_fitted(path: Path, trust: Sequence[str] | None) -> Any:
+    """Load a fitted classifier or regressor with one output, or a list or dict of them."""
+    model = load_model(path, trust or ())
+    for one in models_in(model) or [model]:
+        if not _is_usable(one):
+            within = "" if one is model else f"{type(model).__name__} with a "
+            raise UnsupportedError(
+                f"{path} holds a {within}{type(one).__name__}, which is not a fitted classifier or "
+                "regressor with one output. Give a fitted ensemble, or a list or dict of fitted "
+                "models only, or make one with 'ensprune train'."
+            )
+    return model
+
+
+def _is_usable(model: Any) -> bool:
+    if isinstance(model, type) or not hasattr(model, "predict"):
+        return False
+    if hasattr(model, "classes_"):
+        return all(np.ndim(label) == 0 for label in model.classes_)
+    if not hasattr(model, "__sklearn_tags__"):
+        return True
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        return False
+    return bool(is_regressor(model)) and getattr(model, "n_outputs_", 1) == 1
+
+
 def save_model(model: Any, path: str | Path) -> None:
     """Save a model whole, or not at all."""
-    path, suffix = Path(path), model_format(path)
+    path = Path(path)
+    suffix = model_format(path)
     with atomic(path) as temporary, temporary.open("wb") as file:
         if suffix in _PICKLES:
             model_pickle.dump(model, file, path)

@@ -8,16 +8,18 @@ import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ensprune._io.cells import protect
 from ensprune._utils.errors import InputError
+from ensprune._utils.text import printable
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_NOT_PLAIN = re.compile(r"[^\t\n -~]+")
 # Other programs choose their reader by these endings, and would choke on CSV.
 _OTHER_FORMATS = re.compile(
     r"\.(xlsx?|ods|parquet|feather|jsonl?|np[yz]|zip|bz2|xz|zst|joblib|pkl|pickle|skops|ubj|onnx)$"
@@ -33,6 +35,17 @@ def check_output(path: str | Path, inputs: Iterable[str | Path | None] = ()) -> 
             if source is not None and _same_file(target, Path(source)):
                 raise InputError(f"Writing {path} would overwrite {source}. Choose another name.")
         _create_beside(target).unlink()
+
+
+def check_outputs(output: Path | None, page: Path | None, inputs: Iterable[Path | None]) -> None:
+    """Check the paths for a command's result and for its report."""
+    inputs = list(inputs)
+    if output is not None:
+        check_output(output, inputs)
+    if page is not None:
+        check_output(page, [*inputs, output])
+        if page.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"--report writes a web page. End the name {page} in .html.")
 
 
 @contextmanager
@@ -63,14 +76,28 @@ def write_text(text: str, path: str | Path) -> None:
         temporary.write_bytes(gzip.compress(data, compresslevel=6, mtime=0) if packed else data)
 
 
-def prediction_table(predictions: Any, probabilities: Any, classes: Any) -> "pd.DataFrame":
-    """Lay out predictions and, if there are any, a column of probabilities for each class."""
-    import pandas as pd
+@dataclass(frozen=True)
+class Predicted:
+    """A model's or a selection's answers for the rows of a file."""
 
-    columns = {"prediction": predictions}
-    if probabilities is not None:
-        columns.update(zip((f"probability_{c}" for c in classes), probabilities.T, strict=True))
-    return pd.DataFrame(columns)
+    predictions: Any
+    probabilities: Any
+    classes: Any
+    id_column: str | None = None
+    ids: Any = None
+
+    def table(self) -> "pd.DataFrame":
+        """Lay out any IDs, the predictions, and a column for each class's probability."""
+        import pandas as pd
+
+        columns = {"prediction": self.predictions}
+        if self.probabilities is not None:
+            titles = [f"probability_{label}" for label in self.classes]
+            columns.update(zip(titles, self.probabilities.T, strict=True))
+        table = pd.DataFrame(columns)
+        if self.id_column is not None:
+            table.insert(0, self.id_column, self.ids, allow_duplicates=True)
+        return table
 
 
 def check_table_path(path: str | Path) -> None:
@@ -89,8 +116,8 @@ def write_table(frame: "pd.DataFrame", path: str | Path) -> None:
 
 
 def table_text(frame: "pd.DataFrame") -> str:
-    """Return CSV for a terminal or a pipe, with control characters spelt out."""
-    return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", _delimited(frame, ","))
+    """Return CSV for a terminal or a pipe, with the characters that a terminal obeys spelt out."""
+    return _NOT_PLAIN.sub(lambda found: printable(found[0]), _delimited(frame, ","))
 
 
 def _delimited(frame: "pd.DataFrame", delimiter: str) -> str:

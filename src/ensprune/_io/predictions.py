@@ -1,11 +1,9 @@
 """Work out what members' files hold, and stack them into one checked array."""
 
-import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import product, takewhile
 from typing import Any
 
 import numpy as np
@@ -13,6 +11,7 @@ import pandas as pd
 
 from ensprune._evaluate.metrics import winners
 from ensprune._io.cells import matcher, meaning
+from ensprune._io.conventions import class_matcher, column_labels, named_class
 from ensprune._io.members import OTHER_COLUMNS, Member
 from ensprune._io.truth import Truth
 from ensprune._pool.pool import Pool
@@ -22,7 +21,6 @@ from ensprune._utils.errors import InputError, listing, warn
 KINDS = ("labels", "probabilities", "values")
 SPILL_FROM_BYTES = 2**28
 _FEW = 20
-_PROBABILITY = re.compile(r"(?i)^p(?:roba?|robability)?[ _.:(]+|\)$|[ _.]prob(?:a|ability)?$")
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,7 @@ class Predictions:
         return build(self.array, y, classes=self.classes, **common)
 
 
-def detect_kind(members: Sequence[Member], truth: Truth) -> str:
+def detect_kind(members: list[Member], truth: Truth) -> str:
     """Tell labels, probabilities and regression values apart, or ask."""
     if any(member.values.shape[1] > 1 for member in members):
         return "probabilities"
@@ -69,22 +67,24 @@ def detect_kind(members: Sequence[Member], truth: Truth) -> str:
     )
 
 
-def stack(members: Sequence[Member], kind: str, classes: Array | None) -> Predictions:
+def stack(by_name: Mapping[str, Member], kind: str, classes: Array | None) -> Predictions:
     """Join the members. `classes` grows by those that only the predictions mention."""
-    names = [member.name for member in members]
+    names = list(by_name)
+    members = list(by_name.values())
     if classes is None:
         return Predictions(kind, _joined(members, _regression_values, ()), None, names)
     known = all_classes(members, kind, classes)
     if kind == "labels":
         codes = np.stack([_label_codes(member, known) for member in members])
-        return Predictions(
-            kind, (known.astype(object) if _are_text(known) else known)[codes], known, names
-        )
+        labels = known.astype(object) if _are_text(known) else known
+        return Predictions(kind, labels[codes], known, names)
     array = _joined(members, lambda member: _probabilities(member, known), (len(known),))
     return Predictions(kind, array, known, names)
 
 
-def _joined(members: Sequence[Member], convert: Any, tail: tuple[int, ...]) -> Array:
+def _joined(
+    members: Sequence[Member], convert: Callable[[Member], Array], tail: tuple[int, ...]
+) -> Array:
     """Fill one array member by member, on disk if it is large."""
     single = all(member.values.dtype in (np.float16, np.float32) for member in members)
     dtype = np.dtype(np.float32 if single else np.float64)
@@ -109,7 +109,7 @@ def _numbers(member: Member, purpose: str) -> Array:
         words = [text for text in member.values[:, 0] if not isinstance(meaning(text), Decimal)]
         raise InputError(
             f"{member.where} holds text such as {listing((words or member.values[0])[:1])}, not "
-            f"{purpose}. Correct it or move it out; to count votes, pass --kind labels."
+            f"{purpose}. Correct it or move it out; to count votes, choose with --kind labels."
         )
     values = member.values.astype(float)
     _refuse_rows(member, ~np.isfinite(values).all(axis=1), "Fill in or remove that row.")
@@ -135,20 +135,20 @@ def _regression_values(member: Member) -> Array:
 def _probabilities(member: Member, classes: Array) -> Array:
     values = _numbers(member, "probabilities")
     outside = ((values < -1e-6) | (values > 1 + 1e-6)).any(axis=1)
-    advice = f"Probabilities lie between 0 and 1: convert scores, or check --kind. {OTHER_COLUMNS}"
+    advice = f"Probabilities lie between 0 and 1: convert scores first. {OTHER_COLUMNS}"
     _refuse_rows(member, outside, advice)
     if values.shape[1] == 1 and len(classes) == 2:
         title = member.titles[0] if member.titles else "0"
         # pandas calls any unnamed column 0, so that says nothing of its class.
-        (label,) = _respelt([_PROBABILITY.sub("", title)], classes)
-        first = title != "0" and matcher(classes)(label) == 0
+        first = title != "0" and named_class(title, class_matcher(classes)) == 0
         return np.hstack([values, 1 - values] if first else [1 - values, values])
     labels = _column_labels(member, classes) if values.shape[1] > 1 else None
     if labels is None and values.shape[1] != len(classes):
         raise InputError(
             f"{member.where} has {values.shape[1]} column{'s' * (values.shape[1] > 1)}, but the "
             f"classes are {listing(classes)}. Give a column of probabilities named after each "
-            "class, list any that the truth lacks with --classes, or check --kind."
+            "class. When choosing members, list any that the truth lacks with --classes, and "
+            "check --kind."
         )
     unbalanced = abs(values.sum(axis=1) - 1) > min(0.005 * len(classes) + 1e-6, 0.05)
     _refuse_rows(member, unbalanced, "A row's probabilities must sum to 1.")
@@ -160,38 +160,20 @@ def _probabilities(member: Member, classes: Array) -> Array:
 
 
 def _column_labels(member: Member, classes: Array) -> list[str] | None:
-    """Cut off what the titles share, until they name classes. None if they are unnamed."""
-    titles, match = member.titles, matcher(classes)
+    """Return the class of each column, or None if the columns are unnamed."""
+    titles = member.titles
     if titles is None:
         return None
     from_array = titles == [str(position) for position in range(len(titles))]
     # Either every class has a column or, if the titles are sure to be names, every column a class.
     needed = len(classes) if from_array else min(len(classes), len(titles))
-    start, end = _shared_length(titles), _shared_length([title[::-1] for title in titles])
-    for tail, head in product(range(end + 1), range(start + 1)):
-        labels = _respelt([title[head : len(title) - tail] for title in titles], classes)
-        codes = [code for code in map(match, labels) if code is not None]
-        if len(codes) == len(set(codes)) == needed:
-            return labels
-    if from_array:
-        return None
+    labels = column_labels(titles, classes, needed)
+    if labels or from_array:
+        return labels
     raise InputError(
         f"{member.where} has the columns {listing(titles)}, which do not name the classes "
         f"{listing(classes)}. Rename them if they are probabilities. {OTHER_COLUMNS}"
     )
-
-
-def _respelt(titles: list[str], classes: Array) -> list[str]:
-    """Give titles the case of the classes that they name, unless case tells any two apart."""
-    spelt = {str(label).casefold(): str(label) for label in classes}
-    if len(spelt) < len(classes) or len(set(map(str.casefold, titles))) < len(titles):
-        return titles
-    return [spelt.get(title.casefold(), title) for title in titles]
-
-
-def _shared_length(titles: list[str]) -> int:
-    places = zip(*titles, strict=False)
-    return len(list(takewhile(lambda letters: len(set(letters)) == 1, places)))
 
 
 def _distinct_labels(member: Member) -> tuple[Array, list[str]]:
@@ -208,7 +190,7 @@ def _label_codes(member: Member, classes: Array) -> Array:
     return np.asarray(np.array(list(map(matcher(classes), labels)), dtype)[codes])
 
 
-def all_classes(members: Sequence[Member], kind: str, classes: Array) -> Array:
+def all_classes(members: Collection[Member], kind: str, classes: Array) -> Array:
     """Add the labels that only `members` mention, with a warning; refuse a different coding."""
     for member in members:
         if member.values.shape[1] > 1:
@@ -221,7 +203,7 @@ def all_classes(members: Sequence[Member], kind: str, classes: Array) -> Array:
             found = f"{member.where} has {listing(strangers, 5)}, beside the classes"
             if None in added or len(strangers) == len(labels) or len(strangers) > len(classes):
                 raise InputError(
-                    f"{found} {listing(classes)}. Give it the same labels, check --kind, or move "
+                    f"{found} {listing(classes)}. Give it the same labels, or move "
                     f"it out if it is not a model's predictions. {OTHER_COLUMNS}"
                 )
             warn(f"{found} {listing(classes)}. Check that both sides use the same labels.")
@@ -233,7 +215,10 @@ def declared_classes(labels: Sequence[str], classes: Array) -> Array:
     """Read --classes in the type of the truth's `classes`, all of which it must hold."""
     match = matcher(classes)
     known = classes.tolist()
-    found = [_as_class(x, classes) if (i := match(x)) is None else known[i] for x in labels]
+    found = []
+    for label in labels:
+        position = match(label)
+        found.append(_as_class(label, classes) if position is None else known[position])
     if None in found or "" in labels or not set(known) <= set(found):
         raise InputError(
             f"--classes gives {listing(labels)}, but the truth holds {listing(classes)}. List "

@@ -9,8 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from ensprune._evaluate.metrics import get_metric
 from ensprune._io.predictions import KINDS
-from ensprune._io.source import decode, read_bytes
+from ensprune._io.source import Source
+from ensprune._pool.pool import Pool
+from ensprune._pool.selection import Selection
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError
 
@@ -31,6 +34,22 @@ class SavedSelection:
     target: str | None = None
     digest: str | None = None
 
+    @classmethod
+    def of(
+        cls, pool: Pool, kept: Selection, method: str, metric: str | None, target: str | None
+    ) -> "SavedSelection":
+        """Describe a selection so that it stands without its pool."""
+        return cls(
+            pool.kind,
+            None if pool.classes is None else pool.classes.tolist(),
+            list(kept.names),
+            kept.weights.tolist(),
+            method,
+            get_metric(metric, pool.classes is None, pool.classes, pool.y).name,
+            target,
+            digest(pool.combine(kept)),
+        )
+
     def to_dict(self) -> dict[str, Any]:
         """Give the stored form."""
         return {"format": _FORMAT, "version": _VERSION, **asdict(self)}
@@ -42,9 +61,23 @@ def digest(output: Array) -> str:
     return hashlib.sha256(values.tobytes()).hexdigest()[:16]
 
 
+def is_selection_name(path: Path) -> bool:
+    """Whether a file of this name is JSON."""
+    return path.name.lower().endswith((".json", ".json.gz"))
+
+
+def is_selection(path: Path) -> bool:
+    """Whether this is a saved selection rather than predictions."""
+    if not path.is_file() or is_selection_name(path):  # a pipe can be read only once
+        return is_selection_name(path) and not path.is_dir()
+    with path.open("rb") as file:
+        return file.read(64).lstrip().startswith(b"{")
+
+
 def read_selection(path: Path) -> SavedSelection:
     """Read and check what `ensprune select` saved. Other keys, such as the report, are ignored."""
-    text = decode(read_bytes(path), None, path)
+    with Source(path).open_text() as stream:
+        text = stream.read()
     try:
         stored = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -64,9 +97,8 @@ def read_selection(path: Path) -> SavedSelection:
 
 def _faulty_key(stored: dict[str, Any]) -> str | None:
     kind, classes, names, weights = map(stored.get, ["kind", "classes", "names", "weights"])
-    labels = any(_distinct(classes, t) for t in (str, int, bool)) and classes == sorted(
-        classes or []
-    )
+    of_one_type = any(_distinct(classes, label_type) for label_type in (str, int, bool))
+    labels = of_one_type and classes == sorted(classes or [])
     valid = {
         "version": stored.get("version") == _VERSION,
         "kind": kind in KINDS,

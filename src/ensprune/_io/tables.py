@@ -11,103 +11,124 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from ensprune._io import arff
-from ensprune._io.cells import is_number, unprotect
-from ensprune._io.column import Column, Floats
+from ensprune._io.arff import is_arff, read_arff
+from ensprune._io.cells import decimal_mark, is_number, unprotect
+from ensprune._io.column import Column
 from ensprune._io.delimited import read_delimited
+from ensprune._io.grid import Grid
+from ensprune._io.options import ReadOptions
 from ensprune._io.parquet import read_parquet
-from ensprune._io.source import Grid, ReadOptions, decode, read_bytes
+from ensprune._io.source import Source
+from ensprune._io.totals import ends_in_totals
 from ensprune._io.workbook import read_workbook
+from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import InputError, listing, warn
 
-Reader = Callable[[bytes, Path, ReadOptions], Grid]
-
 _INDEX = re.compile(r"(Unnamed: 0(\.\d+)*)?")
-_NAMELESS = re.compile(r"column_\d+")
-
-
-def _refuse(what: str) -> Reader:
-    def reader(data: bytes, path: Path, options: ReadOptions) -> Grid:
-        raise InputError(f"{path} is {what}, which cannot be read. Save the table as CSV.")
-
-    return reader
-
-
-def _read_text(data: bytes, path: Path, options: ReadOptions) -> Grid:
-    text = decode(data, options.encoding, path)
-    if arff.START.match(text):
-        return arff.read_arff(text, path)
-    return read_delimited(text, path, options)
-
 
 # Formats are told by how they start, since names lie. Whatever is left is text.
-_FORMATS: dict[bytes, Reader] = {
+_READERS: dict[bytes, Callable[[Source, ReadOptions], Grid]] = {
     rb"PK\x03\x04": read_workbook,
-    rb"\xd0\xcf\x11\xe0": _refuse("an old or password-protected Excel workbook"),
     rb"PAR1\x15": read_parquet,
-    rb"ARROW1\x00": _refuse("an Arrow file"),
-    rb"\x93NUMPY": _refuse("a NumPy array"),
-    rb"\x80[\x02-\x05]": _refuse("a pickle, perhaps a model"),
-    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": _refuse("compressed by something other than gzip"),
-    rb'\s*(?:\[\s*)?\{\s*"': _refuse("JSON"),
-    rb"(?i)\s*<(?:!doctype|html|\?xml)": _refuse("a web page or XML"),
+}
+_REFUSED = {
+    rb"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
+    rb"ARROW1\x00": "an Arrow file",
+    rb"\x93NUMPY": "a NumPy array",
+    rb"\x80[\x02-\x05]": "a pickle, perhaps a model",
+    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "compressed by something other than gzip",
+    rb'\s*(?:\[\s*)?\{\s*"': "JSON",
+    rb"(?i)\s*<(?:!doctype|html|\?xml)": "a web page or XML",
 }
 
 
 def read_table(path: str | Path, options: ReadOptions = ReadOptions()) -> "Table":  # noqa: B008
-    """Read a table, leaving its cells as text until a column is asked for."""
+    """Read a table in any of the supported formats."""
     path = Path(path)
     try:
-        data = read_bytes(path)
-        found = (read for start, read in _FORMATS.items() if re.match(start, data))
-        return Table(path, next(found, _read_text)(data, path, options), options)
+        grid = _read_grid(Source(path, options.encoding), options)
+        table = Table(path, grid, options)
     except MemoryError as error:
         raise InputError(f"{path} does not fit in memory. Use a sample of its rows.") from error
+    if ends_in_totals([table.column(name) for name in table.names]):
+        warn(f"{path}, line {grid.lines[-1]}: the last row holds totals, so it is skipped.")
+        return table.take(slice(-1))
+    return table
+
+
+def _read_grid(source: Source, options: ReadOptions) -> Grid:
+    start = next(source.blocks(), b"")
+    for pattern, what in _REFUSED.items():
+        if re.match(pattern, start):
+            raise InputError(f"{source.path} is {what}, which cannot be read. Save it as CSV.")
+    for pattern, reader in _READERS.items():
+        if re.match(pattern, start):
+            return reader(source, options)
+    return read_arff(source) if is_arff(source) else read_delimited(source, options)
 
 
 class Table:
-    """A file's columns, each typed when its purpose is known.
+    """A file's columns by name, each typed when its purpose is known.
 
-    `columns` leaves out a row index and columns that have neither a name nor a value. It keeps
-    those of --drop, which are `dropped`, so that positions stay as they are in the file.
+    `names` has every column. `columns` leaves out the row `index` and those that have neither a
+    name nor a value. It keeps those of --drop, which are `dropped`, so that positions stay as they
+    are in the file.
     """
 
-    def __init__(self, path: Path, grid: Grid, options: ReadOptions = ReadOptions()) -> None:  # noqa: B008
-        self.path, self._grid, self._decimal = path, grid, grid.decimal or options.decimal
+    def __init__(self, path: Path, grid: Grid, options: ReadOptions) -> None:
+        self.path = path
         self.has_header = grid.header is not None
-        width = grid.cells.shape[1]
-        if grid.header is None:
-            self._titles = [f"column_{i + 1}" for i in range(width)]
-            self._n_index = 0
-            while width > 1 and self._is_blank(width - 1):
-                width -= 1
-            shown = list(range(width))
-        else:
-            self._titles = [unprotect(title.strip()) for title in grid.header]
-            self._n_index = next((i for i in range(width - 1) if not self._is_index(i)), width - 1)
-            rest = range(self._n_index, width)
-            shown = [i for i in rest if self._titles[i] or not self._is_blank(i)]
-        names = _distinct(self._titles)
-        self._positions = {name: i for i, name in enumerate(names)}
-        self.columns = [names[i] for i in shown]
+        self.unused = grid.unused
+        self._grid = grid
+        self._options = options
+        positional = [f"column_{i + 1}" for i in range(len(grid.columns))]
+        self._titles = [unprotect(title.strip()) for title in grid.header or positional]
+        self.names = _distinct(self._titles)
+        decimal = grid.decimal or options.decimal
+        self._columns = {
+            name: Column(path, name, cells, grid.lines, decimal, lambda: self._decimal_mark)
+            for name, cells in zip(self.names, grid.columns, strict=True)
+        }
+        self._n_leading = self._count_leading_index()
+        self.index = self.names[: self._n_leading] + [n for n in self.names if n in grid.index]
+        left_out = {*self.index, *self._blank_columns()}
+        self.columns = [name for name in self.names if name not in left_out]
+        if not self.columns:
+            raise InputError(f"{path} has no column beside its index, {listing(self.index)}.")
         self.dropped = [self.find(key) for key in options.drop or ()]
 
     def __len__(self) -> int:
         return len(self._grid.lines)
 
-    def find(self, name_or_position: str) -> str:
+    def take(self, rows: Any) -> "Table":
+        """Return the table of some of the rows."""
+        return Table(self.path, self._grid.take(rows), self._options)
+
+    def column(self, key: str) -> Column:
+        """Return the column that `find` finds."""
+        return self._columns[key if key in self._columns else self.find(key)]
+
+    def named(self, key: str) -> str | None:
+        """Return the column with this name, or with one that differs only in case or spacing."""
+        if key in self._columns:
+            return key
+        alike = self._by_folded_name.get(_fold(key), [])
+        if len(alike) > 1:
+            raise InputError(f"{self.path}: {key!r} could be any of {listing(alike)}. Be exact.")
+        return alike[0] if alike else None
+
+    def find(self, key: str) -> str:
         """Return the column with this name, a name much like it, or this position from 1."""
-        key = name_or_position
         if self._titles.count(key) > 1:
             raise InputError(
                 f"{self.path} has several columns named {key!r}. Rename one, or give a position."
             )
-        if name := self._named(key):
+        if name := self.named(key):
             return name
         if re.fullmatch(r"[0-9]{1,9}", key.strip()) and 1 <= int(key) <= len(self.columns):
-            if self._n_index:
+            if self._n_leading:
                 raise InputError(
                     f"{self.path} starts with a row index, so position {key} is ambiguous. "
                     f"Give a name: {listing(self.columns, 40)}."
@@ -115,8 +136,32 @@ class Table:
             return self.columns[int(key) - 1]
         raise InputError(
             f"{self.path} has no column {key!r}. Give a position from 1 to {len(self.columns)}, "
-            f"or one of {listing(self.columns, 40)}.{self._hint()}"
+            f"or one of {listing(self.columns, 40)}.{self.hint()}"
         )
+
+    def matching(self, keys: Iterable[str]) -> list[str]:
+        """Return the columns that `find` finds for these keys, leaving out any that are absent."""
+        found = []
+        for key in keys:
+            with suppress(InputError):
+                found.append(self.find(key))
+        return found
+
+    def without(self, exclude: Iterable[str]) -> list[str]:
+        """Return the columns that are neither excluded nor dropped."""
+        unwanted = {*self.dropped, *(self.column(key).name for key in exclude)}
+        return [name for name in self.columns if name not in unwanted]
+
+    def check_unambiguous(self, names: Iterable[str]) -> None:
+        """Refuse to take some, but not all, of the columns that share a name in the file."""
+        titles = dict(zip(self.names, self._titles, strict=True))
+        in_file = Counter(self._titles)
+        for title, count in Counter(titles[name] for name in names).items():
+            if title and count < in_file[title]:
+                raise InputError(
+                    f"{self.path} has several columns named {title!r}, which the model needs. "
+                    "Rename or remove the others."
+                )
 
     def declared_target(self) -> str | None:
         """Return the column that the file itself says is to be predicted, as KEEL's do."""
@@ -137,203 +182,103 @@ class Table:
             )
         return column
 
-    def matching(self, keys: Iterable[str]) -> list[str]:
-        """Return the columns that `find` finds for these keys, leaving out any that are absent."""
-        found = []
-        for key in keys:
-            with suppress(InputError):
-                found.append(self.find(key))
-        return found
-
     def features(self, exclude: Iterable[str] = ()) -> pd.DataFrame:
         """Return columns to train on: float64 or strings, with NaN where a value is missing."""
-        unused = set(self._grid.unused)
-        names = [name for name in self._without(exclude) if name not in unused]
+        names = self.without([*exclude, *self.unused])
         if not names:
-            raise InputError(f"{self.path} has no columns left to use as features.{self._hint()}")
-        return _frame(
-            {n: self._column(n).infer(self._mark, self._decimal, check=True) for n in names}
-        )
+            raise InputError(f"{self.path} has no columns left to use as features.{self.hint()}")
+        return as_frame({name: self.column(name).feature(training=True) for name in names})
 
-    def features_for(self, model: Any, exclude: Iterable[str] = ()) -> pd.DataFrame | NDArray[Any]:
-        """Return the columns that a fitted model expects, in its order and of its types."""
-        from ensprune._io import expected  # scikit-learn is slow to import
-
-        names = self._without(exclude)
-        wanted, count = expected.feature_names(model), expected.feature_count(model)
-        if wanted is not None:
-            names = self._by_name(names, wanted)
-        elif count is not None:
-            if len(names) > count:
-                names = [name for name in names if name not in self._grid.unused]
-            names = self._by_position(names, count)
-        values = self._typed(names, expected.column_kinds(model, len(names)))
-        text = [position for position, cells in enumerate(values) if cells.dtype == object]
-        known = expected.category_columns(model, len(names), text)
-        if wanted is None and not known:
-            array = np.column_stack(values)
-            if count is not None or expected.takes_arrays(model, array[:1]):
-                self._warn_of_order(names)
-                return array
-        frame = _frame(dict(zip(wanted or names, values, strict=True)))
-        for position, categories in known.items():
-            frame.isetitem(position, self._column(names[position]).categorical(categories))
-        return frame
-
-    def labels(self, column: str, classes: ArrayLike | None = None) -> NDArray[Any]:
+    def labels(self, key: str, classes: ArrayLike | None = None) -> Array:
         """Return a column as class labels; with `classes`, as members of those."""
-        cells = self._column(column)
-        return cells.new_labels() if classes is None else cells.known_labels(np.asarray(classes))
+        column = self.column(key)
+        return column.new_labels() if classes is None else column.known_labels(np.asarray(classes))
 
-    def numbers(self, column: str) -> Floats:
+    def numbers(self, key: str) -> Floats:
         """Return a column as finite floats."""
-        return self._column(column).numbers(self._mark, self._decimal, gaps=False)
+        return self.column(key).numbers()
 
-    def texts(self, column: str) -> NDArray[np.object_]:
+    def texts(self, key: str) -> Array:
         """Return a column as it is spelt."""
-        cells = self._column(column)
-        return np.asarray(np.array(cells.texts, object)[cells.codes])
+        return self.column(key).spelling()
 
-    def row_index(self) -> NDArray[np.object_] | None:
-        """Return the unnamed column that numbers or names the rows, if there is one."""
-        return self.texts(next(iter(self._positions))) if self._n_index == 1 else None
-
-    def _typed(self, names: list[str], kinds: dict[int, list[Any] | None]) -> list[NDArray[Any]]:
-        values: list[NDArray[Any]] = []
-        for position, column in enumerate(map(self._column, names)):
-            if position not in kinds:
-                values.append(column.infer(self._mark, self._decimal, check=False))
-            elif (categories := kinds[position]) is None:
-                values.append(column.numbers(self._mark, self._decimal))
-            else:
-                values.append(column.text(categories))
-        return values
-
-    def _warn_of_order(self, names: list[str]) -> None:
-        """Names suggest that order is free, which it is not for a model that has none."""
-        if self.has_header and len(names) > 1:
-            warn(
-                f"The model knows no column names, so it is given those of {self.path} in their "
-                f"order there: {listing(names)}. That must be the order that it was trained on."
+    def weights(self, key: str | None) -> Floats | None:
+        """Read the column of --weights, if there is one."""
+        if key is None:
+            return None
+        weights = self.numbers(self.find(key))
+        if weights.min() < 0 or not weights.any():
+            raise InputError(
+                f"{self.path}: the weights in {key!r} must not be negative, or all be 0."
             )
+        return weights
 
-    def _column(self, key: str) -> Column:
-        name = self._resolve(key)
-        return Column(self.path, name, self._grid.cells[:, self._positions[name]], self._grid.lines)
+    def groups(self, key: str | None) -> Array | None:
+        """Read the column of --groups as codes, if there is one."""
+        if key is None:
+            return None
+        groups = self.texts(self.find(key))
+        if (groups == "").any():
+            raise InputError(f"{self.path}: column {key!r} has empty cells. Give each row a group.")
+        return np.asarray(pd.factorize(groups)[0])
 
-    def _resolve(self, key: str) -> str:
-        return key if key in self._positions else self.find(key)
-
-    def _without(self, exclude: Iterable[str]) -> list[str]:
-        unwanted = set(map(self._resolve, [exclude] if isinstance(exclude, str) else exclude))
-        unwanted.update(self.dropped)
-        return [name for name in self.columns if name not in unwanted]
-
-    def _named(self, key: str) -> str | None:
-        if key in self._positions:
-            return key
-        alike = self._folded.get(_fold(key), [])
-        if len(alike) > 1:
-            raise InputError(f"{self.path}: {key!r} could be any of {listing(alike)}. Be exact.")
-        return alike[0] if alike else None
+    def hint(self) -> str:
+        """Suggest why a column may seem to be absent."""
+        if len(self.columns) == 1:
+            return " If the file has more columns than one, pass --delimiter."
+        return "" if self.has_header else " If its first row holds names, pass --header."
 
     @cached_property
-    def _folded(self) -> dict[str, list[str]]:
+    def _by_folded_name(self) -> dict[str, list[str]]:
         groups: dict[str, list[str]] = {}
-        for name in self.columns:
+        for name in [*self.columns, *self.index]:
             groups.setdefault(_fold(name), []).append(name)
         return groups
 
-    def _by_name(self, offered: list[str], wanted: list[str]) -> list[str]:
-        unnamed_model = all(map(_NAMELESS.fullmatch, wanted))
-        if self._grid.header is None:
-            if not unnamed_model:
-                self._by_position(offered, len(wanted))
-                warn(f"{self.path} has no header, so its columns are taken as {listing(wanted)}.")
-            if len(offered) == len(wanted):
-                return offered
-            if len(offered) > len(wanted) and wanted[-1] == self.columns[-1]:
-                # The spare columns may just as well be labels at the end.
-                spare = sorted(set(offered) - set(wanted), key=self._positions.__getitem__)
-                warn(
-                    f"{self.path} has no header, so {listing(spare)} is skipped, as in training. "
-                    "To skip another column instead, give its position to --drop."
-                )
-        elif unnamed_model and not any(map(_NAMELESS.fullmatch, offered)):
-            self._warn_of_order(self._by_position(offered, len(wanted)))
-            return offered
-        found = {key: self._named(key) for key in wanted}
-        # One column cannot stand for two that differ only in case.
-        uses = Counter(found.values())
-        missing = [
-            key for key, name in found.items() if not name or (uses[name] > 1 and name != key)
-        ]
-        if missing:
-            raise InputError(
-                f"{self.path} lacks columns that the model needs: {listing(missing)}. "
-                f"It has {listing(self.columns, 40)}. Give the columns as the model got them in "
-                f"training, after any encoding done outside it.{self._hint()}"
-            )
-        names = [name for name in found.values() if name]
-        if barred := sorted(set(names) & set(self.columns) - set(offered)):
-            raise InputError(
-                f"{self.path}: the model takes {listing(barred)} as a feature, so it cannot be "
-                "the target or be left out. Choose another column."
-            )
-        self._check_repeats(names)
-        return names
-
-    def _check_repeats(self, names: list[str]) -> None:
-        """Refuse to pick among columns of one name, unless the model takes them all."""
-        offered = Counter(self._titles)
-        for title, count in Counter(self._titles[self._positions[n]] for n in names).items():
-            if title and count < offered[title]:
-                raise InputError(
-                    f"{self.path} has several columns named {title!r}, which the model needs. "
-                    "Rename or remove the others."
-                )
-
-    def _by_position(self, offered: list[str], count: int) -> list[str]:
-        if len(offered) != count:
-            raise InputError(
-                f"The model takes {count} columns, but {self.path} offers {len(offered)}: "
-                f"{listing(offered)}. Without names on both sides they are matched by position, "
-                f"so keep the model's order and leave the others out with --drop.{self._hint()}"
-            )
-        return offered
-
-    def _mark(self) -> str | None:
-        # Handed to columns uncalled, since the answer takes a pass over the whole file.
-        return self._file_mark
-
     @cached_property
-    def _file_mark(self) -> str | None:
-        """The decimal mark that the file's unambiguous columns agree on."""
-        marks = [self._column(name).marks() for name in self.columns]
-        proven = {found[0] for found in marks if len(found) == 1}
-        if proven:
-            return proven.pop() if len(proven) == 1 else None
-        numeric = (name for name, found in zip(self.columns, marks, strict=True) if found)
-        commas = any("," in text for name in numeric for text in self._column(name).texts)
-        return "." if self._grid.point_is_usual and not commas else None
+    def _decimal_mark(self) -> str | None:
+        columns = [self.column(name) for name in self.columns]
+        parsed = [column.raw.values for column in columns if not column.raw.is_text]
+        has_fractions = any(np.any(np.modf(values)[0] > 0) for values in parsed)
+        proven = filter(None, [self._grid.parsed_decimal] if has_fractions else [])
+        texts = [column.texts for column in columns if column.raw.is_text]
+        return decimal_mark(texts, self._grid.point_is_usual, proven)
 
-    def _is_blank(self, position: int) -> bool:
-        return not any(map(str.strip, self._grid.cells[:, position]))
+    def _count_leading_index(self) -> int:
+        """Count the unnamed first columns that number or name the rows, rather than hold data."""
+        for position, title in enumerate(self._titles[:-1]):
+            if not _INDEX.fullmatch(title) or not _is_index(self.column(self.names[position])):
+                return position
+        return len(self._titles) - 1
 
-    def _is_index(self, position: int) -> bool:
-        """Whether an unnamed column numbers or names the rows, rather than holding data."""
-        if not _INDEX.fullmatch(self._titles[position]):
-            return False
-        cells = self._grid.cells[:, position]
-        distinct = set(cells)
-        if all(cell.strip().isdigit() for cell in distinct):
-            return True
-        return len(distinct) == len(cells) and not any(is_number(c.strip()) for c in distinct)
+    def _blank_columns(self) -> list[str]:
+        """List the empty columns that have no name or, without a header, that come last."""
+        blank = []
+        for name, title in reversed(list(zip(self.names, self._titles, strict=True))):
+            column = self.column(name)
+            unnamed = not title if self.has_header else name != self.names[0]
+            if unnamed and column.raw.is_text and not any(column.texts):
+                blank.append(name)
+            elif not self.has_header:
+                break
+        return blank
 
-    def _hint(self) -> str:
-        if len(self.columns) == 1:
-            return " If the file has more columns than one, pass --delimiter."
-        return " If its first row holds names, pass --header." if self._grid.header is None else ""
+
+def as_frame(columns: dict[str, Any]) -> pd.DataFrame:
+    """Join columns without copying them."""
+    # Stating the dtype stops pandas 3 from turning object columns into its string type.
+    series = {name: pd.Series(v, dtype=v.dtype, copy=False) for name, v in columns.items()}
+    return pd.DataFrame(series, copy=False)
+
+
+def _is_index(column: Column) -> bool:
+    if not column.raw.is_text:
+        values = column.raw.values
+        return bool(np.all((values >= 0) & (values == np.floor(values))))
+    texts = column.texts
+    if all(map(str.isdigit, texts)):
+        return True
+    return len(texts) == len(column.codes) and not any(map(is_number, texts))
 
 
 def _fold(name: str) -> str:
@@ -344,16 +289,13 @@ def _fold(name: str) -> str:
 def _distinct(titles: list[str]) -> list[str]:
     """Name blank and repeated titles as pandas does, so that models trained through it match."""
     names: dict[str, None] = {}
-    taken, repeats = set(titles), Counter[str]()
+    taken = set(titles)
+    repeats = Counter[str]()
     for position, title in enumerate(titles):
-        name = stem = title or f"Unnamed: {position}"
+        stem = title or f"Unnamed: {position}"
+        name = stem
         while name in names or (name != title and name in taken):
             repeats[stem] += 1
             name = f"{stem}.{repeats[stem]}"
         names[name] = None
     return list(names)
-
-
-def _frame(columns: dict[str, NDArray[Any]]) -> pd.DataFrame:
-    # Stating the dtype stops pandas 3 from turning object columns into its string type.
-    return pd.DataFrame({name: pd.Series(v, dtype=v.dtype) for name, v in columns.items()})

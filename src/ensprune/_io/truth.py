@@ -1,15 +1,19 @@
-"""The file of true labels or values that goes with a folder of predictions."""
+"""The true labels or values that go with predictions, and how rows are lined up with them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from ensprune._io.cells import is_gap, is_number
-from ensprune._io.members import Layout, Member, is_array_file, read_array, table_member
-from ensprune._io.source import Grid
-from ensprune._io.tables import Table, read_table
+from ensprune._io.cells import is_gap, is_number, matcher
+from ensprune._io.conventions import ROW_NUMBERS
+from ensprune._io.grid import Cells, Grid
+from ensprune._io.members import Member, MemberReader, read_array
+from ensprune._io.options import ReadOptions
+from ensprune._io.tables import Table
+from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, listing
 
 
@@ -24,16 +28,19 @@ class Truth:
     @property
     def is_numeric(self) -> bool:
         """Whether the target could be a quantity: most of its distinct cells are numbers."""
-        cells = [text for text in set(self.rows.values[:, 0]) if not is_gap(text)]
-        return sum(map(is_number, cells)) > 0.8 * len(cells)
+        column = self.table.column(self.target)
+        cells = [text for text in column.texts if not is_gap(text)]
+        return not column.raw.declared and sum(map(is_number, cells)) > 0.8 * len(cells)
 
 
-def read_truth(path: Path, layout: Layout, target: str | None, others: Iterable[str] = ()) -> Truth:
+def read_truth(
+    path: Path, reader: MemberReader, target: str | None, others: Iterable[str]
+) -> Truth:
     """Read a table or a .npy file. `others` names columns that have another use."""
-    is_array = is_array_file(path, layout)
-    table = _array_table(path) if is_array else read_table(path, layout.reading)
-    used = {table.find(name) for name in (*others, layout.id) if name is not None}
-    spare = [name for name in table.columns if name not in used]
+    is_array = reader.is_array_file(path)
+    table = _array_table(path) if is_array else reader.table(path)
+    used = {table.find(name) for name in (*others, reader.id) if name is not None}
+    spare = [name for name in table.columns if name not in (*used, *ROW_NUMBERS)]
     target = table.declared_target() if target is None else target
     if not spare:
         raise InputError(
@@ -47,11 +54,66 @@ def read_truth(path: Path, layout: Layout, target: str | None, others: Iterable[
     column = spare[0] if target is None else table.find(target)
     if column in used:
         raise InputError(f"{path}: column {column!r} is the target, and cannot have another use.")
-    rows = table_member(table, layout, column, table.texts(column)[:, None])
+    rows = reader.member(table, table.texts(column)[:, None])
     return Truth(table, column, replace(rows, doubtful=False) if is_array else rows)
 
 
 def _array_table(path: Path) -> Table:
     array = read_array(path)
-    cells = np.array([["" if v != v else str(v) for v in row] for row in array.tolist()], object)
-    return Table(path, Grid(None, cells, list(range(1, len(cells) + 1)), decimal="."))
+    if array.dtype.kind in "bU":
+        array = array.astype(str).astype(object)
+    grid = Grid(None, list(map(Cells, array.T)), np.arange(1, len(array) + 1), decimal=".")
+    return Table(path, grid, ReadOptions())
+
+
+def line_up(members: Mapping[str, Member], reference: Member, *, by_id: bool) -> dict[str, Member]:
+    """Put the members' rows in the order of the reference."""
+    if all(member.doubtful for member in (*members.values(), reference)):
+        raise InputError(
+            f"{reference.where} starts with a 0, as do the other files. That may be data, or what "
+            "pandas calls an unnamed column. Pass --header or --no-header."
+        )
+    lined = {name: _aligned(member, reference, by_id) for name, member in members.items()}
+    indexed = [member for member in lined.values() if member.keys is not None]
+    for member in indexed[1:]:  # the reference may have no index to check them against
+        _aligned(member, indexed[0], by_id)
+    return lined
+
+
+def _aligned(member: Member, reference: Member, by_id: bool) -> Member:
+    ours = member.keys
+    theirs = reference.keys
+    if ours is not None and theirs is not None and not np.array_equal(ours, theirs):
+        if by_id:
+            rows = _rows_by_id(ours, theirs, member.where, reference.where)
+            return replace(member, values=member.values[rows], keys=theirs)
+        if set(ours) == set(theirs):
+            raise InputError(
+                f"{member.where} has the row index of {reference.where} in another order. If every "
+                f"file has it, the truth too, match the rows by it: --id {member.key_column!r}. If "
+                "they already match by position, save the files without the index."
+            )
+    if len(member.values) != len(reference.values):
+        raise InputError(
+            f"{member.where} has {len(member.values):,} rows, but {reference.where} has "
+            f"{len(reference.values):,}. Give every file the same rows, check --header, and move "
+            "out files that are not predictions."
+        )
+    return member
+
+
+def _rows_by_id(ours: Array, theirs: Array, where: str, other: str) -> Array:
+    rows = np.array(pd.Index(ours).get_indexer(theirs))
+    lost = np.flatnonzero(rows < 0)
+    if len(lost):  # 7 may have been saved as 7.0
+        found = map(matcher(ours), theirs[lost])
+        rows[lost] = [-1 if row is None else row for row in found]
+    missing = theirs[(rows < 0) | pd.Index(rows).duplicated()]
+    if len(missing):
+        raise InputError(f"{where} lacks the IDs {listing(missing, 5)} of {other}. Add those rows.")
+    extra = np.delete(ours, rows)
+    if len(extra):
+        raise InputError(
+            f"{other} lacks the IDs {listing(extra, 5)} of {where}. Give both the same rows."
+        )
+    return rows

@@ -1,13 +1,13 @@
 """Find a study's data sets, and turn each into numbers."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from ensprune._io.source import ReadOptions
 from ensprune._io.tables import read_table
 from ensprune._study.spec import Source
 from ensprune._utils.arrays import Floats, Indices
@@ -49,7 +49,19 @@ def find(folder: Path, name: str, source: Source) -> Path | None:
 
 def read(path: Path, source: Source) -> Data:
     """Read a table. A column of text becomes one column of 0 and 1 for each of its values."""
-    table = read_table(path, ReadOptions(sheet=source.sheet))
+    try:
+        return _read(path, source)
+    except InputError as error:
+        if not re.search(r" --[a-z]", str(error)):
+            raise
+        raise InputError(
+            f"{error} A study takes such an option as a key of the data set in its spec, as in "
+            'decimal = "," or header = false.'
+        ) from error
+
+
+def _read(path: Path, source: Source) -> Data:
+    table = read_table(path, source.reading)
     target = table.target(source.target or None)
     classes, y = np.unique(table.labels(target), return_inverse=True)
     if not 2 <= len(classes) <= max(2, len(y) // 2):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ensprune._evaluate.metrics import get_metric
+from ensprune._io.options import ReadOptions
 from ensprune._study import learners
 from ensprune._study.variants import WHOLE, Variant, expand
 from ensprune._utils.errors import EnspruneError, InputError, listing, unknown
@@ -19,6 +20,7 @@ _VERSION = 1
 SEARCH = "search"
 _BUILT_IN = Path(__file__).parent / "specs"
 _NAME = re.compile(r"\w[\w.-]{0,79}")  # these become names of folders
+_TEXT_KEYS = ("target", "sheet", "delimiter", "decimal", "encoding")
 _DEFAULTS: dict[str, Any] = {
     "version": _VERSION,
     "name": None,
@@ -51,7 +53,7 @@ class Source:
     """Where a data set is, and how each learner is trained on it."""
 
     file: str | None
-    sheet: str | None
+    reading: ReadOptions
     target: str | None
     drop: tuple[str, ...]
     learners: dict[str, Training]
@@ -174,9 +176,16 @@ def _methods(top: dict[str, Any], members: int, home: str | None) -> tuple[Varia
 def _source(
     entry: dict[str, Any], kinds: dict[str, dict[str, Any]], share: Any, rules: Rules
 ) -> Source:
-    _check_keys("key", entry, ["file", "sheet", "target", "drop", "train_share", "hidden_units"])
-    file, drop = entry.get("file"), entry.get("drop", [])
-    sheet, target = (str(entry[key]) if key in entry else None for key in ("sheet", "target"))
+    _check_keys(
+        "key", entry, [*_TEXT_KEYS, "header", "file", "drop", "train_share", "hidden_units"]
+    )
+    file = entry.get("file")
+    drop = entry.get("drop", [])
+    texts = {key: str(entry[key]) for key in _TEXT_KEYS if key in entry}
+    target = texts.pop("target", None)
+    if not isinstance(entry.get("header"), bool | None):
+        raise InputError("header must be true or false.")
+    reading = ReadOptions(**texts, header=entry.get("header"))
     if not isinstance(file, str | None) or not isinstance(drop, list):
         raise InputError('file must be text, and drop a list of columns, as in drop = ["id"].')
     trainings = {}
@@ -192,7 +201,7 @@ def _source(
             if value is not None:
                 settings[key] = value
         trainings[learner] = _training(settings, rules)
-    return Source(file, sheet, target, tuple(map(str, drop)), trainings)
+    return Source(file, reading, target, tuple(map(str, drop)), trainings)
 
 
 def _training(settings: dict[str, Any], rules: Rules) -> Training:

@@ -2,11 +2,12 @@
 
 import hashlib
 import json
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from ensprune._io.output import write_text
 from ensprune._utils.errors import InputError, warn
@@ -19,10 +20,10 @@ class Store:
     """Checks that the folder holds this same study, then reads and writes its tasks."""
 
     def __init__(self, folder: Path, meaning: dict[str, Any], data: dict[str, str]) -> None:
-        self._folder, path = folder, folder / "study.json"
+        self._folder = folder
         spec = _digest(meaning)
         self._bases = {name: _digest([spec, digest]) for name, digest in data.items()}
-        known = _read(path) or {"spec": meaning, "data": {}}
+        known = _read(folder / "study.json") or {"spec": meaning, "data": {}}
         changes = list(_differences(known["spec"], meaning))
         changes += [
             f"the data set {name} has other values"
@@ -65,21 +66,21 @@ class Store:
 @contextmanager
 def claim(folder: Path) -> Iterator[None]:
     """Create the folder, and keep other studies out of it meanwhile."""
+    lock = FileLock(folder / ".lock", timeout=0)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = sqlite3.connect(folder / ".lock", timeout=0)
-    except (OSError, sqlite3.Error) as error:
+        lock.acquire()
+    except Timeout as error:
+        raise InputError(
+            f"Cannot lock {folder}: another study is running there. Wait for it, or choose "
+            "another output folder."
+        ) from error
+    except OSError as error:
         raise InputError(f"Cannot use {folder} as the output folder: {error}.") from error
-    # SQLite's is the standard library's one portable lock, and a killed process lets go of it.
-    with closing(lock):
-        try:
-            lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-        except sqlite3.Error as error:
-            raise InputError(
-                f"Cannot lock {folder} ({error}), so another study may be running there. Wait "
-                "for it, or choose another output folder."
-            ) from error
+    try:
         yield
+    finally:
+        lock.release()
 
 
 def _digest(value: Any) -> str:

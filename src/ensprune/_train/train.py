@@ -2,7 +2,6 @@
 
 import io
 import sys
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from typing import Any
@@ -87,7 +86,7 @@ def train(
     model = Pipeline([("encode", encoder), ("ensemble", ensemble)])
     bar = _progress_bar(ensemble) if progress and sys.stderr.isatty() else nullcontext()
     _check_room(model, X, y, 1 if regression else len(np.unique(y)))
-    with parallel_config(backend="threading"), _interruptible(), bar:
+    with parallel_config(backend="threading"), bar:
         model.fit(X, y)
     # Threads add the members' probabilities in a varying order, which can flip a tie.
     ensemble.set_params(n_jobs=None)
@@ -120,8 +119,7 @@ def _check_room(model: Pipeline, X: pd.DataFrame, y: NDArray[Any], n_outputs: in
     # More than a tree's nodes, a neighbour's rows or a network's weights can come to.
     generous = 16 * (len(X) + 400) * (8 + n_outputs + (_MAX_INDICATORS + 1) * X.shape[1])
     if members > 1 and members * generous > memory():
-        with _interruptible():
-            trial = clone(model).set_params(ensemble__n_estimators=1).fit(X, y)
+        trial = clone(model).set_params(ensemble__n_estimators=1).fit(X, y)
         needed = members * pickled_size(trial[-1].estimators_[0])
         check_memory(needed, f"Training {members:,} members on {len(X):,} rows")
 
@@ -202,19 +200,6 @@ def _regressors(base: str, rows: int) -> Any:
     # A network learns a target far from the unit scale too slowly.
     scaled = TransformedTargetRegressor(MLPRegressor(), transformer=StandardScaler())
     return BaggingRegressor(make_pipeline(scaled))
-
-
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    """A network swallows Ctrl-C and only warns, which would leave a half-trained member."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("error", "Training interrupted by user")
-        try:
-            yield
-        except UserWarning as error:
-            if isinstance(error.__context__, KeyboardInterrupt):
-                raise KeyboardInterrupt from None
-            raise
 
 
 class _MemberLog(io.StringIO):

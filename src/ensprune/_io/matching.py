@@ -1,0 +1,182 @@
+"""Match a table to the columns and classes of a fitted model."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ensprune._io import expected
+from ensprune._io.column import Column
+from ensprune._io.options import ReadOptions
+from ensprune._io.tables import Table, as_frame, read_table
+from ensprune._utils.arrays import Array
+from ensprune._utils.errors import InputError, listing, warn
+
+_NAMELESS = re.compile(r"column_\d+")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A table as the library takes it, and the name of its target."""
+
+    X: Any
+    y: Array
+    weights: Array | None
+    groups: Array | None
+    target: str
+
+    @property
+    def arrays(self) -> tuple[Any, Array, Array | None]:
+        return self.X, self.y, self.weights
+
+
+def read_rows(
+    path: Path,
+    options: ReadOptions,
+    model: Any,
+    target: str | None,
+    weights: str | None = None,
+    groups: str | None = None,
+    *,
+    needs_groups: bool = True,
+) -> Rows:
+    """Read the features that `model` takes, and the columns that the other arguments name."""
+    table = read_table(path, options)
+    taken = expected.feature_names(model)
+    if taken is not None:  # The table may spell a name otherwise than the model does.
+        taken = [*taken, *table.matching(name for name in taken if not name.isdigit())]
+    named = table.matching(filter(None, [weights, groups]))
+    others = [name for name in named if name not in (taken or ())]
+    column = _spare_column(table, taken, others) if target is None else table.target(target)
+    if column in others:
+        raise InputError(f"{path}: column {column!r} is the target, and cannot have another use.")
+    X = features_for(table, model, exclude=[column, *others])
+    classes = classes_of(model)
+    y = table.numbers(column) if classes is None else table.labels(column, classes)
+    return Rows(
+        X, y, table.weights(weights), table.groups(groups if needs_groups else None), column
+    )
+
+
+def classes_of(model: Any) -> Array | None:
+    """Return the classes that a model, or any of several, knows. None means regression."""
+    models = expected.models_in(model)
+    known = [np.asarray(one.classes_) for one in models if hasattr(one, "classes_")]
+    return np.asarray(pd.unique(np.concatenate(known))) if known else None
+
+
+def features_for(table: Table, model: Any, exclude: Iterable[str] = ()) -> pd.DataFrame | Array:
+    """Return the columns that a fitted model expects, in its order and of its types."""
+    names = table.without(exclude)
+    wanted = expected.feature_names(model)
+    count = expected.feature_count(model)
+    if wanted is not None:
+        names = _by_name(table, names, wanted)
+    elif count is not None:
+        if len(names) > count:
+            names = [name for name in names if name not in table.unused]
+        _check_count(table, names, count)
+    kinds = expected.column_kinds(model, len(names))
+    values = [_typed(table.column(name), i, kinds) for i, name in enumerate(names)]
+    text = [position for position, cells in enumerate(values) if cells.dtype == object]
+    known = expected.category_columns(model, len(names), text)
+    if wanted is None and not known:
+        array = np.column_stack(values)
+        if count is not None or expected.takes_arrays(model, array[:1]):
+            _warn_of_order(table, names)
+            return array
+    for position, categories in known.items():
+        values[position] = table.column(names[position]).categorical(categories)
+    return as_frame(dict(zip(wanted or names, values, strict=True)))
+
+
+def _typed(column: Column, position: int, kinds: dict[int, list[Any] | None]) -> Array:
+    if position not in kinds:
+        return column.feature(training=False)
+    categories = kinds[position]
+    return column.numeric_feature() if categories is None else column.text(categories)
+
+
+def _spare_column(table: Table, taken: list[str] | None, others: list[str]) -> str:
+    """Find the target when the user has not named it."""
+    declared = table.declared_target()
+    if declared is not None and declared not in (taken or ()):
+        return table.target(declared)
+    if taken is None:
+        raise InputError(
+            f"The model knows no column names, so name the labels' column in {table.path} with "
+            f"--target. Its columns: {listing(table.columns)}."
+        )
+    used = {*taken, *others, *table.dropped}
+    spare = [name for name in table.columns if name not in used]
+    if not spare:
+        raise InputError(f"{table.path} has no column of labels: the model takes all its columns.")
+    if len(spare) > 1:
+        raise InputError(
+            f"Which column of {table.path} holds the labels? Name one with --target: "
+            f"{listing(spare)}."
+        )
+    return spare[0]
+
+
+def _by_name(table: Table, offered: list[str], wanted: list[str]) -> list[str]:
+    """Return the table's name for each wanted column. If either side has none, go by position."""
+    unnamed_model = all(map(_NAMELESS.fullmatch, wanted))
+    if not table.has_header:
+        if not unnamed_model:
+            _check_count(table, offered, len(wanted))
+            warn(f"{table.path} has no header, so its columns are taken as {listing(wanted)}.")
+        if len(offered) == len(wanted):
+            return offered
+        if len(offered) > len(wanted) and wanted[-1] == table.columns[-1]:
+            # The spare columns may just as well be labels at the end.
+            spare = pd.Index(offered).difference(wanted, sort=False)
+            warn(
+                f"{table.path} has no header, so {listing(spare)} is skipped, as in training. "
+                "To skip another column instead, give its position to --drop."
+            )
+    elif unnamed_model and not any(map(_NAMELESS.fullmatch, offered)):
+        _check_count(table, offered, len(wanted))
+        _warn_of_order(table, offered)
+        return offered
+    found = {key: table.named(key) for key in wanted}
+    # One column cannot stand for two that differ only in case.
+    uses = Counter(found.values())
+    missing = [key for key, name in found.items() if not name or (uses[name] > 1 and name != key)]
+    if missing:
+        raise InputError(
+            f"{table.path} lacks columns that the model needs: {listing(missing)}. "
+            f"It has {listing(table.columns, 40)}. Give the columns as the model got them in "
+            f"training, after any encoding done outside it.{table.hint()}"
+        )
+    names = [name for name in found.values() if name]
+    if barred := sorted(set(names) & set(table.columns) - set(offered)):
+        raise InputError(
+            f"{table.path}: the model takes {listing(barred)} as a feature, so it cannot be "
+            "the target or be left out. Choose another column."
+        )
+    table.check_unambiguous(names)
+    return names
+
+
+def _check_count(table: Table, offered: list[str], count: int) -> None:
+    if len(offered) != count:
+        raise InputError(
+            f"The model takes {count} columns, but {table.path} offers {len(offered)}: "
+            f"{listing(offered)}. Without names on both sides they are matched by position, "
+            f"so keep the model's order and leave the others out with --drop.{table.hint()}"
+        )
+
+
+def _warn_of_order(table: Table, names: list[str]) -> None:
+    """Names suggest that order is free, which it is not for a model that has none."""
+    if table.has_header and len(names) > 1:
+        warn(
+            f"The model knows no column names, so it is given those of {table.path} in their "
+            f"order there: {listing(names)}. That must be the order that it was trained on."
+        )
