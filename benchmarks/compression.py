@@ -23,8 +23,8 @@ from sklearn.metrics import accuracy_score, log_loss, r2_score
 from threadpoolctl import threadpool_limits
 
 import ensprune as ep
-from ensprune._adapters.flat.registry import open_trees
 from ensprune._adapters.measure import n_nodes, pickled_size
+from ensprune._adapters.tree_model import open_trees
 from ensprune._compress.lesson import prepare
 from ensprune._compress.path import descend, fit_within
 

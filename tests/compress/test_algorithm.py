@@ -11,8 +11,8 @@ from sklearn.ensemble import (
 from sklearn.metrics import log_loss
 
 import ensprune as ep
-from ensprune._adapters.flat.registry import open_trees
 from ensprune._adapters.measure import n_nodes
+from ensprune._adapters.tree_model import open_trees
 from ensprune._compress.kernels import refit
 from ensprune._compress.lesson import prepare
 from ensprune._compress.mixing import mixed_rows

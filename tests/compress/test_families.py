@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from flat.flat_cases import CASES, TRAIN, data, fitted
+from adapters.tree_cases import CASES, TRAIN, data, fitted
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import config_context
@@ -17,8 +17,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import ensprune as ep
-from ensprune._adapters.flat.registry import open_trees
 from ensprune._adapters.measure import n_nodes, pickled_size
+from ensprune._adapters.tree_model import open_trees
 from ensprune._adapters.wrappers import unwrap
 
 

@@ -22,7 +22,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 
 import ensprune as ep
-from ensprune._adapters.flat.registry import open_trees
+from ensprune._adapters.tree_model import open_trees
 from ensprune._cli import main
 from ensprune._train.train import train
 

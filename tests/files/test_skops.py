@@ -3,8 +3,8 @@ import zipfile
 import numpy as np
 import pytest
 import sklearn
-from flat import flat_cases
-from models import test_common as common
+from adapters import test_members as common
+from adapters import tree_cases
 from sklearn import ensemble as en
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.pipeline import make_pipeline
@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import ensprune as ep
 from ensprune._adapters import open_ensemble
-from ensprune._adapters.flat.registry import open_trees
+from ensprune._adapters.tree_model import open_trees
 from ensprune._io.models import check_savable, load_model, save_model
 from ensprune._train.train import train
 from ensprune._utils.errors import EnspruneWarning, InputError
@@ -36,9 +36,9 @@ def assert_survive(models, X, path):
         np.testing.assert_array_equal(getattr(loaded, ask)(X), getattr(model, ask)(X))
 
 
-@pytest.mark.parametrize("name", flat_cases.CASES)
+@pytest.mark.parametrize("name", tree_cases.CASES)
 def test_every_tree_model_and_what_is_built_from_it(name, path):
-    model, X = flat_cases.fitted(name)
+    model, X = tree_cases.fitted(name)
     opened = open_trees(model)
     models = [model, opened.build(opened.trees)]
     # Some releases of scikit-learn leave such a model holding itself, which skops cannot follow.
@@ -50,8 +50,8 @@ def test_every_tree_model_and_what_is_built_from_it(name, path):
 
 
 def test_a_compressed_forest(path):
-    model, X = flat_cases.fitted("forest")
-    y, rows = flat_cases.data("gaps", "three")[1], slice(flat_cases.TRAIN)
+    model, X = tree_cases.fitted("forest")
+    y, rows = tree_cases.data("gaps", "three")[1], slice(tree_cases.TRAIN)
     small = ep.compress(model, X[rows], y[rows], max_nodes=60).model
     assert isinstance(small, en.StackingClassifier)
     assert_survive([small], X, path)

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn import ensemble
 
-from ensprune._adapters.adaboost import AdaBoost
-from ensprune._adapters.bagging import Bagging, BalancedBagging
-from ensprune._adapters.bags import bag_counts, check_training_rows
 from ensprune._adapters.family import Family, count_rows
-from ensprune._adapters.forest import BalancedForest, Forest
-from ensprune._adapters.leaks import were_trained_on
-from ensprune._adapters.voting import Collection, Mixture, Voting
+from ensprune._adapters.registry import ADAPTERS, adapter_for
+from ensprune._adapters.sklearn.adaboost import AdaBoost
+from ensprune._adapters.sklearn.bagging import Bagging
+from ensprune._adapters.sklearn.bags import bag_counts, check_training_rows
+from ensprune._adapters.sklearn.forest import Forest
+from ensprune._adapters.sklearn.leaks import were_trained_on
+from ensprune._adapters.sklearn.voting import Collection, Mixture
 from ensprune._adapters.wrappers import Unwrapped, reading_rows, shielded, unwrap
 from ensprune._pool import validation
 from ensprune._pool.labels import as_labels, encode
@@ -25,38 +25,11 @@ from ensprune._utils.errors import InputError, UnsupportedError, unknown, warn
 from ensprune._utils.limits import check_classes, check_members
 from ensprune._utils.threads import check_jobs
 
-# Matched exactly: a subclass may draw or vote otherwise.
-_FAMILIES: dict[type, type[Family]] = {
-    ensemble.RandomForestClassifier: Forest,
-    ensemble.RandomForestRegressor: Forest,
-    ensemble.ExtraTreesClassifier: Forest,
-    ensemble.ExtraTreesRegressor: Forest,
-    ensemble.BaggingClassifier: Bagging,
-    ensemble.BaggingRegressor: Bagging,
-    ensemble.VotingClassifier: Voting,
-    ensemble.VotingRegressor: Voting,
-    ensemble.AdaBoostClassifier: AdaBoost,
-}
-# Matched by name, so that imbalanced-learn need not be imported.
-_IMBALANCED: dict[str, type[Family]] = {
-    "BalancedRandomForestClassifier": BalancedForest,
-    "BalancedBaggingClassifier": BalancedBagging,
-}
 _SUPPORTED = (
     "Supported: a fitted, single-output "
-    f"{', '.join([*(kind.__name__ for kind in _FAMILIES), *_IMBALANCED])}, bare or in a Pipeline, "
-    "a search object or a FrozenEstimator; or a list or dict of fitted models."
+    f"{', '.join(name for adapter in ADAPTERS for name in adapter.prunable)}, bare or in a "
+    "Pipeline, a search object or a FrozenEstimator; or a list or dict of fitted models."
 )
-
-_BOOSTED = "each of its trees corrects those before it, so none can be dropped alone"
-_REFUSED = {
-    ("GradientBoosting", "HistGradientBoosting", "XGBC", "XGBRe", "LGBM", "Booster"): (
-        f"{_BOOSTED}. Use compress, which cuts the trees and refits what remains"
-    ),
-    ("CatBoost",): _BOOSTED,
-    ("Stacking",): "a final estimator combines its members, which is neither a vote nor a mean",
-    ("AdaBoostRegressor",): "it takes a weighted median, which is neither a vote nor a mean",
-}
 
 # Sums in another order, or in single precision, differ by less than this.
 _ROUNDING = 1e-6
@@ -194,7 +167,8 @@ def _seen(family: Family, rows: Any, y: NDArray[Any]) -> bool:
     """Look for traces of training. In a mix of models, the first few ensembles bear them."""
     if not isinstance(family, Mixture):
         return were_trained_on(family, rows, y)
-    kinds = (_FAMILIES.get(type(unwrap(member).final)) for member in family.members)
+    finals = (unwrap(member).final for member in family.members)
+    kinds = (adapter_for(final).family(final) for final in finals)
     telling = (i for i, kind in enumerate(kinds) if kind in (Forest, Bagging, AdaBoost))
     return any(
         open_ensemble(family.members[i])._was_trained_on(
@@ -206,7 +180,7 @@ def _seen(family: Family, rows: Any, y: NDArray[Any]) -> bool:
 
 def is_bagged(estimator: Any) -> bool:
     """Whether this is one of scikit-learn's forests or baggers, whose bags can be drawn again."""
-    return _FAMILIES.get(type(estimator)) in (Forest, Bagging)
+    return adapter_for(estimator).family(estimator) in (Forest, Bagging)
 
 
 def open_ensemble(model: Any, voting: str | None = None) -> Ensemble:
@@ -214,28 +188,27 @@ def open_ensemble(model: Any, voting: str | None = None) -> Ensemble:
     if voting not in (None, "hard", "soft"):
         raise unknown("voting", voting, ["hard", "soft"])
     wrappers = unwrap(model)
-    family = _adapter(wrappers.final)(wrappers.final, voting)
+    family = _family_of(wrappers.final)(wrappers.final, voting)
     if family.regression and voting is not None:
         raise InputError(f"voting={voting!r} is for classifiers. Leave it out for a regressor.")
     return Ensemble(model, wrappers, family)
 
 
-def _adapter(final: Any) -> type[Family]:
+def _family_of(final: Any) -> type[Family]:
+    """Return the class that reads a fitted model's members, or say why there is none."""
     if isinstance(final, list | tuple | Mapping):
         return Collection
-    kind, name = type(final), type(final).__name__
-    adapter = (
-        _IMBALANCED.get(name) if kind.__module__.startswith("imblearn.") else _FAMILIES.get(kind)
-    )
-    if adapter is None:
-        reason = next((why for names, why in _REFUSED.items() if name.startswith(names)), None)
-        reason = reason or "it is of no supported class"
+    name = type(final).__name__
+    adapter = adapter_for(final)
+    family = adapter.family(final)
+    if family is None:
+        reason = adapter.why_not_prunable(final)
         raise UnsupportedError(f"Cannot prune {name}: {reason}. {_SUPPORTED}")
     if not getattr(final, "estimators_", None):
         raise InputError(f"This {name} is not fitted. Call fit first. {_SUPPORTED}")
     if any(getattr(m, "n_outputs_", 1) != 1 for m in (final, final.estimators_[0]) if _of_trees(m)):
         raise UnsupportedError(f"This {name} is multi-output. {_SUPPORTED}")
-    return adapter
+    return family
 
 
 def _of_trees(model: Any) -> bool:

@@ -1,15 +1,14 @@
 """What a model costs and what it predicts, whatever its family."""
 
-import json
 import pickle
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ensprune._adapters.wrappers import reading_rows, shielded, unwrap
+from ensprune._adapters.registry import adapter_for
+from ensprune._adapters.wrappers import models_in, reading_rows, shielded, unwrap
 from ensprune._pool.labels import as_labels, encode_known
 from ensprune._utils.errors import InputError
 
@@ -87,13 +86,12 @@ def first_rows(X: Any, count: int) -> Any:
 
 
 def _members(final: Any) -> list[Any]:
-    members = final if isinstance(final, list | tuple) else getattr(final, "estimators_", ())
-    if isinstance(final, Mapping):
-        members = final.values()
-    elif isinstance(members, np.ndarray):
-        members = members.ravel()
-    models = [member[-1] if isinstance(member, tuple) else member for member in members]
-    return list({id(member): member for member in models}.values())
+    if isinstance(final, list | tuple | Mapping):
+        members = models_in(final)
+    else:
+        stored = getattr(final, "__dict__", {}).get("estimators_", [])
+        members = list(stored.ravel() if isinstance(stored, np.ndarray) else stored)
+    return list({id(member): member for member in members}.values())
 
 
 def _learners(model: Any) -> Iterator[Any]:
@@ -108,20 +106,4 @@ def _learners(model: Any) -> Iterator[Any]:
 
 
 def _tree_sizes(learner: Any) -> list[int] | None:
-    """List the nodes of every tree that a learner stores, if it is made of trees."""
-    if hasattr(learner, "tree_"):
-        return [int(learner.tree_.node_count)]
-    if hasattr(learner, "_predictors"):
-        return [len(tree.nodes) for trees in learner._predictors for tree in trees]
-    libraries = {kind.__module__.partition(".")[0] for kind in type(learner).__mro__}
-    if "xgboost" in libraries:
-        booster = learner.get_booster() if hasattr(learner, "get_booster") else learner
-        body = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
-        if (trees := body.get("gbtree", body)["model"].get("trees")) is None:
-            return None
-        counts = (tree["tree_param"] for tree in trees)
-        return [int(count["num_nodes"]) - int(count.get("num_deleted", 0)) for count in counts]
-    if "lightgbm" in libraries:
-        text = getattr(learner, "booster_", learner).model_to_string(num_iteration=-1)
-        return [2 * int(leaves) - 1 for leaves in re.findall(r"\nnum_leaves=(\d+)", text)]
-    return None
+    return adapter_for(learner).tree_sizes(learner)

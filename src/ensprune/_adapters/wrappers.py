@@ -1,8 +1,11 @@
-"""See through Pipelines, search objects and FrozenEstimator, and put them back on."""
+"""See through Pipelines, search objects and FrozenEstimator, and put them back on.
+
+A wrapper has two stages: it may change the rows on their way in, and the answers on their way out.
+"""
 
 import copy
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -13,26 +16,39 @@ from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from ensprune._utils.errors import EnspruneError, InputError, listing
+from ensprune._utils.arrays import Floats
+from ensprune._utils.errors import EnspruneError, InputError
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One wrapper, and the model inside it."""
+
+    wrapper: Any
+    inner: Any
+    steps: tuple[tuple[str, Any], ...] = ()  # the named steps that rows meet on the way in
+
+    def answer(self, output: Floats) -> Floats:
+        """Turn the inner model's probabilities or values into the wrapper's."""
+        return output
+
+    def around(self, replacement: Any) -> Any:
+        """Copy the wrapper, with another model inside."""
+        # Told that it has copied `inner` already, deepcopy puts the replacement in its place.
+        return copy.deepcopy(self.wrapper, {id(self.inner): replacement})
 
 
 @dataclass(frozen=True)
 class Unwrapped:
-    """A final estimator, and the Pipelines and FrozenEstimators around it, outermost first."""
+    """A final estimator, and the layers around it, outermost first."""
 
     final: Any
-    layers: tuple[Any, ...]
+    layers: tuple[Layer, ...]
 
     @property
     def steps(self) -> list[tuple[str, Any]]:
         """The named steps before the final estimator, in the order that rows meet them."""
-        return [
-            (name, step)
-            for layer in self.layers
-            if isinstance(layer, Pipeline)
-            for name, step in layer.steps[:-1]
-            if step is not None and not isinstance(step, str)
-        ]
+        return [step for layer in self.layers for step in layer.steps]
 
     def transform(self, X: Any) -> Any:
         """Return X as the final estimator receives it when the model predicts."""
@@ -43,12 +59,16 @@ class Unwrapped:
                     X = step.transform(X)
         return X
 
+    def answer(self, output: Floats) -> Floats:
+        """Turn the final estimator's probabilities or values into the model's."""
+        for layer in reversed(self.layers):
+            output = layer.answer(output)
+        return output
+
     def wrap(self, replacement: Any) -> Any:
         """Put copies of the layers around `replacement`. A search object is not put back."""
         for layer in reversed(self.layers):
-            inner = layer.steps[-1][1] if isinstance(layer, Pipeline) else layer.estimator
-            # Told that it has copied `inner` already, deepcopy puts the replacement in its place.
-            replacement = copy.deepcopy(layer, {id(inner): replacement})
+            replacement = layer.around(replacement)
         return replacement
 
     def resampling_steps(self) -> list[str]:
@@ -70,11 +90,11 @@ def unwrap(model: Any) -> Unwrapped:
                 f"fitted, such as {model.__name__}(...).fit(X, y)."
             )
         if isinstance(model, FrozenEstimator):
-            layers.append(model)
+            layers.append(Layer(model, model.estimator))
             model = model.estimator
         elif isinstance(model, Pipeline) and model.steps:
-            layers.append(model)
-            model = model.steps[-1][1]
+            layers.append(_pipeline_layer(model))
+            model = layers[-1].inner
         elif isinstance(model, BaseSearchCV):
             if not hasattr(model, "best_estimator_"):
                 raise InputError(
@@ -92,31 +112,29 @@ def unwrap_unfitted(estimator: Any) -> Unwrapped:
     """Look through the Pipelines of a model that is yet to be fitted, and nothing else."""
     layers = []
     while isinstance(estimator, Pipeline) and estimator.steps:
-        layers.append(estimator)
-        estimator = estimator.steps[-1][1]
+        layers.append(_pipeline_layer(estimator))
+        estimator = layers[-1].inner
     return Unwrapped(estimator, tuple(layers))
+
+
+def _pipeline_layer(pipeline: Any) -> Layer:
+    *steps, (_, final) = pipeline.steps
+    active = [(name, step) for name, step in steps if not isinstance(step, str | None)]
+    return Layer(pipeline, final, tuple(active))
+
+
+def models_in(model: Any) -> list[Any]:
+    """Return the models of a list or a dict, or the one model."""
+    if isinstance(model, Mapping):
+        return list(model.values())
+    if not isinstance(model, list | tuple):
+        return [model]
+    return [item[1] if isinstance(item, tuple) and len(item) == 2 else item for item in model]
 
 
 def shielded(X: Any) -> Any:
     """Copy X before a step sees it: one with `copy=False` writes into its input."""
     return X.copy() if hasattr(X, "copy") else X
-
-
-def check_column_order(model: Any, X: Any, who: str = "The model") -> None:
-    """Refuse reordered columns, which LightGBM would read by position without a word."""
-    if not hasattr(X, "columns"):
-        return
-    known = (
-        model.feature_name()
-        if callable(getattr(model, "feature_name", None))
-        else getattr(model, "feature_names_in_", ())
-    )
-    fitted, given = ([str(name).replace(" ", "_") for name in part] for part in (known, X.columns))
-    if fitted != given and sorted(fitted) == sorted(given):
-        raise InputError(
-            f"{who} was fitted with these feature names in another order: {listing(known)}. Put "
-            "the columns of X in that order."
-        )
 
 
 @contextmanager
@@ -127,9 +145,10 @@ def reading_rows(who: str = "The model") -> Iterator[None]:
     except (EnspruneError, MemoryError):
         raise
     except Exception as error:
+        reason = str(error).partition("Stack trace")[0]  # Native code may append its own.
         raise InputError(
             f"{who} could not predict on X. Pass rows with the columns and types that it was "
-            f"fitted on. It raised {type(error).__name__}: {' '.join(str(error).split())}"
+            f"fitted on. It raised {type(error).__name__}: {' '.join(reason.split())}"
         ) from error
 
 

@@ -48,7 +48,6 @@ def compress(
     --tolerance with --validation.
     """
     from ensprune._cli import outcome
-    from ensprune._cli.boosters import as_estimator
     from ensprune._compress.compress import check_budget, check_test_rows
     from ensprune._compress.run import Budget
     from ensprune._io.matching import read_rows
@@ -60,10 +59,9 @@ def compress(
     check_outputs(output, report, [model, data, validation, test])
     destination = ModelOutput(output)
     parent = load_fitted(model, trust)
-    estimator = as_estimator(parent)
-    rows = read_rows(data, reading, estimator, target, weights)
+    rows = read_rows(data, reading, parent, target, weights)
     validation_rows, test_rows = (
-        None if path is None else read_rows(path, reading, estimator, rows.target, weights).arrays
+        None if path is None else read_rows(path, reading, parent, rows.target, weights).arrays
         for path in (validation, test)
     )
     if test_rows is not None:

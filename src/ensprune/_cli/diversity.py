@@ -21,7 +21,8 @@ def diversity(
 ) -> None:
     """Measure how differently a model's members err."""
     from ensprune._adapters import open_ensemble
-    from ensprune._io.matching import classes_of, read_rows
+    from ensprune._adapters.tasks import classes_of
+    from ensprune._io.matching import read_rows
     from ensprune._io.models import load_fitted
     from ensprune._pool.diversity import MEASURES
 

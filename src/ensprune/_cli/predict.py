@@ -31,9 +31,10 @@ def predict(
     as_json: options.Json = False,
 ) -> None:
     """Predict each row of a table, which may hold the target."""
-    from ensprune._cli.boosters import as_estimator
+    from ensprune._adapters.registry import as_estimator
+    from ensprune._adapters.tasks import classes_of
     from ensprune._cli.outcome import deliver
-    from ensprune._io.matching import classes_of, features_for
+    from ensprune._io.matching import features_for
     from ensprune._io.models import load_fitted
     from ensprune._io.output import Predicted, check_output, check_table_path
     from ensprune._io.tables import read_table
@@ -41,8 +42,8 @@ def predict(
     if output is not None:
         check_output(output, [model, data])
         check_table_path(output)
-    loaded = as_estimator(load_fitted(model, trust))
-    fitted = _joined(loaded) if isinstance(loaded, list | tuple | dict) else loaded
+    loaded = load_fitted(model, trust)
+    fitted = _joined(loaded) if isinstance(loaded, list | tuple | dict) else as_estimator(loaded)
     if proba and not hasattr(fitted, "predict_proba"):
         raise InputError(f"The model in {model} gives no probabilities. Leave out --proba.")
     table = read_table(data, reading)

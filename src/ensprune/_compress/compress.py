@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
-from ensprune._adapters.flat.registry import open_trees
+from ensprune._adapters.tree_model import open_trees
 from ensprune._compress.report import Record, compression_report
 from ensprune._compress.rows import read_rows, read_test_rows
 from ensprune._compress.run import Budget, Run, stored_nodes

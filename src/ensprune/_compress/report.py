@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ensprune._adapters.flat.registry import TreeModel
+from ensprune._adapters.tree_model import TreeModel
 from ensprune._compress.rows import Labelled, read_test_rows
 from ensprune._compress.run import Outcome, stored_nodes
 from ensprune._evaluate.metrics import Metric

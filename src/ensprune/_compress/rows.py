@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ensprune._adapters.flat.registry import TreeModel
+from ensprune._adapters.tree_model import TreeModel
 from ensprune._evaluate.overlap import RowHashes, check_apart
 from ensprune._pool import validation
 from ensprune._pool.labels import encode_known
+from ensprune._trees import as_dense
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import InputError
 from ensprune._utils.limits import check_classes, check_dense
@@ -35,7 +36,7 @@ def read_rows(parent: TreeModel, role: str, X: Any, y: Any, sample_weight: Any =
     else:
         check_classes(len(parent.classes))
         truth = encode_known(truth[None], parent.classes, [f"{prefix}y"])[0].astype(np.intp)
-    rows = parent.encode(X)
+    rows = as_dense(parent.encode(X))
     if role == "training":  # they are copied once more, to be joined with the mixed rows
         check_dense(len(rows), rows.shape[1], 2 * rows.itemsize)
     if len(rows) != len(truth):

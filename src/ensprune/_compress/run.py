@@ -2,15 +2,14 @@
 
 import copy
 import pickle
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ensprune._adapters.flat.registry import open_trees
 from ensprune._adapters.measure import first_rows, n_nodes, pickled_size
+from ensprune._adapters.tree_model import open_trees
 from ensprune._adapters.wrappers import shielded, unwrap
 from ensprune._compress.budget import paired_losses, within_tolerance
 from ensprune._compress.lesson import Lesson, prepare
@@ -19,7 +18,7 @@ from ensprune._compress.rows import Labelled, read_rows
 from ensprune._evaluate.metrics import MetricLike, get_metric
 from ensprune._evaluate.overlap import check_apart
 from ensprune._trees.flat import FlatTrees
-from ensprune._utils.errors import EnspruneWarning, InputError, warn
+from ensprune._utils.errors import InputError, warn
 from ensprune._utils.text import counted
 
 _SAMPLE_ROWS = 1000
@@ -110,7 +109,12 @@ class Run:
             trees, met = self._smallest_tolerable(budget, budget.tolerance, trees)
         if trees is None:
             return Outcome(self._verified_copy(whole), self.parent.trees, met, self.path)
-        model = self.parent.build(trees)
+        if self.parent.adapter.monotone.any():
+            warn(
+                "The model was trained with monotone constraints, which refitted leaves need not "
+                "obey. Check the smaller model before relying on them."
+            )
+        model = self.parent.build(trees.with_cover(self.training.rows, self.training.weights))
         self.parent.verify(model, trees, self._X)
         return Outcome(model, trees, met, self.path)
 
@@ -150,9 +154,7 @@ class Run:
         return max(excess, self._bytes(trees) / budget.max_bytes)
 
     def _bytes(self, trees: FlatTrees) -> int:
-        with warnings.catch_warnings():  # The last build gives any warning, once.
-            warnings.simplefilter("ignore", EnspruneWarning)
-            return pickled_size(self.parent.build(trees))
+        return pickled_size(self.parent.build(trees))
 
     def _check_nodes(self, budget: Budget) -> None:
         trees = self.parent.trees

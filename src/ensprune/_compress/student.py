@@ -145,7 +145,7 @@ class Student:
         scores = self._grouped(np.tile(trees.base.astype(np.float32), (len(self._lesson.rows), 1)))
         for tree, leaves in enumerate(self._leaves):
             group = scores[trees.column[tree] // self._width]
-            routing.add_leaf_values(group, trees.value[trees.nodes(tree)], leaves)
+            group += trees.value[trees.nodes(tree)].take(leaves, axis=0)
         return scores
 
     def _grouped(self, table: Array) -> Array:

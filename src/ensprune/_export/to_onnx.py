@@ -48,5 +48,5 @@ def check_convertible(model: Any, X_sample: Any) -> None:
 
 def require_onnx() -> None:
     """Say how to install the extra, if it is missing."""
-    for module in ("onnx", "onnxruntime", "skl2onnx"):
+    for module in ("onnx", "onnxruntime"):
         require(module, "onnx", "Export to ONNX")

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ensprune._io import expected
+from ensprune._adapters import columns
+from ensprune._adapters.tasks import classes_of
 from ensprune._io.column import Column
 from ensprune._io.options import ReadOptions
 from ensprune._io.tables import Table, as_frame, read_table
@@ -47,7 +48,7 @@ def read_rows(
 ) -> Rows:
     """Read the features that `model` takes, and the columns that the other arguments name."""
     table = read_table(path, options)
-    taken = expected.feature_names(model)
+    taken = columns.feature_names(model)
     if taken is not None:  # The table may spell a name otherwise than the model does.
         taken = [*taken, *table.matching(name for name in taken if not name.isdigit())]
     named = table.matching(filter(None, [weights, groups]))
@@ -63,31 +64,23 @@ def read_rows(
     )
 
 
-def classes_of(model: Any) -> Array | None:
-    """Return the classes that a model, or any of several, knows. None means regression."""
-    models = expected.models_in(model)
-    known = [np.asarray(one.classes_) for one in models if hasattr(one, "classes_")]
-    return np.asarray(pd.unique(np.concatenate(known))) if known else None
-
-
 def features_for(table: Table, model: Any, exclude: Iterable[str] = ()) -> pd.DataFrame | Array:
     """Return the columns that a fitted model expects, in its order and of its types."""
     names = table.without(exclude)
-    wanted = expected.feature_names(model)
-    count = expected.feature_count(model)
+    wanted = columns.feature_names(model)
+    count = columns.feature_count(model)
     if wanted is not None:
         names = _by_name(table, names, wanted)
     elif count is not None:
         if len(names) > count:
             names = [name for name in names if name not in table.unused]
         _check_count(table, names, count)
-    kinds = expected.column_kinds(model, len(names))
+    kinds = columns.column_kinds(model, len(names))
     values = [_typed(table.column(name), i, kinds) for i, name in enumerate(names)]
-    text = [position for position, cells in enumerate(values) if cells.dtype == object]
-    known = expected.category_columns(model, len(names), text)
+    known = columns.category_columns(model, values)
     if wanted is None and not known:
         array = np.column_stack(values)
-        if count is not None or expected.takes_arrays(model, array[:1]):
+        if count is not None or columns.takes_arrays(model, array[:1]):
             _warn_of_order(table, names)
             return array
     for position, categories in known.items():

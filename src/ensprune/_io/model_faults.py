@@ -8,6 +8,7 @@ from pathlib import Path
 import sklearn
 from sklearn.exceptions import InconsistentVersionWarning
 
+from ensprune._adapters.registry import extra_for
 from ensprune._utils.errors import EnspruneError, InputError, warn
 
 
@@ -64,8 +65,8 @@ def _explain(error: Exception, path: Path) -> InputError:
                 "It uses code from the script that saved it. Move that code to a module on "
                 "PYTHONPATH, and save the model again."
             )
-        elif (module or "").partition(".")[0] in ("xgboost", "lightgbm"):
-            advice = 'Install the extra: run pip install ".[boosters]" in a clone of ensprune.'
+        elif extra := extra_for(module or ""):
+            advice = f'Install the extra: run pip install ".[{extra}]" in a clone of ensprune.'
         elif any(name in str(error) for name in ("sklearn", "numpy")):
             advice = "Install the versions of scikit-learn and NumPy that saved it, or train again."
         else:

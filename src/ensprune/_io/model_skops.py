@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from ensprune._adapters.registry import ADAPTERS
 from ensprune._adapters.wrappers import unwrap
 from ensprune._io.model_faults import check_version, restoring
 from ensprune._utils.errors import InputError, warn
@@ -45,16 +46,7 @@ _NAMES = {
     "sklearn.tree._tree": "Tree",
     "sklearn.utils._bunch": "Bunch",
     "sklearn.utils.validation": "check_array",
-    "imblearn.ensemble._bagging": "BalancedBaggingClassifier",
-    "imblearn.ensemble._forest": "BalancedRandomForestClassifier",
-    "imblearn.over_sampling._random_over_sampler": "RandomOverSampler",
-    "imblearn.over_sampling._smote.base": "SMOTE",
-    "imblearn.pipeline": "Pipeline",
-    "imblearn.under_sampling._prototype_selection._random_under_sampler": "RandomUnderSampler",
-    "lightgbm.basic": "Booster",
-    "lightgbm.sklearn": "LGBMClassifier LGBMRegressor",
-    "xgboost.core": "Booster",
-    "xgboost.sklearn": "XGBClassifier XGBRegressor XGBRFClassifier XGBRFRegressor",
+    **{module: names for adapter in ADAPTERS for module, names in adapter.trusted.items()},
 }
 _TRUSTED = frozenset(f"{module}.{name}" for module in _NAMES for name in _NAMES[module].split())
 

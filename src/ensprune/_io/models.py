@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from sklearn.base import is_regressor
-from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import check_is_fitted
-
-from ensprune._io import model_boosters, model_pickle, model_skops
-from ensprune._io.expected import models_in
+from ensprune._adapters import files as native
+from ensprune._adapters.registry import BY_SUFFIX
+from ensprune._adapters.tasks import is_usable
+from ensprune._adapters.wrappers import models_in
+from ensprune._io import model_pickle, model_skops
 from ensprune._io.output import atomic
 from ensprune._io.source import unreadable
 from ensprune._utils.errors import InputError, UnsupportedError
@@ -29,10 +27,11 @@ def model_format(path: str | Path, advice: str = "") -> str:
             f"ensprune writes ONNX files but does not read them. Run {path} with onnxruntime, or "
             "give the model that it was made from."
         )
-    if suffix not in (*_GENERAL, *model_boosters.LIBRARIES):
+    if suffix not in (*_GENERAL, *BY_SUFFIX):
+        own = ", ".join(f"{name} for {adapter.title}" for name, adapter in BY_SUFFIX.items())
         raise InputError(
-            f"{path} is not named as a model file. Use one of {', '.join(_GENERAL)}; .json or .ubj "
-            f"for XGBoost; or .txt for LightGBM. {advice}".rstrip()
+            f"{path} is not named as a model file. Use one of {', '.join(_GENERAL)}; or {own}. "
+            f"{advice}".rstrip()
         )
     return suffix
 
@@ -52,7 +51,7 @@ def check_savable(parent: Any, path: str | Path) -> None:
     if suffix == ".skops":
         model_skops.check(parent, Path(path))
     elif suffix not in _PICKLES:
-        model_boosters.bare(parent, Path(path))
+        native.bare(parent, Path(path))
 
 
 def load_model(path: str | Path, trust: Sequence[str] = ()) -> Any:
@@ -71,14 +70,14 @@ def load_model(path: str | Path, trust: Sequence[str] = ()) -> Any:
             return model_pickle.load(file, path)
         if suffix == ".skops":
             return model_skops.load(file, path, trust)
-        return model_boosters.load(file.read(), path)
+        return native.load(file.read(), path)
 
 
 def load_fitted(path: Path, trust: Sequence[str] | None) -> Any:
     """Load a fitted classifier or regressor with one output, or a list or dict of them."""
     model = load_model(path, trust or ())
     for one in models_in(model) or [model]:
-        if not _is_usable(one):
+        if not is_usable(one):
             within = "" if one is model else f"{type(model).__name__} with a "
             raise UnsupportedError(
                 f"{path} holds a {within}{type(one).__name__}, which is not a fitted classifier or "
@@ -86,20 +85,6 @@ def load_fitted(path: Path, trust: Sequence[str] | None) -> Any:
                 "models only, or make one with 'ensprune train'."
             )
     return model
-
-
-def _is_usable(model: Any) -> bool:
-    if isinstance(model, type) or not hasattr(model, "predict"):
-        return False
-    if hasattr(model, "classes_"):
-        return all(np.ndim(label) == 0 for label in model.classes_)
-    if not hasattr(model, "__sklearn_tags__"):
-        return True
-    try:
-        check_is_fitted(model)
-    except NotFittedError:
-        return False
-    return bool(is_regressor(model)) and getattr(model, "n_outputs_", 1) == 1
 
 
 def save_model(model: Any, path: str | Path) -> None:
@@ -110,4 +95,4 @@ def save_model(model: Any, path: str | Path) -> None:
         if suffix in _PICKLES:
             model_pickle.dump(model, file, path)
         else:
-            file.write((model_skops if suffix == ".skops" else model_boosters).dumps(model, path))
+            file.write((model_skops if suffix == ".skops" else native).dumps(model, path))

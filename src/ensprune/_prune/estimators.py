@@ -194,7 +194,7 @@ def _weighing(model: Any, rows: dict[str, Any]) -> dict[str, Any]:
     """Address the sample weights to the ensemble, through any Pipelines around it."""
     if rows["sample_weight"] is None:
         return {}
-    path = [layer.steps[-1][0] for layer in unwrap_unfitted(model).layers]
+    path = [layer.wrapper.steps[-1][0] for layer in unwrap_unfitted(model).layers]
     routed = get_config()["enable_metadata_routing"]
     return {"__".join([*(() if routed else path), "sample_weight"]): rows["sample_weight"]}
 

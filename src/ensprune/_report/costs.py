@@ -6,6 +6,7 @@ from time import perf_counter
 from typing import Any
 
 from ensprune._adapters.measure import first_rows, n_members, n_nodes, pickled_size
+from ensprune._adapters.registry import as_estimator
 from ensprune._adapters.wrappers import shielded
 from ensprune._report.findings import Costs
 from ensprune._utils.errors import InputError
@@ -36,8 +37,7 @@ def _latencies(models: Sequence[Any], X: Any) -> list[float]:
 
     def seconds(model: Any) -> float:
         rows = shielded(X)
-        # An XGBoost Booster's predict takes only a DMatrix.
-        predict = getattr(model, "inplace_predict", model.predict)
+        predict = as_estimator(model).predict
         start = perf_counter()
         predict(rows)
         return perf_counter() - start

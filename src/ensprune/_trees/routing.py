@@ -1,72 +1,69 @@
 """Walking flat trees. Nodes are in preorder, so a split's left child is the next node."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from ensprune._utils.arrays import Array
 from ensprune._utils.jit import kernel
-
-Array = NDArray[Any]
 
 
 @kernel
-def find_leaves(
+def route(
     rows: Array,
-    root: int,
+    roots: Array,
     right: Array,
     feature: Array,
     threshold: Array,
     missing_left: Array,
     category_set: Array,
     goes_left: Array,
+    waiting: Array,
     leaves: Array,
 ) -> None:
-    """Write the leaf at which each row ends in one tree, counted from the tree's root."""
-    width = goes_left.shape[1] - 1
-    for i in range(len(rows)):
-        node = np.uintp(root)
-        while right[node] >= 0:
-            value = rows[i, np.uintp(feature[node])]
-            if value != value:
-                left = missing_left[node]
-            elif width and category_set[node] >= 0:
-                left = goes_left[category_set[node], int(value) if 0 <= value < width else width]
-            else:
-                left = value <= threshold[node]
-            node = node + np.uintp(1) if left else np.uintp(right[node])
-        leaves[i] = node - np.uintp(root)
+    """Write into (trees, rows) `leaves` the node at which each row ends. `waiting` is scratch.
+
+    All rows that have not reached a leaf take one step before any takes the next. The steps are
+    independent and need no branch, so the processor overlaps them. Unsigned indices spare numba
+    its test for negative ones.
+    """
+    n_codes = goes_left.shape[1] - 1
+    for tree in range(len(roots)):
+        for i in range(len(rows)):
+            leaves[tree, i] = roots[tree]
+            waiting[i] = i
+        n_waiting = len(rows) if right[roots[tree]] >= 0 else 0
+        while n_waiting:
+            n_kept = 0
+            for k in range(n_waiting):
+                row = waiting[k]
+                node = leaves[tree, row]
+                value = rows[row, np.uint32(feature[node])]
+                left = (value <= threshold[node]) | ((value != value) & missing_left[node])
+                if n_codes and category_set[node] >= 0 and value == value:
+                    code = int(value) if 0 <= value < n_codes else n_codes
+                    left = goes_left[category_set[node], code]
+                child = np.uint32(right[node] + left * (node + 1 - right[node]))
+                leaves[tree, row] = child
+                waiting[np.uint32(n_kept)] = row
+                n_kept += right[child] >= 0
+            n_waiting = n_kept
 
 
 @kernel
-def add_leaf_values(scores: Array, values: Array, leaves: Array) -> None:
-    """Add `values[leaves]` to (rows, width) scores."""
-    for i in range(len(leaves)):
+def add_leaf_values(scores: Array, values: Array, leaves: Array, columns: Array) -> None:
+    """Add the values of (trees, rows) `leaves` to the scores, from each tree's column on."""
+    for tree in range(len(leaves)):
         for k in range(values.shape[1]):
-            scores[i, k] += values[leaves[i], k]
+            score = np.uint32(columns[tree] + k)
+            for i in range(len(scores)):
+                scores[i, score] += values[leaves[tree, i], k]
 
 
-@kernel
-def preorder(left: Array, right: Array, root: int) -> Array:
-    """List the nodes that `root` reaches, parents first and left before right. Leaves have -1."""
-    order, stack = np.empty(len(left), np.intp), np.empty(len(left) + 1, np.intp)
-    stack[0], waiting, count = root, 1, 0
-    while waiting and count < len(left):
-        waiting -= 1
-        node = order[count] = stack[waiting]
-        count += 1
-        if left[node] >= 0:
-            stack[waiting], stack[waiting + 1] = right[node], left[node]
-            waiting += 2
-    return order[:count]
-
-
-@kernel
 def reachable(roots: Array, right: Array, splits: Array) -> Array:
     """Mark the nodes that remain when only `splits` still split."""
-    kept = np.zeros(len(right), np.bool_)
-    kept[roots] = True
-    for node in range(len(right)):
-        if kept[node] and splits[node] and right[node] >= 0:
-            kept[node + 1] = kept[right[node]] = True
+    kept = np.zeros(len(right), bool)
+    nodes = roots
+    while len(nodes):
+        kept[nodes] = True
+        inner = nodes[splits[nodes] & (right[nodes] >= 0)]
+        nodes = np.concatenate([inner + 1, right[inner]])
     return kept

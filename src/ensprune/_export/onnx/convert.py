@@ -6,15 +6,14 @@ import onnx
 from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 
-from ensprune._adapters.flat.registry import TreeModel, open_trees
+from ensprune._adapters.tree_model import TreeModel, open_trees
 from ensprune._adapters.wrappers import reading_rows, shielded, unwrap
-from ensprune._export.onnx.encoding import add_encoding, guesses_unseen
+from ensprune._export.onnx.encoding import add_encoding
 from ensprune._export.onnx.graph import Column, Graph
 from ensprune._export.onnx.inputs import as_sample, declare
 from ensprune._export.onnx.steps import add_steps
 from ensprune._export.onnx.trees import add_trees
 from ensprune._export.onnx.verify import verify
-from ensprune._export.onnx.votes import VOTES, VotedTrees
 from ensprune._utils.errors import UnsupportedError
 
 
@@ -29,7 +28,7 @@ def convert(model: Any, X: Any) -> onnx.ModelProto:
         with reading_rows():
             return opened.output(model, shielded(rows))
 
-    unseen = not guesses_unseen(opened.wrappers.final, opened.wrappers.transform(X[:1]))
+    unseen = opened.adapter.encoding(opened.wrappers.transform(X[:1])).checks_unseen
     verify(exported, predict, opened.classes, X, unseen)
     return exported
 
@@ -39,18 +38,16 @@ def prepare(model: Any, X: Any) -> tuple[TreeModel, Graph, list[Column]]:
     wrappers = unwrap(model)
     _check_first_step(wrappers.steps)
     X = as_sample(X)
-    final, title = wrappers.final, type(wrappers.final).__name__
+    title = type(wrappers.final).__name__
     try:
-        opened = (
-            TreeModel(wrappers, VotedTrees(final)) if type(final) in VOTES else open_trees(model)
-        )
+        opened = open_trees(model, for_export=True)
     except UnsupportedError as error:
         raise UnsupportedError(f"This {title} cannot be exported to ONNX. {error}") from error
     opened.encode(X)  # Rows that the model refuses are not a step's fault.
     graph, columns = declare(X)
     columns = add_steps(graph, columns, wrappers.steps, X)
     try:
-        rows = add_encoding(graph, columns, final, opened.adapter, wrappers.transform(X))
+        rows = add_encoding(graph, columns, opened.adapter.encoding(wrappers.transform(X)))
     except UnsupportedError as error:
         raise UnsupportedError(
             f"This {title} cannot be exported to ONNX: {error}. Encode categories as numbers."

@@ -1,1 +1,0 @@
-"""Tree ensembles of every library, in one flat form."""

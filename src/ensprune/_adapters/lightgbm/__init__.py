@@ -1,0 +1,97 @@
+"""LightGBM's wrappers and Boosters."""
+
+import re
+from functools import partial
+from importlib import import_module
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ensprune._adapters.base import Adapter, Kind, TreeAdapter
+from ensprune._adapters.boosters import Classifier, Regressor
+from ensprune._adapters.lightgbm import categories
+from ensprune._adapters.lightgbm.files import ModelText, whole_text
+from ensprune._utils.arrays import Array
+from ensprune._utils.errors import UnsupportedError
+
+
+class LightGBM(Adapter):
+    package = "lightgbm"
+    title = "LightGBM"
+    extra = "boosters"
+    compressible = ("LightGBM",)
+    suffixes = (".txt",)
+    trusted: ClassVar = {
+        "lightgbm.basic": "Booster",
+        "lightgbm.sklearn": "LGBMClassifier LGBMRegressor",
+    }
+
+    def estimator(self, model: Any) -> Any:
+        boosters = _folds(model)
+        if not boosters:
+            return model
+        text = ModelText(boosters[0].model_to_string(1))
+        answer = partial(_mean_prediction, boosters)
+        if text.objective in ("binary", "multiclass", "multiclassova"):
+            return Classifier(answer, max(text.n_scores, 2))
+        return Regressor(answer)
+
+    def classes(self, model: Any) -> Array | None:
+        return None if _folds(model) else super().classes(model)
+
+    def column_names(self, model: Any) -> list[str] | None:
+        names = list(booster_of(model).feature_name())
+        made_up = names == [f"Column_{i}" for i in range(len(names))]  # for an array
+        return None if made_up else names
+
+    def stored_name(self, name: str) -> str:
+        return name.replace(" ", "_")
+
+    def column_count(self, model: Any) -> int | None:
+        return int(booster_of(model).num_feature())
+
+    def column_kinds(self, model: Any, n_columns: int) -> dict[int, Kind]:
+        return categories.column_kinds(booster_of(model))
+
+    def category_columns(self, model: Any, cells: dict[int, Array]) -> dict[int, list[Any]]:
+        return categories.category_columns(booster_of(model), cells)
+
+    def why_not_prunable(self, model: Any) -> str:
+        return self.boosted(model)
+
+    def trees(self, model: Any) -> TreeAdapter | None:
+        from ensprune._adapters.lightgbm.trees import LightGBMTrees
+
+        if "boosters" in vars(model):
+            raise UnsupportedError(
+                "A CVBooster holds a Booster for each fold, and only one model can be read at a "
+                "time. Pass one of its `boosters`, or train one model on all the rows."
+            )
+        return LightGBMTrees(model) if self.defines(model) and hasattr(model, "predict") else None
+
+    def tree_sizes(self, model: Any) -> list[int] | None:
+        boosters = _folds(model) or [model.booster_]
+        text = "".join(booster.model_to_string(num_iteration=-1) for booster in boosters)
+        return [2 * int(leaves) - 1 for leaves in re.findall(r"\nnum_leaves=(\d+)", text)]
+
+    def load(self, data: bytes, suffix: str) -> Any:
+        return import_module("lightgbm").Booster(model_str=whole_text(data))
+
+    def dumps(self, model: Any, suffix: str) -> bytes:
+        return str(booster_of(model).model_to_string()).encode()
+
+
+def booster_of(model: Any) -> Any:
+    """Return a wrapper's Booster, a CVBooster's first, or the Booster itself."""
+    return (_folds(model) or [model.booster_])[0]
+
+
+def _folds(model: Any) -> list[Any]:
+    """List a CVBooster's Boosters, or a Booster alone. A CVBooster claims every attribute."""
+    if "boosters" in vars(model):
+        return list(model.boosters)
+    return [model] if hasattr(model, "model_to_string") else []
+
+
+def _mean_prediction(boosters: list[Any], X: Any) -> Array:
+    return np.asarray(np.mean([booster.predict(X) for booster in boosters], axis=0))

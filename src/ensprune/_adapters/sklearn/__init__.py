@@ -1,0 +1,124 @@
+"""scikit-learn's ensembles, and what its other estimators demand of their columns."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn import ensemble
+from sklearn.impute import MissingIndicator, SimpleImputer
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from ensprune._adapters.base import Adapter, Kind, TreeAdapter
+from ensprune._adapters.family import Family
+from ensprune._utils.errors import InputError
+
+# Classes are matched exactly: a subclass may draw, vote or predict otherwise.
+FORESTS = (
+    ensemble.RandomForestClassifier,
+    ensemble.RandomForestRegressor,
+    ensemble.ExtraTreesClassifier,
+    ensemble.ExtraTreesRegressor,
+)
+BAGGING = (ensemble.BaggingClassifier, ensemble.BaggingRegressor)
+VOTING = (ensemble.VotingClassifier, ensemble.VotingRegressor)
+_GRADIENT = (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor)
+_HISTOGRAM = (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
+
+
+class ScikitLearn(Adapter):
+    package = "sklearn"
+    title = "scikit-learn"
+    prunable: ClassVar[tuple[str, ...]] = tuple(
+        kind.__name__ for kind in (*FORESTS, *BAGGING, *VOTING, ensemble.AdaBoostClassifier)
+    )
+    compressible: ClassVar[tuple[str, ...]] = (
+        "RandomForest",
+        "ExtraTrees",
+        "Bagging of decision trees",
+        "GradientBoosting",
+        "HistGradientBoosting",
+    )
+
+    def column_kinds(self, model: Any, n_columns: int) -> dict[int, Kind]:
+        if hasattr(model, "categories_"):
+            return dict(enumerate(map(_kind, model.categories_)))
+        if hasattr(model, "build_analyzer"):
+            return {j: [] for j in range(n_columns)}
+        if isinstance(model, SimpleImputer):
+            takes_either = model.strategy not in ("mean", "median")
+        else:
+            takes_either = (
+                not type(model).__module__.startswith("sklearn.")
+                or isinstance(model, FunctionTransformer | MissingIndicator)
+                or isinstance(getattr(model, "estimator", None), Pipeline)
+            )
+        if takes_either:
+            return {}
+        native = {j: _kind(known) for j, known in native_categories(model).items()}
+        return dict.fromkeys(range(n_columns)) | native
+
+    def family(self, model: Any) -> type[Family] | None:
+        from ensprune._adapters.sklearn import adaboost, bagging, forest, voting
+
+        families: dict[type, type[Family]] = {
+            **dict.fromkeys(FORESTS, forest.Forest),
+            **dict.fromkeys(BAGGING, bagging.Bagging),
+            **dict.fromkeys(VOTING, voting.Voting),
+            ensemble.AdaBoostClassifier: adaboost.AdaBoost,
+        }
+        return families.get(type(model))
+
+    def why_not_prunable(self, model: Any) -> str:
+        if type(model) in (*_GRADIENT, *_HISTOGRAM):
+            return self.boosted(model)
+        if type(model) in (ensemble.StackingClassifier, ensemble.StackingRegressor):
+            return "a final estimator combines its members, which is neither a vote nor a mean"
+        if type(model) is ensemble.AdaBoostRegressor:
+            return "it takes a weighted median, which is neither a vote nor a mean"
+        return super().why_not_prunable(model)
+
+    def trees(self, model: Any) -> TreeAdapter | None:
+        from ensprune._adapters.sklearn import boosted_trees, forest_trees
+
+        readers: dict[type, Any] = {
+            **dict.fromkeys(FORESTS, forest_trees.ForestTrees),
+            **dict.fromkeys(BAGGING, forest_trees.BaggedTrees),
+            **dict.fromkeys(_GRADIENT, boosted_trees.GradientTrees),
+            **dict.fromkeys(_HISTOGRAM, boosted_trees.HistogramTrees),
+            ensemble.StackingClassifier: forest_trees.StackedTrees,
+        }
+        reader = readers.get(type(model))
+        return None if reader is None else reader(fitted(model))
+
+    def exportable_trees(self, model: Any) -> TreeAdapter | None:
+        from ensprune._adapters.sklearn.voted_trees import VotedTrees
+
+        votes = type(model) in (*VOTING, ensemble.AdaBoostClassifier)
+        return VotedTrees(fitted(model)) if votes else self.trees(model)
+
+    def tree_sizes(self, model: Any) -> list[int] | None:
+        if hasattr(model, "tree_"):
+            return [int(model.tree_.node_count)]
+        if hasattr(model, "_predictors"):
+            return [len(tree.nodes) for trees in model._predictors for tree in trees]
+        return None
+
+
+def fitted(model: Any) -> Any:
+    """Return an ensemble, unless it has no members yet."""
+    if not len(getattr(model, "estimators_", getattr(model, "_predictors", ()))):
+        raise InputError(f"This {type(model).__name__} is not fitted. Call fit first.")
+    return model
+
+
+def native_categories(model: Any) -> dict[int, Any]:
+    """Map the columns that trees split on as categories to those, in the order of their codes."""
+    marked = getattr(model, "is_categorical_", None)
+    if marked is None or getattr(model, "_preprocessor", None) is None:
+        return {}
+    encoder = model._preprocessor.transformers_[0][1]
+    return dict(zip(np.flatnonzero(marked).tolist(), encoder.categories_, strict=True))
+
+
+def _kind(categories: Any) -> Kind:
+    return None if categories.dtype.kind in "biuf" else list(categories)

@@ -1,0 +1,230 @@
+"""An XGBoost model as flat trees."""
+
+import json
+import re
+from typing import Any
+
+import numpy as np
+import xgboost
+from scipy import sparse
+
+from ensprune._adapters.base import Encoding, Loss, TreeAdapter
+from ensprune._adapters.boosters import copy_with, frame_categories, monotone_signs
+from ensprune._adapters.wrappers import reading_rows
+from ensprune._adapters.xgboost import XGBoost, booster_of, files, format
+from ensprune._adapters.xgboost.files import Json
+from ensprune._trees import FlatTrees, Link, Rows, SparseRows, apply_link, as_dense
+from ensprune._trees.assemble import in_rounds, with_base_in_first_round
+from ensprune._utils.arrays import Array, Floats
+from ensprune._utils.errors import InputError
+
+# Each objective's link, and whether it estimates a mean.
+_OBJECTIVES: dict[str, tuple[Link, bool]] = {
+    "binary:logistic": ("logistic", True),
+    "binary:logitraw": ("logistic", True),
+    "multi:softprob": ("softmax", True),
+    "multi:softmax": ("softmax", True),
+    "reg:squarederror": ("identity", True),
+    "reg:squaredlogerror": ("identity", False),
+    "reg:absoluteerror": ("identity", False),
+    "reg:pseudohubererror": ("identity", False),
+    "reg:quantileerror": ("identity", False),
+    "count:poisson": ("exp", True),
+    "reg:gamma": ("exp", True),
+    "reg:tweedie": ("exp", True),
+}
+
+# Wrapper parameters that describe the parent's training. set_params would push some of them
+# into the new Booster, and so change its predictions.
+_STALE = ("base_score", "num_parallel_tree", "early_stopping_rounds", "callbacks", "booster")
+_CONSTRAINTS = ("monotone_constraints", "interaction_constraints")
+_UNRECORDED_CODES = 32  # assumed at least, for a column whose categories the model does not list
+
+_refusal = XGBoost().refusal
+
+
+class XGBoostTrees(TreeAdapter):
+    """An XGBoost model, as far as it predicts: only a wrapper stops at its best iteration."""
+
+    rounding = 1e-7
+
+    def __init__(self, model: Any) -> None:
+        self._wrapper = None if isinstance(model, xgboost.Booster) else model
+        if self._wrapper is not None and not model.__sklearn_is_fitted__():
+            raise InputError(f"The {type(model).__name__} is not fitted. Call fit first.")
+        self._booster = booster = booster_of(model)
+        if not _has_rounds(booster):
+            raise InputError("The XGBoost model has no trees. Train it first.")
+        document = json.loads(booster.save_raw("json"))
+        objective = document["learner"]["objective"]
+        link, fits_mean = _check(self._wrapper, document)
+        weight = objective.get("reg_loss_param", {}).get("scale_pos_weight", 1)
+        self.fits_mean = fits_mean and float(weight) == 1
+        self.objective_loss = _objective_loss(objective)
+
+        self._n_features = int(booster.num_features())
+        self._n_scores = max(int(document["learner"]["learner_model_param"]["num_class"]), 1)
+        self._template = format.with_trees(document, [], self._n_scores)
+        best = None if self._wrapper is None else booster.attr("best_iteration")
+        n_rounds = None if best is None else int(best) + 1
+        no_trees = format.read_trees(self._template, None, np.zeros(self._n_scores), link)
+        self._constant = self._write(in_rounds(no_trees))  # With no tree at all, it has no link.
+        self.trees = format.read_trees(document, n_rounds, self._intercept(), link)
+        n_classes = {"logistic": 2, "softmax": self._n_scores}.get(link)
+        self.classes = None if n_classes is None else np.arange(n_classes)
+
+        self._stored = files.tree_model(document).get("cats", {}).get("enc") or []
+        self.n_categories = self._count_categories()
+        self._constraints = _constraints(booster)
+        signs = self._constraints.get("monotone_constraints", "")
+        self.monotone = monotone_signs(signs, self._n_features)
+        if groups := json.loads(self._constraints.get("interaction_constraints", "[]")):
+            # A column that is in no group may still be split on, alone.
+            alone = set(range(self._n_features)).difference(*groups)
+            self.interactions = [*map(set, groups), *({j} for j in sorted(alone))]
+
+    def encode(self, X: Any) -> Rows:
+        with reading_rows("The XGBoost model"):
+            # A copy without splits checks X as the parent would, at little cost.
+            self.output(self._wrap(self._constant), X)
+            options: dict[str, Any] = {"missing": self._missing}
+            if self._stored and hasattr(X, "columns"):
+                options["feature_types"] = self._booster.get_categories()
+            present = xgboost.DMatrix(X, enable_categorical=True, **options).get_data()
+        present.resize(present.shape[0], self._n_features)
+        rows = SparseRows(present, np.full(self._n_features, np.nan))
+        return rows if sparse.issparse(X) else as_dense(rows)
+
+    def encoding(self, X: Any) -> Encoding:
+        given = frame_categories(X)
+        stored = files.stored_categories(self._booster) if given else {}
+        marks = [self._missing, 0.0] if sparse.issparse(X) else [self._missing]
+        return Encoding(
+            np.float32,
+            categories={j: stored.get(j, own) for j, own in given.items()},
+            # XGBoost refuses some unseen categories and reads others as known ones.
+            closed=frozenset(stored),
+            checks_unseen=not given,
+            missing_marks=tuple(np.full(self._n_features, m) for m in marks if not np.isnan(m)),
+        )
+
+    def build(self, trees: FlatTrees) -> Any:
+        # base_score stays the parent's, since a base_margin given to predict takes its place.
+        booster = self._write(with_base_in_first_round(in_rounds(trees), self.trees.base))
+        booster.set_param(self._constraints)
+        return self._wrap(booster)
+
+    def output(self, model: Any, X: Any) -> Array:
+        if not isinstance(model, xgboost.Booster):
+            return super().output(model, X)
+        margin = model.inplace_predict(X, predict_type="margin")
+        return apply_link(self.trees.link, np.asarray(margin, float).reshape(len(margin), -1))
+
+    def likely_misreading(self, X: Any) -> str:
+        if sparse.issparse(X):
+            return (
+                "XGBoost reads a cell that a sparse matrix leaves out as missing, not as 0. If the "
+                "model was trained on dense rows, pass X.toarray()."
+            )
+        if frame_categories(X) and not self._stored:
+            return (
+                "This XGBoost model knows categories only by their codes, so each category column "
+                "must list its categories in the same order as in training."
+            )
+        return (
+            "XGBoost reads a cell that a sparse matrix leaves out as missing, but a dense 0 as 0. "
+            "If the model was trained on a sparse matrix, pass one, or put NaN in place of 0."
+        )
+
+    @property
+    def _missing(self) -> float:
+        missing = getattr(self._wrapper, "missing", None)
+        return np.nan if missing is None else float(missing)
+
+    def _count_categories(self) -> Array:
+        counts = np.zeros(self._n_features, np.intp)
+        for j, kind in enumerate(self._booster.feature_types or ()):
+            if kind == "c":
+                counts[j] = max(self.trees.goes_left.shape[1] - 1, _UNRECORDED_CODES)
+        for j, stored in enumerate(self._stored):
+            offsets = stored.get("offsets")
+            counts[j] = (len(offsets) - 1 if offsets else len(stored["values"])) or counts[j]
+        return counts
+
+    def _intercept(self) -> Floats:
+        """Ask XGBoost which scores its base_score stands for."""
+        row = np.full((1, self._n_features), np.nan)
+        margin = self._constant.inplace_predict(row, predict_type="margin", validate_features=False)
+        return np.array(margin, float).ravel()
+
+    def _write(self, trees: FlatTrees) -> Any:
+        written = format.write_trees(trees, self._n_features)
+        document = format.with_trees(self._template, written, self._n_scores)
+        return xgboost.Booster(model_file=bytearray(files.to_bytes(document)))
+
+    def _wrap(self, booster: Any) -> Any:
+        if self._wrapper is None:
+            return booster
+        own = {"_Booster": booster, "n_estimators": booster.num_boosted_rounds()}
+        model = copy_with(self._wrapper, **dict.fromkeys(_STALE), **own)
+        vars(model).pop("evals_result_", None)
+        if model.n_jobs is not None:
+            booster.set_param("nthread", model.n_jobs)
+        return model
+
+
+def _has_rounds(booster: Any) -> bool:
+    try:
+        return bool(booster.num_boosted_rounds())
+    except xgboost.core.XGBoostError:  # A Booster that has seen no data answers nothing.
+        return False
+
+
+def _constraints(booster: Any) -> dict[str, str]:
+    """Return the constraints that are set. A pickle keeps them, but XGBoost's own files do not."""
+    settings = json.loads(booster.save_config())["learner"]["gradient_booster"]
+    training = settings.get("gbtree", settings).get("tree_train_param", {})
+    return {name: training[name] for name in _CONSTRAINTS if training.get(name, "").strip("()")}
+
+
+def _objective_loss(objective: Json) -> Loss | None:
+    match objective["name"]:
+        case "reg:quantileerror":
+            quantile = objective["quantile_loss_param"]["quantile_alpha"]
+            return Loss("pinball", round(float(re.sub(r"[][(), ]", "", quantile)), 7))
+        case "reg:tweedie":
+            power = objective["tweedie_regression_param"]["tweedie_variance_power"]
+            return Loss("tweedie", round(float(power), 6))  # Both were stored as float32.
+        case "reg:absoluteerror":
+            return Loss("mae")
+        case "count:poisson":
+            return Loss("poisson")
+        case "reg:gamma":
+            return Loss("gamma")
+    return None
+
+
+def _check(wrapper: Any, document: Json) -> tuple[Link, bool]:
+    """Refuse what flat trees cannot reproduce, and look the objective up."""
+    learner = document["learner"]
+    name = learner["objective"]["name"]
+    supported = f"Train with one of {', '.join(_OBJECTIVES)}."
+    if learner["gradient_booster"]["name"] == "gblinear":
+        raise _refusal("booster='gblinear'", "They have no trees to cut.")
+    if callable(getattr(wrapper, "objective", None)):
+        raise _refusal("a custom objective", supported)
+    if int(learner["learner_model_param"].get("num_target", 1)) > 1:
+        raise _refusal("multi-output targets", "Train one model for each.")
+    if name not in _OBJECTIVES:
+        raise _refusal(f"the objective {name!r}", supported)
+    trees = files.tree_model(document)["trees"]
+    if any(int(tree["tree_param"]["size_leaf_vector"]) > 1 for tree in trees):
+        raise _refusal("vector leaves", "Train with multi_strategy='one_output_per_tree'.")
+    link, fits_mean = _OBJECTIVES[name]
+    if wrapper is not None:
+        classifies = isinstance(wrapper, xgboost.XGBClassifier)
+        # With logitraw, a wrapper passes raw scores off as probabilities.
+        if classifies != (link in ("logistic", "softmax")) or name == "binary:logitraw":
+            what = f"the objective {name!r} in an {type(wrapper).__name__}"
+            raise _refusal(what, "Pass model.get_booster() instead.")
+    return link, fits_mean
