@@ -53,7 +53,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         measure(["-c", WRITE_INPUTS, str(options.rows)], folder)
         print(f"{options.rows:,} × 30, {Path(folder, 'large.csv').stat().st_size / 1e6:.0f} MB\n")
-        print("| Command | Start-up (s) | Added (s) | Added (MB) | Peak (MB) |\n" + "|---" * 5 + "|")
+        print(
+            "| Command | Start-up (s) | Added (s) | Added (MB) | Peak (MB) |\n" + "|---" * 5 + "|"
+        )
         results = []
         for name, command in COMMANDS.items():
             start_up, base = best([*command, "small.csv"], folder, options.repeats)

@@ -12,8 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
-from typing import Any
+from itertools import chain, islice, repeat
 
 import numpy as np
 import pandas as pd
@@ -33,6 +32,10 @@ _EXCEL_HINT = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*$')
 _FEW_ROWS = 200
 _MANY_ROWS = 10_000
 _SAMPLE_CHARACTERS = 2**20
+_BLOCK_ROWS = 512
+_CHUNK_CELLS = 2**19
+# What a blank row may hold beside delimiters. DOS ends a file with the last of these.
+_BLANK = ' \t\n\u00a0"\x1a'
 # From version 3.1, pandas reads every float exactly, and has no such option.
 _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 _EXACT_FLOATS = {} if _PANDAS >= (3, 1) else {"float_precision": "round_trip"}
@@ -45,6 +48,10 @@ class _MisplacedQuote(InputError):
     """A row cannot be split, which may only mean that the delimiter is another."""
 
 
+class _NotNumeric(Exception):
+    """A column that starts with numbers goes on with something else."""
+
+
 def read_delimited(source: Source, options: ReadOptions) -> Grid:
     """Find the delimiter and the header in the first rows, then parse them all."""
     delimiter = _delimiter(source, options.delimiter)
@@ -54,7 +61,9 @@ def read_delimited(source: Source, options: ReadOptions) -> Grid:
     if source.size > limits.MAX_CELLS:
         n_lines = sum(block.count(b"\n") or block.count(b"\r") for block in source.blocks())
         limits.check_shape(source.path, n_lines, heading.width)
-    body = _Body(source, delimiter, heading, records[heading.n_titles])
+    body = _Body(
+        source, delimiter, heading, records[heading.n_titles], records[heading.first_row][0]
+    )
 
     sample = [row for row in heading.data(rows)[:_FEW_ROWS] if len(row) >= heading.width]
     distinct = [{row[i].strip() for row in sample} for i in range(heading.width)]
@@ -62,12 +71,10 @@ def read_delimited(source: Source, options: ReadOptions) -> Grid:
     mark = options.decimal or decimal_mark(distinct, point_is_usual)
     numeric = {i for i, texts in enumerate(distinct) if mark and _are_measurements(texts, mark)}
     try:
-        columns, lines = body.parse(numeric, mark)
-    except InputError:
-        raise
-    except ValueError:
+        columns, lines = body.parse(range(heading.width), numeric, mark)
+    except _NotNumeric:
         # A cell further down is no plain number. As text it can be understood, or named.
-        columns, lines = body.parse(set(), None)
+        columns, lines = body.parse(range(heading.width), set(), None)
     cells = [Cells(values, partial(body.spell, i)) for i, values in enumerate(columns)]
     return Grid(heading.names, cells, lines, parsed_decimal=mark, point_is_usual=point_is_usual)
 
@@ -88,46 +95,74 @@ class _Body:
     delimiter: str
     heading: Heading
     top: Record  # the header or, without one, the first row
+    first_line: int  # that of the first row of data
 
-    def parse(self, numeric: set[int], mark: str | None) -> tuple[list[Array], Array]:
-        """Return the columns, as floats if they are in `numeric`, and each row's line."""
+    def parse(
+        self, positions: Sequence[int], numeric: set[int], mark: str | None
+    ) -> tuple[list[Array], Array]:
+        """Return some columns, as floats if they are in `numeric`, and each row's line."""
         lines = array("q")
-        frame = self._read_csv(
-            lines,
-            dtype={i: float if i in numeric else object for i in range(self.heading.width)},
-            na_values=dict.fromkeys(numeric, GAPS),
-            decimal=mark or ".",
-        )
-        return [column.to_numpy() for _, column in frame.items()], np.asarray(lines)
-
-    def spell(self, position: int) -> Array:
-        """Read one column again, as text."""
-        frame = self._read_csv(array("q"), dtype=object, usecols=[position])
-        return np.asarray(frame[position])
-
-    def _read_csv(self, lines: "array[int]", **settings: Any) -> pd.DataFrame:
-        return pd.read_csv(
+        pieces: list[list[Array]] = [[] for _ in positions]
+        reader = pd.read_csv(
             _Stream(self._checked_rows(lines)),
             sep=self.delimiter,
             names=range(self.heading.width),
+            usecols=positions,
+            # pandas finds numbers faster by itself than when it is told to expect floats.
+            dtype={position: object for position in positions if position not in numeric},
+            na_values=dict.fromkeys(numeric, GAPS),
             keep_default_na=False,
+            decimal=mark or ".",
             skipinitialspace=True,
             skip_blank_lines=False,
-            engine="c",
+            chunksize=max(_BLOCK_ROWS, _CHUNK_CELLS // self.heading.width),
+            low_memory=False,
             **_EXACT_FLOATS,
-            **settings,
         )
+        for chunk in reader:
+            for piece, (position, column) in zip(pieces, chunk.items(), strict=True):
+                if position in numeric and column.dtype.kind not in "iuf":
+                    raise _NotNumeric
+                piece.append(column.to_numpy(float if position in numeric else object))
+        # Each column's pieces are let go as it is joined, so the table is never held twice.
+        columns = [np.concatenate(pieces.pop()) for _ in positions]
+        return columns[::-1], np.asarray(lines)
+
+    def spell(self, position: int) -> Array:
+        """Read one column again, as text."""
+        columns, _ = self.parse([position], set(), None)
+        return columns[0]
 
     def _checked_rows(self, lines: "array[int]") -> Iterator[str]:
         """Yield the text of each row of data, and append its line to `lines`."""
         width = self.heading.width
         repeated_header = self.top[1] if self.heading.may_repeat else None
-        records = islice(_records(self.source, self.delimiter), self.heading.first_row, None)
-        for line, text, n_cells in records:
-            if text != repeated_header:
-                lines.append(line)
-                yield text if n_cells == width else self._trimmed(line, text, n_cells)
+        line = self.first_line
+        with self.source.open_text() as stream:
+            rest = islice(stream, line - 1, None)
+            while (block := list(islice(rest, _BLOCK_ROWS))) and self._is_plain(block):
+                lines.extend(range(line, line + len(block)))
+                line += len(block)
+                yield from block
+            numbered = enumerate(chain(block, rest), line)
+            for line, text, n_cells in _group(self.source, numbered, self.delimiter):
+                if text != repeated_header:
+                    lines.append(line)
+                    yield (text if n_cells == width else self._trimmed(line, text, n_cells)) + "\n"
         limits.check_shape(self.source.path, len(lines), width)
+
+    def _is_plain(self, block: list[str]) -> bool:
+        """Whether each line is a row of data as it stands, which spares a look at each."""
+        text = "".join(block)
+        return (
+            self.delimiter != " "
+            and not any(mark in text for mark in '"\0')
+            and not (self.heading.may_repeat and self.top[1] + "\n" in block)
+            and block[-1] != self.top[1]
+            and max(map(len, block)) <= csv.field_size_limit()
+            and all(map(str.strip, block, repeat(_BLANK + self.delimiter)))
+            and set(map(str.count, block, repeat(self.delimiter))) == {self.heading.width - 1}
+        )
 
     def _trimmed(self, line: int, text: str, n_cells: int) -> str:
         """Drop the empty cells that end a row. Any other difference in length is an error."""
@@ -151,33 +186,35 @@ class _Stream(io.TextIOBase):
         self._rows = rows
 
     def read(self, size: int | None = -1) -> str:
-        return "\n".join([*islice(self._rows, 256), ""])
+        return "".join(islice(self._rows, _BLOCK_ROWS))
 
 
 def _records(source: Source, delimiter: str) -> Iterator[Record]:
-    """Yield each row that is not blank. Only a row with quotation marks needs to be split."""
-    blank = f'{delimiter} \t\u00a0"\x1a'  # DOS ends a file with \x1a
     with source.open_text() as stream:
-        lines = enumerate(stream, 1)
-        for line, text in lines:
-            if line == 1 and _EXCEL_HINT.match(text):
-                continue
-            if "\0" in text:
-                raise InputError(
-                    f"{source.path}, line {line}: this is binary data. Save the table as CSV or, "
-                    "if it is text, give its --encoding."
-                )
-            if delimiter == " ":
-                text = text.strip().replace("\t", " ") + "\n"
-            n_cells = len(text.split()) if delimiter == " " else text.count(delimiter) + 1
-            if n_cells > limits.MAX_COLUMNS:
-                limits.check_shape(source.path, 1, n_cells)
-            if '"' in text or len(text) > csv.field_size_limit():
-                text, n_cells = _quoted_row(source, line, text, lines, delimiter)
-            text = text.removesuffix("\n")
-            # In a file of one column, "" is how a missing value is told from a blank line.
-            if text.strip(blank) or text == '""':
-                yield line, text, n_cells
+        yield from _group(source, enumerate(stream, 1), delimiter)
+
+
+def _group(source: Source, lines: Iterator[tuple[int, str]], delimiter: str) -> Iterator[Record]:
+    """Group numbered lines into rows, and skip blank ones."""
+    for line, text in lines:
+        if line == 1 and _EXCEL_HINT.match(text):
+            continue
+        if "\0" in text:
+            raise InputError(
+                f"{source.path}, line {line}: this is binary data. Save the table as CSV or, "
+                "if it is text, give its --encoding."
+            )
+        if delimiter == " ":
+            text = text.strip().replace("\t", " ") + "\n"
+        n_cells = len(text.split()) if delimiter == " " else text.count(delimiter) + 1
+        if n_cells > limits.MAX_COLUMNS:
+            limits.check_shape(source.path, 1, n_cells)
+        if '"' in text or len(text) > csv.field_size_limit():
+            text, n_cells = _quoted_row(source, line, text, lines, delimiter)
+        text = text.removesuffix("\n")
+        # In a file of one column, "" is how a missing value is told from a blank line.
+        if text.strip(_BLANK + delimiter) or text == '""':
+            yield line, text, n_cells
 
 
 def _quoted_row(

@@ -17,7 +17,10 @@ MAX_BYTES = 2**30
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 200_000
 
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_NARROW = ["ascii", "utf_8", "cp1252"]
+_WIDE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]  # their line ends hold a zero byte
+# How unlike prose the text may look. The library's default refuses a column of French labels.
+_MAX_MESS = 0.6
 _NAME_THE_ENCODING = (
     "Save it as UTF-8 CSV, or name its encoding with --encoding, such as cp1252, cp1251 or "
     "shift_jis."
@@ -78,9 +81,11 @@ class Source:
             return self._named_encoding
         # Plain ASCII says nothing of the encoding, so a large file of numbers is never held whole.
         telling = b"".join(block for block in self.blocks() if not block.isascii())
+        sample = telling or next(self.blocks(), b"")
         found = charset_normalizer.from_bytes(
-            telling or next(self.blocks(), b""),
-            cp_isolation=_ENCODINGS,
+            sample,
+            threshold=_MAX_MESS,
+            cp_isolation=_WIDE if b"\0" in sample else _NARROW,
             preemptive_behaviour=False,
         ).best()
         if found is None:

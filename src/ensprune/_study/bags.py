@@ -21,9 +21,11 @@ class Bags:
     @classmethod
     def draw(cls, X: Floats, y: Indices, n_classes: int, members: int, seed: int) -> Self:
         """Draw the samples. A member is the same however many follow it."""
-        rng, rows = np.random.default_rng(seed), len(y)
+        rng = np.random.default_rng(seed)
+        rows = len(y)
         order = rng.permutation(rows)  # or a file sorted by class would decide tied neighbours
-        counts, seeds = np.empty((members, rows), np.int32), []
+        counts = np.empty((members, rows), np.int32)
+        seeds = []
         for member in counts:
             member[:] = np.bincount(rng.integers(rows, size=rows), minlength=rows)
             seeds.append(int(rng.integers(2**32)))

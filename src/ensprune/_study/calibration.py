@@ -33,7 +33,8 @@ def search(
         given = parameters.pop("hidden_units", None)
         shapes = [{"hidden_units": units} for units in ([given] if given else _HIDDEN_UNITS)]
     common = {"n_classes": n_classes, "members": members, "seed": seed, **parameters}
-    gaps, points = [], []
+    gaps = []
+    points = []
     for share in _TRAIN_SHARES:
         try:
             train, validation, test = split(y, share, share / 3, seed)
@@ -52,7 +53,8 @@ def search(
 def halves_gap(labels: Array, y: Array, ranking_rows: int) -> float:
     """Rank members on the first rows; return the better half's lead in accuracy on the rest."""
     errors = (labels[:, :ranking_rows] != y[:ranking_rows]).sum(axis=1)
-    ranked, half = np.argsort(errors, kind="stable"), len(labels) // 2
+    ranked = np.argsort(errors, kind="stable")
+    half = len(labels) // 2
     classes = np.union1d(labels, y)
     pool = Pool.from_labels(labels[:, ranking_rows:], y[ranking_rows:], classes=classes)
     return pool.score(ranked[:half]) - pool.score(ranked[-half:])

@@ -145,8 +145,10 @@ class _Runs:
         sums = np.zeros((len(counts), len(places)))
         np.add.at(sums, dataset, values[shared])
         self.scores, self._members = np.hsplit(sums / counts[:, None], 2)
-        self.methods, self.datasets = methods, len(counts)
-        self.fewest, self.most = int(min(counts, default=0)), int(max(counts, default=0))
+        self.methods = methods
+        self.datasets = len(counts)
+        self.fewest = int(min(counts, default=0))
+        self.most = int(max(counts, default=0))
 
     def score(self, method: int) -> float:
         return float(self.scores[:, method].mean())

@@ -27,7 +27,8 @@ def diagram(group: Group, test: Friedman, reference: str | None, caption: str) -
 def _draw(
     group: Group, test: Friedman, reference: str | None, labels: list[str], axes: Axes
 ) -> None:
-    count, gap = len(labels), test.critical_difference
+    count = len(labels)
+    gap = test.critical_difference
     colours = [ORANGE if one.method == reference else BLUE for one in group.standings]
     axes.scatter(test.ranks, range(count), c=colours, s=26, zorder=3)
     axes.set_yticks(range(count), labels, fontsize=9)
@@ -35,7 +36,8 @@ def _draw(
         label.set_color(ORANGE if colour == ORANGE else INK)
 
     # The bars get lanes to the right of the last rank, where they cross no dot.
-    lane, bars = 0.028 * count, cliques(test.ranks, gap)
+    lane = 0.028 * count
+    bars = cliques(test.ranks, gap)
     for place, (first, last) in enumerate(bars, 2):
         axes.vlines(count + place * lane, first - 0.25, last + 0.25, color=INK, linewidth=2.5)
     axes.plot([1, 1 + gap], [-1, -1], color=INK, marker="|", linewidth=1.2)

@@ -73,7 +73,8 @@ def _in_processes(jobs: Sequence[J], data: Mapping[str, Data], count: int) -> Ou
                 else:
                     running[future] = waiting.popleft(), worker
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                (job, worker), error = running.pop(future), future.exception()
+                (job, worker) = running.pop(future)
+                error = future.exception()
                 if isinstance(error, BrokenExecutor):
                     worker.shutdown()
                     error = InputError(_DIED)

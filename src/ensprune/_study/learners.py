@@ -31,7 +31,8 @@ def _neighbours(bags: Bags, other: Floats, neighbors: int, scale: bool) -> Itera
     train = bags.X
     if scale:
         train, other = networks.rescale(train, other)
-    columns, counts = np.ascontiguousarray(train.T), np.ascontiguousarray(bags.counts.T)
+    columns = np.ascontiguousarray(train.T)
+    counts = np.ascontiguousarray(bags.counts.T)
     votes = np.eye(bags.n_classes, dtype=np.float32)[bags.y]
     for rows in bag_neighbours(columns, counts, other, neighbors, 2 * neighbors + 8):
         yield votes.take(rows.T, axis=0).mean(axis=0)
@@ -120,10 +121,13 @@ def predict(
     check(kind, parameters)
     if not _count(members):
         raise InputError(f"members must be a whole number, 1 or more; got {members!r}.")
-    train, other, y = np.asarray(X_train, float), np.asarray(X_other, float), np.asarray(y_train)
+    train = np.asarray(X_train, float)
+    other = np.asarray(X_other, float)
+    y = np.asarray(y_train)
     _check_rows(train, y, other, n_classes)
     train, other = _impute(train, other)
-    bags, learner = Bags.draw(train, y, n_classes, members, seed), LEARNERS[kind]
+    bags = Bags.draw(train, y, n_classes, members, seed)
+    learner = LEARNERS[kind]
     answers = learner.train(bags, other, **{**learner.defaults, **parameters})
     if probabilities:
         return np.stack(list(answers))

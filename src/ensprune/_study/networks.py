@@ -16,8 +16,10 @@ _LANES = 32  # a multiple of the rows that one pass of a vectorised loop takes
 
 def rescale(train: Floats, other: Floats) -> tuple[Floats, Floats]:
     """Map each feature's range on the training rows to [-1, 1], and a constant feature to 0."""
-    low, high = train.min(axis=0), train.max(axis=0)
-    middle, reach = (low + high) / 2, np.where(high > low, (high - low) / 2, np.inf)
+    low = train.min(axis=0)
+    high = train.max(axis=0)
+    middle = (low + high) / 2
+    reach = np.where(high > low, (high - low) / 2, np.inf)
     return (train - middle) / reach, (other - middle) / reach
 
 
@@ -55,11 +57,14 @@ def fit(
     n_iter_no_change: float,
 ) -> tuple[list[Floats], Floats]:
     """Train from `layers` on the rows, each `counts` times. Return the layers and the losses."""
-    drawn, classes = np.flatnonzero(counts), len(layers[1])
+    drawn = np.flatnonzero(counts)
+    classes = len(layers[1])
     shares = counts[drawn, None] / counts.sum()
-    inputs, targets = _blocks(X[drawn]), _blocks(np.eye(classes)[y[drawn]] * shares)
+    inputs = _blocks(X[drawn])
+    targets = _blocks(np.eye(classes)[y[drawn]] * shares)
     first, second = (_padded(layer) for layer in layers)
-    rate, momentum = float(learning_rate), float(momentum)
+    rate = float(learning_rate)
+    momentum = float(momentum)
     stop = int(max_epochs), float(tol), int(n_iter_no_change)
     losses = network.descend(first, second, inputs, targets, classes, rate, momentum, *stop)
     trained = [
@@ -77,9 +82,11 @@ def _round_up(count: int, step: int = network.TILE) -> int:
 
 def _padded(layer: Floats) -> Array:
     """Add units and inputs of zero weight, which get no gradient, to fill the kernel's tiles."""
-    units, inputs = len(layer), layer.shape[1] - 1
+    units = len(layer)
+    inputs = layer.shape[1] - 1
     padded = np.zeros((_round_up(units), _round_up(inputs) + 1), np.float32)
-    padded[:units, :inputs], padded[:units, -1] = layer[:, :-1], layer[:, -1]
+    padded[:units, :inputs] = layer[:, :-1]
+    padded[:units, -1] = layer[:, -1]
     return padded
 
 

@@ -11,8 +11,10 @@ import pandas as pd
 from ensprune._report.tables import Table
 from ensprune._study.comparisons import Comparison, Group
 
-NAME, REFERENCE = "ahmed2018", "forward"
-SIZES, WEIGHTS = (5, 15, 25, 35), (0.2, 0.5, 0.7)
+NAME = "ahmed2018"
+REFERENCE = "forward"
+SIZES = (5, 15, 25, 35)
+WEIGHTS = (0.2, 0.5, 0.7)
 NO_DIFFERENCE = "no difference"
 
 _LEARNERS = {"tree": "DT", "chi2_tree": "DT", "knn": "KNN", "mlp": "NN"}
@@ -187,7 +189,8 @@ TABLE_1_KEY = (
 
 def table_1(ours: pd.DataFrame) -> Table:
     """Lay each row of our correlations out above the published one."""
-    names, rows = list(_MEASURES), []
+    names = list(_MEASURES)
+    rows = []
     for i, published in enumerate(_CORRELATIONS):
         for label, values in [
             (_MEASURES[names[i]], ours.loc[names[i], names[i + 1 :]]),

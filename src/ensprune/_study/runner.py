@@ -67,7 +67,8 @@ def run_study(
         With `results`, a tidy DataFrame, and `summary`, `timings`, `failures` and `missing`.
     """
     check_jobs(n_jobs)
-    study, folder = load(spec), Path(output)
+    study = load(spec)
+    folder = Path(output)
     n_runs = study.runs if runs is None else check_count("runs", runs, 1)
     kinds = _chosen("learner", learners, study.learners)
     files, missing = _files(study, data, _chosen("data set", datasets, list(study.datasets)))
@@ -197,7 +198,8 @@ def _report(
 ) -> Study:
     from ensprune._study.summary import remove_summary, summarise  # brings in matplotlib
 
-    study, summary = work.study, None
+    study = work.study
+    summary = None
     results = scores_table(records, [WHOLE, *(variant.label for variant in study.methods)])
     timings = timings_table(records)
     failures = [

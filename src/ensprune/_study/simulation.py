@@ -16,7 +16,8 @@ def measure_correlations(seed: int = 0, *, rows: int = 1500, repeats: int = 20) 
     """
     if rows < 2 or repeats < 3:
         raise InputError(f"The simulation needs 2 rows and 3 repeats; got {rows} and {repeats}.")
-    rng, y = np.random.default_rng(seed), np.arange(rows) % 2
+    rng = np.random.default_rng(seed)
+    y = np.arange(rows) % 2
     pools = (Pool.from_labels(rng.integers(2, size=(2, rows)), y) for _ in range(repeats))
     values = pd.DataFrame([diversity(pool) for pool in pools])
     return values.drop(columns="disagreement_variance").corr()

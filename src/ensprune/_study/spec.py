@@ -130,7 +130,8 @@ def _parse(table: dict[str, Any], path: Path | None) -> Spec:
         raise InputError(f"This ensprune reads specs of version {_VERSION} only. Upgrade it.")
     _check_keys("key", table, _DEFAULTS)
     top = {**_DEFAULTS, **table}
-    rules, kinds = _rules(top), _named("learners", top["learners"])
+    rules = _rules(top)
+    kinds = _named("learners", top["learners"])
     methods = _methods(top, rules.members, None if path is None else str(path.parent))
     labels = [variant.label for variant in methods]
     reference = labels[0] if top["reference"] is None else top["reference"]
@@ -205,7 +206,8 @@ def _source(
 
 
 def _training(settings: dict[str, Any], rules: Rules) -> Training:
-    kind, share = str(settings.pop("kind")), settings.pop("train_share")
+    kind = str(settings.pop("kind"))
+    share = settings.pop("train_share")
     learners.check(kind, settings)
     if share != SEARCH:
         share = _share("train_share", share, f' or "{SEARCH}"')

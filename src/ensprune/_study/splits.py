@@ -18,7 +18,8 @@ def split(
             "The training and validation shares must be above 0 and sum to less than 1, to leave "
             f"test rows; got {train_share:g} and {validation_share:g}."
         )
-    train, validation = round(train_share * len(y)), round(validation_share * len(y))
+    train = round(train_share * len(y))
+    validation = round(validation_share * len(y))
     sizes = {"training": train, "validation": validation, "test": len(y) - train - validation}
     for part, size in sizes.items():
         if size < 1:

@@ -148,7 +148,8 @@ def summarise(
     `results` has the columns dataset, learner, run, method, size, members and score. Any rows
     may be missing: methods are compared only on the runs that they share.
     """
-    rows, notes = scored(results), list(notes)
+    rows = scored(results)
+    notes = list(notes)
     if unscored := len(results) - len(rows):
         notes.append(f"Left out for want of a finite score: {counted(unscored, 'result')}.")
     if reference is None and len(rows):

@@ -72,7 +72,8 @@ class Task:
         validation, test = self.pools(data)
         metric = metric_for(validation, self.rules.metric)
         seconds: Record = {"training": perf_counter() - start, "selection": {}}
-        scores, errors = {WHOLE: [_scored(test, None, None, metric)]}, {}
+        scores = {WHOLE: [_scored(test, None, None, metric)]}
+        errors = {}
         for variant in self.methods:
             before = perf_counter()
             try:
@@ -90,7 +91,8 @@ class Task:
 
     def pools(self, data: Data) -> tuple[Pool, Pool]:
         """Train the members, and return their predictions on the validation and the test rows."""
-        share, soft = float(self.training.train_share), self.rules.voting == "soft"
+        share = float(self.training.train_share)
+        soft = self.rules.voting == "soft"
         train, validation, test = splits.split(
             data.y, share, self.rules.validation(share), self.seed("split")
         )
@@ -107,7 +109,8 @@ class Task:
             **self.training.parameters,
         )
         make = Pool.from_probabilities if soft else Pool.from_labels
-        classes, cut = np.arange(data.n_classes), len(validation)
+        classes = np.arange(data.n_classes)
+        cut = len(validation)
         seen = make(predictions[:, :cut], data.y[validation], classes=classes)
         unseen = make(predictions[:, cut:], data.y[test], classes=classes)
         # Every learner is a bag, which `prune` too leaves unweighted unless a method insists.

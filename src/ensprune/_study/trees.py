@@ -16,7 +16,8 @@ def grow(
 ) -> Iterator[Array]:
     """Yield each tree's class shares for the rows of `other`."""
     # Converted once, so that scikit-learn can skip its checks for each tree.
-    train, queries = np.asfortranarray(bags.X, np.float32), np.ascontiguousarray(other, np.float32)
+    train = np.asfortranarray(bags.X, np.float32)
+    queries = np.ascontiguousarray(other, np.float32)
     for counts, seed in zip(bags.counts, bags.seeds, strict=True):
         model = DecisionTreeClassifier(max_features=max_features, random_state=seed)
         with config_context(skip_parameter_validation=True):
@@ -35,8 +36,10 @@ def _answering_nodes(tree: Any, threshold: float) -> Indices:
     A split depends only on the rows that reach it, so this is the same as stopping there.
     """
     weak = _chi_squared(tree) < threshold - 1e-9  # small tables often give exactly 1
-    left, right = tree.children_left, tree.children_right
-    answering, level = np.arange(tree.node_count), np.zeros(1, np.intp)
+    left = tree.children_left
+    right = tree.children_right
+    answering = np.arange(tree.node_count)
+    level = np.zeros(1, np.intp)
     while len(level := level[left[level] >= 0]):
         stopped = level[weak[answering[level]]]
         answering[left[stopped]] = answering[right[stopped]] = answering[stopped]
@@ -46,7 +49,9 @@ def _answering_nodes(tree: Any, threshold: float) -> Indices:
 
 def _chi_squared(tree: Any) -> Floats:
     """Return Pearson's statistic for each split's table of side by class; 0 for a leaf."""
-    shares, size = tree.value[:, 0], tree.weighted_n_node_samples
-    left, right = tree.children_left, tree.children_right
+    shares = tree.value[:, 0]
+    size = tree.weighted_n_node_samples
+    left = tree.children_left
+    right = tree.children_right
     gaps = ratio((shares[left] - shares[right]) ** 2, shares).sum(axis=1)
     return np.asarray(gaps * size[left] * size[right] / size)

@@ -52,7 +52,8 @@ class Variant:
 def expand(entry: Any, sizes: Any, members: int, home: str | None) -> Iterator[Variant]:
     """Yield a variant for each combination of the entry's listed parameters."""
     grid = dict(entry) if isinstance(entry, dict) else {"name": entry}
-    name, label = grid.pop("name", None), grid.pop("label", None)
+    name = grid.pop("name", None)
+    label = grid.pop("label", None)
     if not isinstance(name, str):
         raise InputError(f'Each method needs a name, such as name = "forward", but got {entry!r}.')
     wanted = _sizes(grid.pop("sizes", sizes), members)
@@ -61,7 +62,8 @@ def expand(entry: Any, sizes: Any, members: int, home: str | None) -> Iterator[V
         raise InputError(f"A parameter of {name} is an empty list. Give it a value.")
     for each, *values in product(available() if name == _EVERY else [name], *axes):
         parameters = dict(zip(grid, values, strict=True))
-        title, kept = _label(label, each, parameters), wanted
+        title = _label(label, each, parameters)
+        kept = wanted
         method = Variant(title, each, parameters, kept, home).build()
         if isinstance(method, BuiltIn) and not method.has_rule:
             kept = tuple(size for size in wanted if size is not None)

@@ -36,7 +36,8 @@ def p_text(p: float | None) -> str:
 def basis(group: Group) -> str:
     """Say what the comparisons of a group rest on."""
     counts: list[Comparison | Group] = [*group.comparisons] or [group]
-    fewest, most = min(c.datasets for c in counts), max(c.datasets for c in counts)
+    fewest = min(c.datasets for c in counts)
+    most = max(c.datasets for c in counts)
     if not most:
         return "no run that the methods share"
     runs = _runs_text(min(c.fewest_runs for c in counts), max(c.most_runs for c in counts))
