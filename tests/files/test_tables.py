@@ -36,6 +36,7 @@ SAVED = {
     "blank rows": "\n" + CLEAN.replace("\n", "\n\n,,,\n"),
     "title": "Survey\nMade in May, by us\n\n" + CLEAN,
     "padded title": "Survey,,,\nYear,2024,,\n,,,\n" + CLEAN,
+    "markdown fence": f"```csv\n{CLEAN}```\n",
     "comment": "# a, b, c, d, e\n" + CLEAN,
     "padded cells": CLEAN.replace(",", " , "),
     "trailing delimiters": CLEAN.replace("\n", ",\n"),

@@ -122,3 +122,13 @@ def test_a_data_set_may_name_its_sheet(spec, tmp_path, sheet):
             pd.DataFrame({"x": x, "y": list("pqpq")}).to_excel(book, sheet_name=name, index=False)
     source = spec(datasets=f"{{a = {{sheet = {sheet}}}}}").datasets["a"]
     assert datasets.read(tmp_path / "a.xlsx", source).X.tolist() == [[2.5]] * 4
+
+
+def test_a_data_set_takes_the_option_that_an_error_names(tmp_path):
+    (tmp_path / "one.csv").write_text("x;y\n" + "1.250;a\n2.500;b\n" * 3)
+    spec = tmp_path / "spec.toml"
+    spec.write_text('methods = ["top"]\n[datasets.one]\n')
+    with pytest.raises(EnspruneError, match=r"--decimal.*key of the data set"):
+        datasets.read(tmp_path / "one.csv", load(spec).datasets["one"])
+    spec.write_text(spec.read_text() + 'decimal = ","\n')
+    assert datasets.read(tmp_path / "one.csv", load(spec).datasets["one"]).X.max() == 2500

@@ -10,11 +10,12 @@ import typer
 
 from ensprune import __version__
 from ensprune._cli import compress, demo, diversity, methods, predict, prune, select, study, train
-from ensprune._cli.failures import run
+from ensprune._cli.failures import PrintableUsageErrors, run
 from ensprune._cli.groups import with_option_groups
 from ensprune._cli.options import PICKLE_WARNING
 
 app = typer.Typer(
+    cls=PrintableUsageErrors,
     help="Shrink a fitted ensemble, and measure what you give up.",
     epilog=f"New here? Run 'ensprune demo'.\n\n{PICKLE_WARNING}",
     no_args_is_help=True,

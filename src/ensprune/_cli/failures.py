@@ -5,6 +5,9 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
+
+from typer.core import TyperGroup
 
 from ensprune._cli.wording import for_command_line
 from ensprune._utils.errors import EnspruneError, EnspruneWarning, InputError
@@ -13,6 +16,29 @@ from ensprune._utils.text import printable
 _CLOSED_PIPE = 1
 _MISTAKE = 2
 _INTERRUPTED = 130
+
+
+class PrintableUsageErrors(TyperGroup):
+    """typer prints a mistyped option itself, and would not spell out all of its characters."""
+
+    def parse_args(self, *arguments: Any) -> Any:
+        with _spelling_out():
+            return super().parse_args(*arguments)
+
+    def invoke(self, *arguments: Any) -> Any:
+        with _spelling_out():
+            return super().invoke(*arguments)
+
+
+@contextmanager
+def _spelling_out() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        # The class of these errors lives in click or in typer, depending on typer's version.
+        if hasattr(error, "format_message") and hasattr(error, "message"):
+            error.message = "\n".join(map(printable, error.message.split("\n")))
+        raise
 
 
 def run(command: Callable[[], object]) -> int:

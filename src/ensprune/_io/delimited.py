@@ -11,7 +11,7 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, islice, repeat
 
 import numpy as np
@@ -34,8 +34,8 @@ _MANY_ROWS = 10_000
 _SAMPLE_CHARACTERS = 2**20
 _BLOCK_ROWS = 512
 _CHUNK_CELLS = 2**19
-# What a blank row may hold beside delimiters. DOS ends a file with the last of these.
-_BLANK = ' \t\n\u00a0"\x1a'
+# What a blank row may hold beside delimiters: also Markdown's fence, and DOS's end of file.
+_BLANK = ' \t\n\u00a0"`\x1a'
 # From version 3.1, pandas reads every float exactly, and has no such option.
 _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 _EXACT_FLOATS = {} if _PANDAS >= (3, 1) else {"float_precision": "round_trip"}
@@ -153,16 +153,20 @@ class _Body:
 
     def _is_plain(self, block: list[str]) -> bool:
         """Whether each line is a row of data as it stands, which spares a look at each."""
-        text = "".join(block)
+        structure = "".join(block).encode().translate(None, self._content_bytes)
+        plain_row = (self.delimiter * (self.heading.width - 1) + "\n").encode()
         return (
-            self.delimiter != " "
-            and not any(mark in text for mark in '"\0')
+            structure == plain_row * len(block)
+            and self.delimiter != " "
             and not (self.heading.may_repeat and self.top[1] + "\n" in block)
-            and block[-1] != self.top[1]
             and max(map(len, block)) <= csv.field_size_limit()
             and all(map(str.strip, block, repeat(_BLANK + self.delimiter)))
-            and set(map(str.count, block, repeat(self.delimiter))) == {self.heading.width - 1}
         )
+
+    @cached_property
+    def _content_bytes(self) -> bytes:
+        """Every byte that has no bearing on how the text is split."""
+        return bytes(set(range(256)) - set(f'{self.delimiter}\n"\0'.encode()))
 
     def _trimmed(self, line: int, text: str, n_cells: int) -> str:
         """Drop the empty cells that end a row. Any other difference in length is an error."""

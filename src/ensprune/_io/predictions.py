@@ -109,7 +109,8 @@ def _numbers(member: Member, purpose: str) -> Array:
         words = [text for text in member.values[:, 0] if not isinstance(meaning(text), Decimal)]
         raise InputError(
             f"{member.where} holds text such as {listing((words or member.values[0])[:1])}, not "
-            f"{purpose}. Correct it or move it out; to count votes, choose with --kind labels."
+            f"{purpose}. Correct it, move it out or --drop it. To count votes, choose with "
+            "--kind labels."
         )
     values = member.values.astype(float)
     _refuse_rows(member, ~np.isfinite(values).all(axis=1), "Fill in or remove that row.")

@@ -17,10 +17,8 @@ MAX_BYTES = 2**30
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 200_000
 
-_NARROW = ["ascii", "utf_8", "cp1252"]
-_WIDE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]  # their line ends hold a zero byte
 # How unlike prose the text may look. The library's default refuses a column of French labels.
-_MAX_MESS = 0.6
+_MAX_MESS = 0.55
 _NAME_THE_ENCODING = (
     "Save it as UTF-8 CSV, or name its encoding with --encoding, such as cp1252, cp1251 or "
     "shift_jis."
@@ -85,7 +83,7 @@ class Source:
         found = charset_normalizer.from_bytes(
             sample,
             threshold=_MAX_MESS,
-            cp_isolation=_WIDE if b"\0" in sample else _NARROW,
+            cp_isolation=_possible_encodings(sample),
             preemptive_behaviour=False,
         ).best()
         if found is None:
@@ -94,6 +92,13 @@ class Source:
                 f"{_NAME_THE_ENCODING}"
             )
         return found.encoding
+
+
+def _possible_encodings(sample: bytes) -> list[str]:
+    """The library judges prose. Left to itself, it takes a UTF-8 column of "Åre" for cp1252."""
+    if b"\0" in sample:
+        return ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+    return ["utf_8", "cp1252"] if sample.decode("utf-8", "ignore").isascii() else ["utf_8"]
 
 
 def unreadable(path: Path, error: OSError) -> InputError:
