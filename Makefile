@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# What test-oldest and test-newest give to pytest. Empty means the whole suite.
+TESTS ?=
 
-.PHONY: demo test test-oldest test-package lint
+.PHONY: demo test test-oldest test-newest test-package lint
 
 demo: $(VENV)/.core
 	$(BIN)/ensprune demo
@@ -10,11 +12,14 @@ demo: $(VENV)/.core
 test: $(VENV)/.test
 	$(BIN)/pytest -n auto -q
 
-# The same tests on the oldest scikit-learn that pyproject.toml allows, in a second environment.
-test-oldest:
-	$(PYTHON) -m venv $(VENV)-oldest
-	$(VENV)-oldest/bin/python -m pip install --quiet --editable ".[test]" "scikit-learn==1.6.*"
-	$(VENV)-oldest/bin/pytest -n auto -q
+# The oldest Python, with each dependency at the lower bound that pyproject.toml declares.
+test-oldest: $(VENV)-oldest/.installed
+	$(VENV)-oldest/bin/pytest -n auto -q $(TESTS)
+
+# The newest Python, with whatever pip resolves today.
+test-newest: $(VENV)-newest/bin/python
+	$< -m pip install --quiet --no-compile --upgrade --upgrade-strategy eager --editable ".[test]"
+	$(VENV)-newest/bin/pytest -n auto -q $(TESTS)
 
 # The wheel, the sdist and the last commit, each installed with no extras and run elsewhere.
 test-package:
@@ -35,4 +40,15 @@ $(VENV)/.core: pyproject.toml | $(BIN)/python
 
 $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@
+
+$(VENV)-oldest/bin/python:
+	.ci/make-venv 3.11 $(VENV)-oldest
+
+$(VENV)-newest/bin/python:
+	.ci/make-venv 3.13 $(VENV)-newest
+
+$(VENV)-oldest/.installed: pyproject.toml | $(VENV)-oldest/bin/python
+	grep -oE '"[a-z0-9-]+>=[0-9.]+' $< | sed 's/"//; s/>=/==/' > $(@D)/bounds.txt
+	$(@D)/bin/python -m pip install --quiet --no-compile --constraint $(@D)/bounds.txt --editable ".[test]"
 	touch $@

@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from optional import optional
 from sklearn import ensemble as sk
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
@@ -40,7 +41,7 @@ def regressors():
 
 
 def balanced(name, **params):
-    return getattr(pytest.importorskip("imblearn.ensemble"), name)(**FOUR, **params)
+    return getattr(optional("imblearn.ensemble"), name)(**FOUR, **params)
 
 
 def boosters(task):
@@ -161,7 +162,7 @@ def test_forests_and_bagging_ask_for_equal_weights(name):
 
 def test_subsets_load_without_ensprune(tmp_path):
     for library in ("imblearn", "xgboost", "lightgbm"):
-        pytest.importorskip(library)
+        optional(library)
     models = [opened(*case)[0].subset(ep.Selection([0, 2])) for case in CASES]
     path = tmp_path / "models.pickle"
     path.write_bytes(pickle.dumps([(model, X, model.predict(X)) for model in models]))

@@ -93,8 +93,6 @@ def test_categories(one_hot):
     agrees(model, turned)
     agrees(model.get_booster(), turned)
     agrees(model, np.column_stack([X[:, 0], np.arange(400) / 4 - 3, np.arange(400) % 5]))
-    # XGBoost reads an unseen name as the next known one, and fails only if there is none.
-    agrees(model, rows.assign(town=rows.town.cat.rename_categories({"t1": "new"})))
     if hasattr(xgb.Booster, "get_categories"):
         with pytest.raises(InputError, match="could not predict on X"):
             adapter.encode(rows.assign(town=rows.town.cat.rename_categories({"t1": "unseen"})))

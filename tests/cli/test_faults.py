@@ -53,7 +53,7 @@ def write_inputs(name):
         model = pytest.importorskip("lightgbm").LGBMClassifier(n_estimators=2, verbose=-1)
         joblib.dump(model.fit(X, y), "lightgbm.joblib")
     if name.endswith(".onnx"):
-        pytest.importorskip("skl2onnx")
+        pytest.importorskip("onnxruntime")
 
 
 def contents():

@@ -147,5 +147,5 @@ def test_a_saved_model_predicts_exports_and_compresses(name, workspace):
     assert isinstance(model, StackingClassifier) == (name == "compressed")
     X, labels, _ = cases.rows(0)
     assert ep.compress(model, X, labels, max_nodes=9).n_nodes <= 9
-    pytest.importorskip("skl2onnx")
+    pytest.importorskip("onnxruntime")
     assert ep.to_onnx(model, X_TEST).graph.node

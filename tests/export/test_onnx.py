@@ -9,6 +9,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from optional import optional
 from scipy import sparse
 from sklearn import ensemble as sk
 from sklearn import preprocessing as pre
@@ -229,6 +230,8 @@ def test_trained_pipelines_with_empty_cells_and_unseen_text(base, regression):
 )
 def test_numeric_steps_move_no_row_across_a_threshold(step, dtype):
     (X, y), (new, _) = numbers(0), numbers(1)
+    if isinstance(step, PCA):
+        optional("skl2onnx")
     last = sk.RandomForestClassifier(**FEW) if isinstance(step, PCA) else xgb.XGBClassifier(**XGB)
     model = make_pipeline(SimpleImputer(add_indicator=True), step, last).fit(X.astype(dtype), y)
     check(model, X[:30].astype(dtype), new.astype(dtype))
@@ -326,6 +329,43 @@ def test_lost_nan_routing_is_caught_though_the_sample_has_no_nan(monkeypatch):
     model = sk.RandomForestClassifier(**FEW).fit(*numbers(0))
     with pytest.raises(ep.EnspruneError, match=r"differs .* with missing values"):
         ep.to_onnx(model, numbers(1, holes=False)[0])
+
+
+def test_an_export_that_differs_on_the_sample_is_not_returned(monkeypatch):
+    from ensprune._export.onnx import trees
+
+    write = trees._attributes
+    monkeypatch.setattr(
+        trees, "_attributes", lambda flat: write(replace(flat, value=flat.value * 1.01))
+    )
+    X, y = numbers(0, classes=0, holes=False)
+    with pytest.raises(ep.EnspruneError, match=r"differs .* rows of X_sample, so"):
+        ep.to_onnx(sk.GradientBoostingRegressor(**FEW).fit(X, y), X)
+
+
+def test_a_broken_skl2onnx_costs_only_the_steps_that_need_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "skl2onnx", None)
+    X, y = numbers(0, holes=False)
+    check(make_pipeline(pre.StandardScaler(), sk.RandomForestClassifier(**FEW)).fit(X, y), X, X)
+    with pytest.raises(ep.EnspruneError, match=r"'pca' .* needs skl2onnx"):
+        ep.to_onnx(make_pipeline(PCA(2), sk.RandomForestClassifier(**FEW)).fit(X, y), X)
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.int32, np.float64])
+def test_lightgbm_rounds_an_array_of_large_integers_and_no_other(dtype):
+    X = np.random.default_rng(0).integers(2**25, 2**25 + 200, (600, 2)).astype(dtype)
+    model = lgb.LGBMRegressor(**LGB).fit(X.astype(float), X[:, 0] % 16)
+    assert not np.allclose(model.predict(X.astype(int)), model.predict(X.astype(float)))
+    check(model, X[:10], X)
+    check(model, pd.DataFrame(X[:10]), pd.DataFrame(X))
+
+
+@pytest.mark.filterwarnings("error")
+def test_probing_with_unseen_text_warns_of_nothing():
+    X, y = table(0)
+    encoder = pre.OneHotEncoder(handle_unknown="ignore", drop="first")
+    steps = make_column_transformer((encoder, ["colour"]), (pre.StandardScaler(), ["count"]))
+    check(make_pipeline(steps, sk.RandomForestClassifier(**FEW)).fit(X, y), X, X)
 
 
 def test_the_command_writes_what_it_would_have_pickled(tmp_path, monkeypatch):

@@ -129,6 +129,9 @@ class Adapter:
         """Say what the library's own file would forget of the model, apart from its labels."""
         return None
 
+    def log_to_stderr(self) -> None:
+        """Keep the library's own messages off stdout, for the rest of the process."""
+
     def refusal(self, what: str, remedy: str) -> UnsupportedError:
         """Build the error for a model that flat trees cannot reproduce."""
         return UnsupportedError(f"{self.title} models with {what} are not supported. {remedy}")

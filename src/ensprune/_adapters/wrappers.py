@@ -8,12 +8,14 @@ import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils import get_tags
 
 from ensprune._utils.arrays import Floats
@@ -135,6 +137,25 @@ def models_in(model: Any) -> list[Any]:
 def shielded(X: Any) -> Any:
     """Copy X before a step sees it: one with `copy=False` writes into its input."""
     return X.copy() if hasattr(X, "copy") else X
+
+
+def without_warnings(model: Any) -> Any:
+    """Copy the steps of a model so that they keep quiet about unseen categories.
+
+    This is for rows that the user did not pass. A warning filter would act on every thread.
+    """
+    parts = unwrap(model)
+    # deepcopy notes here what it has copied, and takes a predictor to be copied already.
+    copies = {id(parts.final): parts.final} if hasattr(parts.final, "predict") else {}
+    quiet = copy.deepcopy(model, copies)
+    for part in list(copies.values()):
+        if isinstance(part, OneHotEncoder):
+            part._transform = partial(_without_warning, part._transform)
+    return quiet
+
+
+def _without_warning(transform: Any, X: Any, **options: Any) -> Any:
+    return transform(X, **options | {"warn_on_unknown": False})
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 from typer.core import TyperGroup
@@ -68,10 +68,11 @@ def run(command: Callable[[], object]) -> int:
 def blaming(message: str) -> Iterator[None]:
     """Report an estimator's refusal of the user's rows as a mistake, with `message` first."""
     try:
-        yield
-    except EnspruneError:
+        with redirect_stdout(sys.stderr):  # A verbose model prints as it predicts.
+            yield
+    except (EnspruneError, MemoryError, OSError):
         raise
-    except (ValueError, TypeError, LookupError, AttributeError) as error:
+    except Exception as error:  # A library may raise a class of its own.
         reason = str(error).strip().partition("\n")[0]
         raise InputError(f"{message}: {reason}") from error
 

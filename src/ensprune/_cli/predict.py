@@ -31,6 +31,8 @@ def predict(
     as_json: options.Json = False,
 ) -> None:
     """Predict each row of a table, which may hold the target."""
+    import numpy as np
+
     from ensprune._adapters.registry import as_estimator
     from ensprune._adapters.tasks import classes_of
     from ensprune._cli.outcome import deliver
@@ -49,7 +51,7 @@ def predict(
     table = read_table(data, reading)
     X = features_for(table, loaded, exclude=[] if target is None else [table.find(target)])
     with blaming(f"The model cannot predict the rows of {data}"):
-        labels = fitted.predict(X)
+        labels = np.reshape(fitted.predict(X), len(X))  # Some libraries return a column.
         probabilities = fitted.predict_proba(X) if proba else None
 
     summary = deliver(Predicted(labels, probabilities, classes_of(fitted)), output, as_json)

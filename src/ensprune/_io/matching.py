@@ -12,6 +12,7 @@ import pandas as pd
 
 from ensprune._adapters import columns
 from ensprune._adapters.tasks import classes_of
+from ensprune._io.cells import TRUTH
 from ensprune._io.column import Column
 from ensprune._io.options import ReadOptions
 from ensprune._io.tables import Table, as_frame, read_table
@@ -90,7 +91,11 @@ def features_for(table: Table, model: Any, exclude: Iterable[str] = ()) -> pd.Da
 
 def _typed(column: Column, position: int, kinds: dict[int, list[Any] | None]) -> Array:
     if position not in kinds:
-        return column.feature(training=False)
+        values = column.feature(training=False)
+        if values.dtype == object and {text.lower() for text in column.texts} - {""} <= set(TRUTH):
+            values = column.numeric_feature()  # pandas gave the model booleans, not their names
+            return values if np.isnan(values).any() else values.astype(bool)
+        return values
     categories = kinds[position]
     return column.numeric_feature() if categories is None else column.text(categories)
 

@@ -1,12 +1,14 @@
 """Load and save fitted models, in the format that a file's name says and in no other."""
 
 import os
+import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
 from ensprune._adapters import files as native
-from ensprune._adapters.registry import BY_SUFFIX
+from ensprune._adapters.registry import ADAPTERS, BY_SUFFIX
 from ensprune._adapters.tasks import is_usable
 from ensprune._adapters.wrappers import models_in
 from ensprune._io import model_pickle, model_skops
@@ -75,7 +77,10 @@ def load_model(path: str | Path, trust: Sequence[str] = ()) -> Any:
 
 def load_fitted(path: Path, trust: Sequence[str] | None) -> Any:
     """Load a fitted classifier or regressor with one output, or a list or dict of them."""
-    model = load_model(path, trust or ())
+    with redirect_stdout(sys.stderr):  # A command's stdout is for its result alone.
+        model = load_model(path, trust or ())
+    for adapter in ADAPTERS:
+        adapter.log_to_stderr()
     for one in models_in(model) or [model]:
         if not is_usable(one):
             within = "" if one is model else f"{type(model).__name__} with a "

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from ensprune._adapters import Ensemble, open_ensemble
 from ensprune._adapters.measure import pickled_size
+from ensprune._adapters.tree_model import can_compress
 from ensprune._evaluate.budgets import check_report
 from ensprune._evaluate.metrics import MetricLike, get_metric
 from ensprune._pool.pool import Pool
@@ -204,7 +205,7 @@ def prune(
     choice.warnings.extend(raised)
     small = ensemble.subset(choice.selection)
     if max_bytes is not None and (needed := pickled_size(small)) > max_bytes:
-        raise _too_big(max_bytes, "the model that the method chooses", needed)
+        raise _too_big(ensemble, max_bytes, "the model that the method chooses", needed)
     ensemble.verify(small, X, pool, choice.selection)
     return PruneResult(
         small, choice.selection, choice.tolerance_met, _Evidence(choice, ensemble, X)
@@ -224,12 +225,12 @@ def _fitting_alone(ensemble: Ensemble, max_bytes: int) -> Indices | None:
     )
     count = bisect_right(rising, max_bytes, key=needed)
     if not count:
-        raise _too_big(max_bytes, "the smallest model, of one member,", needed(rising[0]))
+        raise _too_big(ensemble, max_bytes, "the smallest model, of one member,", needed(rising[0]))
     return None if count == len(rising) else np.sort(rising[:count])
 
 
-def _too_big(max_bytes: int, what: str, needed: int) -> InputError:
+def _too_big(ensemble: Ensemble, max_bytes: int, what: str, needed: int) -> InputError:
+    cut = ", or cut inside the trees with compress" if can_compress(ensemble.given) else ""
     return InputError(
-        f"max_bytes is {max_bytes:,}, but {what} takes {needed} bytes. Raise max_bytes, or cut "
-        "inside the trees with compress."
+        f"max_bytes is {max_bytes:,}, but {what} takes {needed} bytes. Raise max_bytes{cut}."
     )

@@ -86,7 +86,7 @@ def require(module: str, extra: str, purpose: str) -> ModuleType:
     """Import an optional dependency, or say which extra provides it."""
     try:
         return import_module(module)
-    except ImportError as error:
+    except Exception as error:  # One that is installed may fail beside a newer dependency.
         raise InputError(
             f"{purpose} needs {module}, which could not be imported ({error}). Install the "
             f'{extra!r} extra: run pip install ".[{extra}]" in a clone of ensprune.'

@@ -1,8 +1,10 @@
 """LightGBM's wrappers and Boosters."""
 
 import re
+import sys
 from functools import partial
 from importlib import import_module
+from types import SimpleNamespace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,6 +15,8 @@ from ensprune._adapters.lightgbm import categories
 from ensprune._adapters.lightgbm.files import ModelText, whole_text
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import UnsupportedError
+
+QUIET: dict[str, Any] = {"verbosity": -1}  # LightGBM prints its warnings on stdout.
 
 
 class LightGBM(Adapter):
@@ -80,6 +84,14 @@ class LightGBM(Adapter):
     def dumps(self, model: Any, suffix: str) -> bytes:
         return str(booster_of(model).model_to_string()).encode()
 
+    def log_to_stderr(self) -> None:
+        if lightgbm := sys.modules.get("lightgbm"):
+            lightgbm.register_logger(SimpleNamespace(info=_to_stderr, warning=_to_stderr))
+
+
+def _to_stderr(message: str) -> None:
+    print(message, file=sys.stderr)
+
 
 def booster_of(model: Any) -> Any:
     """Return a wrapper's Booster, a CVBooster's first, or the Booster itself."""
@@ -94,4 +106,4 @@ def _folds(model: Any) -> list[Any]:
 
 
 def _mean_prediction(boosters: list[Any], X: Any) -> Array:
-    return np.asarray(np.mean([booster.predict(X) for booster in boosters], axis=0))
+    return np.asarray(np.mean([booster.predict(X, **QUIET) for booster in boosters], axis=0))

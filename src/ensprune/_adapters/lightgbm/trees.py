@@ -12,7 +12,7 @@ from scipy import sparse
 from ensprune._adapters.base import Encoding, Loss, TreeAdapter
 from ensprune._adapters.boosters import copy_with, frame_categories, monotone_signs
 from ensprune._adapters.columns import check_column_order
-from ensprune._adapters.lightgbm import LightGBM, booster_of, format
+from ensprune._adapters.lightgbm import QUIET, LightGBM, booster_of, format
 from ensprune._adapters.lightgbm.files import ModelText
 from ensprune._adapters.wrappers import reading_rows
 from ensprune._trees import FlatTrees, Link, Rows, SparseRows
@@ -73,7 +73,7 @@ class LightGBMTrees(TreeAdapter):
         check_column_order(self._model, X)
         with reading_rows("The LightGBM model"):
             # The parent's first round checks X as well as all of them would.
-            self._model.predict(X, raw_score=True, num_iteration=1)
+            self._model.predict(X, raw_score=True, num_iteration=1, **QUIET)
             numbers = self._numbers(X)
         if sparse.issparse(numbers):
             matrix = sparse.csr_matrix(numbers, copy=True)
@@ -112,7 +112,10 @@ class LightGBMTrees(TreeAdapter):
         )
 
     def output(self, model: Any, X: Any) -> Array:
-        return super().output(LightGBM().estimator(model), X)
+        if isinstance(model, lightgbm.Booster):
+            return super().output(LightGBM().estimator(model), X)
+        predict = model.predict if self.classes is None else model.predict_proba
+        return np.asarray(predict(X, **QUIET))
 
     def likely_misreading(self, X: Any) -> str | None:
         if self._booster.pandas_categorical and not isinstance(X, pd.DataFrame):

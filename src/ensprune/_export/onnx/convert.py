@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 
 from ensprune._adapters.tree_model import TreeModel, open_trees
-from ensprune._adapters.wrappers import reading_rows, shielded, unwrap
+from ensprune._adapters.wrappers import reading_rows, shielded, unwrap, without_warnings
 from ensprune._export.onnx.encoding import add_encoding
 from ensprune._export.onnx.graph import Column, Graph
 from ensprune._export.onnx.inputs import as_sample, declare
@@ -24,9 +24,11 @@ def convert(model: Any, X: Any) -> onnx.ModelProto:
     add_trees(graph, rows, opened.trees, opened.classes)
     exported = graph.model()
 
+    quiet = without_warnings(model)
+
     def predict(rows: Any) -> Any:
         with reading_rows():
-            return opened.output(model, shielded(rows))
+            return opened.output(quiet, shielded(rows))
 
     unseen = opened.adapter.encoding(opened.wrappers.transform(X[:1])).checks_unseen
     verify(exported, predict, opened.classes, X, unseen)

@@ -5,7 +5,6 @@ across thresholds, and it has no missing or unseen text. Those steps are written
 """
 
 import copy
-import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -19,7 +18,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 
-from ensprune._adapters.wrappers import shielded
+from ensprune._adapters.wrappers import shielded, without_warnings
 from ensprune._export.onnx.graph import MISSING_TEXT, OPSETS, TEXT, Column, Graph, columns_of
 from ensprune._export.onnx.inputs import feed, start
 from ensprune._utils.arrays import Array
@@ -44,7 +43,8 @@ def add_steps(graph: Graph, columns: Columns, steps: Iterable[tuple[str, Any]], 
         try:
             after = step.transform(shielded(X))
             convert = _select if isinstance(step, SelectorMixin) else _OWN.get(type(step), _borrow)
-            columns, X = convert(graph, columns, step, X, after), after
+            columns = convert(graph, columns, step, X, after)
+            X = after
         except (_StepError, MemoryError):
             raise
         except Exception as error:  # Converters and onnxruntime raise classes of their own.
@@ -117,18 +117,20 @@ def _narrows(step: Any, sums: list[tuple[str, Array]]) -> bool:
     rows = np.random.default_rng(0).normal(size=(64, step.n_features_in_)).astype(np.float32)
     unclipped = copy.copy(step)
     unclipped.clip = False
-    with warnings.catch_warnings(action="ignore"):  # of missing column names
-        real = _dense(unclipped.transform(rows.copy()))
+    vars(unclipped).pop("feature_names_in_", None)  # It would warn that these rows have none.
+    real = _dense(unclipped.transform(rows.copy()))
     for operator, operand in sums:
         rows = _ARITHMETIC[operator](rows, operand.astype(np.float32))
     return np.array_equal(rows, real, equal_nan=True)
 
 
 def _impute(graph: Graph, columns: Columns, step: Any, X: Any, after: Any) -> Columns:
-    filled, flags = [], []
+    filled = []
+    flags = []
     for column, fill in zip(columns, step.statistics_, strict=True):
         dtype = TEXT if column.is_text else _precision(after)
-        cells, mark = graph.matrix([column], dtype), step.missing_values
+        cells = graph.matrix([column], dtype)
+        mark = step.missing_values
         if pd.isna(mark) and not column.is_text:
             missing = graph.add("IsNaN", cells)
         else:
@@ -145,13 +147,15 @@ def _encode(graph: Graph, columns: Columns, step: Any, X: Any, after: Any) -> Co
     """Ask an encoder what each category becomes, which covers its rare and dropped ones too."""
     one_hot = isinstance(step, pre.OneHotEncoder)
     widths = step._n_features_outs if one_hot else [after.shape[1] // len(columns)] * len(columns)
-    ends, result = np.cumsum(widths), []
+    ends = np.cumsum(widths)
+    quiet = without_warnings(step)
+    result = []
     for j, (column, width) in enumerate(zip(columns, widths, strict=True)):
         if width == 0:
             continue
         keys = list(step.categories_[j])
         unseen = [] if getattr(step, "handle_unknown", None) == "error" else [_unseen(keys, column)]
-        table = _answers(step, j, keys + unseen, slice(ends[j] - width, ends[j]))
+        table = _answers(quiet, j, keys + unseen, slice(ends[j] - width, ends[j]))
         if one_hot:
             hot = graph.look_up(column, keys, np.where(table.any(axis=1), table.argmax(axis=1), -1))
             result += columns_of(graph.add("Equal", hot, np.arange(width)), width, bool)
@@ -175,15 +179,18 @@ def _answers(step: Any, j: int, values: list[Any], outputs: slice) -> Array:
     probe = pd.DataFrame(cells, columns=getattr(step, "feature_names_in_", None), dtype=object)
     numeric = zip(probe.columns, step.categories_, strict=True)
     probe = probe.astype({name: float for name, known in numeric if known.dtype.kind in "biuf"})
-    with warnings.catch_warnings(action="ignore"):  # of the unseen value
-        answers = step.transform(probe)
+    answers = step.transform(probe)
     part = answers.iloc[:, outputs] if hasattr(answers, "iloc") else answers[:, outputs]
     return _dense(part)
 
 
 def _borrow(graph: Graph, columns: Columns, step: Any, X: Any, after: Any) -> Columns:
     """Convert a numeric step with skl2onnx, and try the result alone so that it can be named."""
-    from skl2onnx import convert_sklearn
+    try:
+        from skl2onnx import convert_sklearn
+    except Exception as error:  # A release of it may not work with a newer scikit-learn.
+        reason = f"it needs skl2onnx, which cannot be imported here ({error!s:.150})"
+        raise UnsupportedError(reason) from error
     from skl2onnx.common.data_types import DoubleTensorType
     from skl2onnx.common.exceptions import MissingConverter, MissingShapeCalculator
 

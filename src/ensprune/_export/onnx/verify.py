@@ -1,6 +1,5 @@
 """Compare an exported model, run in onnxruntime, with the real one."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -32,7 +31,7 @@ def verify(
             "prune or compress the model first."
         ) from error
     for title, rows in _trials(predict, X, unseen):
-        expected = predict(rows) if rows is X else _quietly(predict, rows)
+        expected = predict(rows)
         try:
             batches = (feed(session, rows[i : i + _BATCH]) for i in range(0, len(rows), _BATCH))
             answers = zip(*(session.run(None, batch) for batch in batches), strict=True)
@@ -62,7 +61,8 @@ def _agree(got: list[Array], expected: Array, classes: Array | None) -> Array:
 
 def _trials(predict: Predict, X: Any, unseen: bool) -> Iterator[tuple[str, Any]]:
     yield "X_sample", X
-    rng, some = np.random.default_rng(0), X[:_BATCH]
+    rng = np.random.default_rng(0)
+    some = X[:_BATCH]
     text = np.array([holds_text(column) for _, column in pd.DataFrame(some).items()])
     for what, value, columns in [
         ("missing", np.nan, text | True),
@@ -80,7 +80,7 @@ def _accepted(predict: Predict, row: Any, columns: Array, value: Any) -> Array:
     def takes(marked: Array) -> bool:
         changed = _with(row, marked[None], value)
         try:
-            _quietly(predict, changed)
+            predict(changed)
         except InputError:
             return False
         return True
@@ -94,6 +94,9 @@ def _accepted(predict: Predict, row: Any, columns: Array, value: Any) -> Array:
 def _with(X: Any, cells: Array, value: Any) -> Any:
     """Copy X, with `value` in the marked cells."""
     if isinstance(X, np.ndarray):
+        if X.dtype.kind in "iu":
+            # NaN makes them doubles, which a library may round otherwise than it does integers.
+            X = X.astype(np.float32).astype(float)
         return np.where(cells, np.array(value, object) if X.dtype == object else value, X)
     X = X.copy()
     for j in np.flatnonzero(cells.any(axis=0)):
@@ -104,8 +107,3 @@ def _with(X: Any, cells: Array, value: Any) -> Any:
             column = column.astype(float)
         X.isetitem(j, column.mask(cells[:, j], value))
     return X
-
-
-def _quietly(predict: Predict, rows: Any) -> Array:
-    with warnings.catch_warnings(action="ignore"):  # The user did not pass these rows.
-        return predict(rows)
