@@ -5,8 +5,10 @@ import inspect
 import io
 import json
 import re
-from importlib.metadata import distribution
+import runpy
+import sys
 from pathlib import Path
+from unittest import mock
 
 import joblib
 import numpy as np
@@ -33,12 +35,15 @@ def forest():
 
 
 def run(*arguments):
-    """Run the installed command in this process, and return what it printed."""
-    (entry,) = distribution("ensprune").entry_points.select(name="ensprune")
+    """Run `python -m ensprune` in this process, and return what it printed."""
     printed = io.StringIO()
-    with contextlib.redirect_stdout(printed):
-        code = entry.load()([str(argument) for argument in arguments])
-    assert code == 0
+    words = ["ensprune", *map(str, arguments)]
+    with contextlib.redirect_stdout(printed), mock.patch.object(sys, "argv", words):
+        try:
+            runpy.run_module("ensprune", run_name="__main__")
+        except SystemExit as stop:
+            if stop.code:
+                raise
     return printed.getvalue()
 
 

@@ -22,6 +22,7 @@ def stored(name):
 
 
 def load(name):
+    pytest.importorskip("numpy._core", reason="these pickles hold arrays of NumPy 2")
     return joblib.load(cases.STORED / name)
 
 

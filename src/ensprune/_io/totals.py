@@ -1,5 +1,6 @@
 """Recognise the row of totals with which a spreadsheet may end."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -37,16 +38,18 @@ def _sign(column: Column) -> str:
         if not is_number(text):
             if not _TOTAL.fullmatch(text) or code in column.codes[:-1]:
                 return "text"
-            others = (cell for cell in column.texts if cell != text)
-            return "word in numbers" if all(is_number(c) or is_gap(c) for c in others) else "word"
+            others = [cell for cell in column.texts if cell != text and not is_gap(cell)]
+            return "word in numbers" if others and all(map(is_number, others)) else "word"
     values = column.rough_numbers()
-    last = values[-1]
-    above = values[:-1][abs(values[:-1]) < 1e300]
-    if np.isnan(last):
+    last = float(values[-1])
+    if math.isnan(last):
         return "blank"
-    if not above.size or not np.ptp(above) + abs(last):
-        return "text"
+    above = values[:-1][abs(values[:-1]) < 1e300]  # no gaps, and no sum that overflows
+    total = float(above.sum())
+    if not total and not last:
+        return "zeros"
     # A total may have been rounded. One within the range of its column may be a coincidence.
-    if np.isclose(last, above.sum(), rtol=1e-3, atol=0) and abs(last) > abs(above).max():
+    if math.isclose(last, total, rel_tol=1e-3) and abs(last) > abs(above).max():
         return "sum"
-    return "mean" if np.ptp(above) and np.isclose(last, above.mean(), rtol=1e-3) else "number"
+    is_mean = math.isclose(last * len(above), total, rel_tol=1e-3) and (above != last).any()
+    return "mean" if is_mean else "number"
