@@ -120,6 +120,7 @@ def long_file(monkeypatch):
     """Lines of a file that spans several blocks and chunks, and the table that they spell."""
     monkeypatch.setattr(delimited, "_FEW_ROWS", 25)
     monkeypatch.setattr(delimited, "_MANY_ROWS", 30)
+    monkeypatch.setattr(delimited, "_LARGE_BYTES", 500)
     monkeypatch.setattr(delimited, "_BLOCK_ROWS", 8)
     monkeypatch.setattr(delimited, "_CHUNK_CELLS", 48)
     rng = np.random.default_rng(0)
@@ -128,10 +129,23 @@ def long_file(monkeypatch):
     return frame.to_csv(index=False).splitlines(), frame
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_plain_file_is_parsed_whole_to_the_same_table(read, long_file, monkeypatch, end):
+    lines, frame = long_file
+    with monkeypatch.context() as patch:
+        patch.setattr(delimited._Body, "parse", None)
+        table = read(end.join([*lines, ""]))
+    assert table.numbers("x").tolist() == frame.x.tolist()
+    assert table.texts("id").tolist() == frame.id.tolist()
+    assert table.texts("y").tolist() == frame.y.tolist()
+    with pytest.raises(InputError, match=r"line 102.*finite"):
+        read(end.join([*lines, "1,inf,a", ""])).features()
+
+
 @pytest.mark.parametrize("extra", ["", ",,", " , ,", "id,x,y"])
 def test_a_late_irregular_line_changes_nothing(read, long_file, extra):
     lines, frame = long_file
-    table = read("\n".join([*lines[:70], extra, *lines[70:], extra]))
+    table = read("\n".join([*lines[:70], extra, *lines[70:], extra, ""]))
     assert table.numbers("x").tolist() == frame.x.tolist()
     assert table.texts("id").tolist() == frame.id.tolist()
 

@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, islice, repeat
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,7 @@ _FEW_ROWS = 200
 _MANY_ROWS = 10_000
 _SAMPLE_CHARACTERS = 2**20
 _BLOCK_ROWS = 512
+_LARGE_BYTES = 2**20
 _CHUNK_CELLS = 2**19
 # What a blank row may hold beside delimiters: also Markdown's fence, and DOS's end of file.
 _BLANK = ' \t\n\u00a0"`\x1a'
@@ -71,7 +73,8 @@ def read_delimited(source: Source, options: ReadOptions) -> Grid:
     mark = options.decimal or decimal_mark(distinct, point_is_usual)
     numeric = {i for i, texts in enumerate(distinct) if mark and _are_measurements(texts, mark)}
     try:
-        columns, lines = body.parse(range(heading.width), numeric, mark)
+        parsed = body.parse_if_plain(numeric, mark)
+        columns, lines = parsed or body.parse(range(heading.width), numeric, mark)
     except _NotNumeric:
         # A cell further down is no plain number. As text it can be understood, or named.
         columns, lines = body.parse(range(heading.width), set(), None)
@@ -97,6 +100,56 @@ class _Body:
     top: Record  # the header or, without one, the first row
     first_line: int  # that of the first row of data
 
+    def parse_if_plain(
+        self, numeric: set[int], mark: str | None
+    ) -> tuple[list[Array], Array] | None:
+        """Let pandas open a large file itself, and so use every core, if each line is a row."""
+        if self.source.size < _LARGE_BYTES or not numeric:
+            return None
+        # A repeat of the header must fail to parse as numbers.
+        titles = [name.strip() for name in self.heading.names or ()]
+        if titles and all(is_gap(titles[i]) or is_number(titles[i]) for i in numeric):
+            return None
+        n_lines = self._count_plain_lines()
+        if n_lines is None:
+            return None
+        try:
+            frame = pd.read_csv(
+                self.source.path.resolve(),
+                compression=None,
+                skiprows=self.first_line - 1,
+                dtype={i: float if i in numeric else object for i in range(self.heading.width)},
+                **self._settings(numeric, mark),
+            )
+        except ValueError:
+            return None
+        columns = [column.to_numpy() for _, column in frame.items()]
+        lines = np.arange(self.first_line, n_lines + 1)
+        maybe_blank = np.logical_and.reduce([np.isnan(columns[i]) for i in numeric])
+        return (columns, lines) if len(lines) == len(frame) and not maybe_blank.any() else None
+
+    def _count_plain_lines(self) -> int | None:
+        """Count the lines if all have as many cells as the header, and none has a quote."""
+        if not self.source.is_utf8_on_disk or self.delimiter == " ":
+            return None
+        blocks = self.source.blocks(_LARGE_BYTES)
+        structure = b"".join(block.translate(None, self._content_bytes) for block in blocks)
+        n_lines = structure.count(b"\n")
+        row = (self.delimiter * (self.heading.width - 1)).encode()
+        plain = any(structure == (row + end) * n_lines for end in (b"\n", b"\r\n"))
+        return n_lines if plain else None
+
+    def _settings(self, numeric: set[int], mark: str | None) -> dict[str, Any]:
+        return {
+            "sep": self.delimiter,
+            "names": range(self.heading.width),
+            "na_values": dict.fromkeys(numeric, GAPS),
+            "keep_default_na": False,
+            "decimal": mark or ".",
+            "skipinitialspace": True,
+            **_EXACT_FLOATS,
+        }
+
     def parse(
         self, positions: Sequence[int], numeric: set[int], mark: str | None
     ) -> tuple[list[Array], Array]:
@@ -105,19 +158,13 @@ class _Body:
         pieces: list[list[Array]] = [[] for _ in positions]
         reader = pd.read_csv(
             _Stream(self._checked_rows(lines)),
-            sep=self.delimiter,
-            names=range(self.heading.width),
             usecols=positions,
             # pandas finds numbers faster by itself than when it is told to expect floats.
             dtype={position: object for position in positions if position not in numeric},
-            na_values=dict.fromkeys(numeric, GAPS),
-            keep_default_na=False,
-            decimal=mark or ".",
-            skipinitialspace=True,
             skip_blank_lines=False,
             chunksize=max(_BLOCK_ROWS, _CHUNK_CELLS // self.heading.width),
             low_memory=False,
-            **_EXACT_FLOATS,
+            **self._settings(numeric, mark),
         )
         for chunk in reader:
             for piece, (position, column) in zip(pieces, chunk.items(), strict=True):
@@ -166,7 +213,7 @@ class _Body:
     @cached_property
     def _content_bytes(self) -> bytes:
         """Every byte that has no bearing on how the text is split."""
-        return bytes(set(range(256)) - set(f'{self.delimiter}\n"\0'.encode()))
+        return bytes(set(range(256)) - set(f'{self.delimiter}\r\n"\0'.encode()))
 
     def _trimmed(self, line: int, text: str, n_cells: int) -> str:
         """Drop the empty cells that end a row. Any other difference in length is an error."""

@@ -73,6 +73,11 @@ class Source:
                 f"{self.path} is not {self._encoding} text. {_NAME_THE_ENCODING}"
             ) from error
 
+    @property
+    def is_utf8_on_disk(self) -> bool:
+        """Whether another program could read the text straight from the path."""
+        return self._content is None and self._encoding in ("utf_8", "utf-8")
+
     @cached_property
     def _encoding(self) -> str:
         if self._named_encoding:

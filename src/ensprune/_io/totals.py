@@ -5,8 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
-
 from ensprune._io.cells import is_gap, is_number
 from ensprune._io.column import Column
 
