@@ -16,9 +16,8 @@ test: $(VENV)/.test
 test-oldest: $(VENV)-oldest/.installed
 	$(VENV)-oldest/bin/pytest -n auto -q $(TESTS)
 
-# The newest Python, with whatever pip resolves today.
-test-newest: $(VENV)-newest/bin/python
-	$< -m pip install --quiet --no-compile --upgrade --upgrade-strategy eager --editable ".[test]"
+# The newest Python, with whatever pip resolves. Delete its environment to resolve again.
+test-newest: $(VENV)-newest/.installed
 	$(VENV)-newest/bin/pytest -n auto -q $(TESTS)
 
 # The wheel, the sdist and the last commit, each installed with no extras and run elsewhere.
@@ -51,4 +50,8 @@ $(VENV)-newest/bin/python:
 $(VENV)-oldest/.installed: pyproject.toml | $(VENV)-oldest/bin/python
 	grep -oE '"[a-z0-9-]+>=[0-9.]+' $< | sed 's/"//; s/>=/==/' > $(@D)/bounds.txt
 	$(@D)/bin/python -m pip install --quiet --no-compile --constraint $(@D)/bounds.txt --editable ".[test]"
+	touch $@
+
+$(VENV)-newest/.installed: pyproject.toml | $(VENV)-newest/bin/python
+	$(@D)/bin/python -m pip install --quiet --no-compile --upgrade --upgrade-strategy eager --editable ".[test]"
 	touch $@

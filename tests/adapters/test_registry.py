@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from adapters.tree_cases import FEW, TRAIN, data, fitted
+from adapters.tree_cases import CASES, FEW, TRAIN, data, fitted
 from optional import optional
 from scipy import sparse
 from sklearn import ensemble
@@ -87,6 +87,15 @@ def test_sparse_rows_stay_sparse(adapter):
     assert isinstance(encoded, SparseRows)
     assert encoded.matrix.nnz == rows.nnz
     assert np.allclose(opened.trees.predict(encoded), model.predict_proba(rows), atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["forest-categories", "extra-categories"])
+def test_a_forest_with_its_own_categories_is_pruned(name):
+    model, rows = fitted(name)
+    y = data(*CASES[name][1:3])[1]
+    small = ep.prune(model, rows[TRAIN:], y[TRAIN:], "first", size=5).model
+    assert np.allclose(small.predict_proba(rows), model.predict_proba(rows))
+    assert columns.column_kinds(model, 5)[3][0] == "kind 0"
 
 
 def test_the_likely_cause_of_a_misreading_is_named():

@@ -59,13 +59,13 @@ def test_sparse_rows_are_routed_as_their_dense_form(seed):
         assert_array_equal(trees.leaves(tree, given), trees.leaves(tree, dense))
 
 
-def test_every_form_of_rows_shares_one_compiled_kernel():
+def test_every_form_of_rows_shares_one_compiled_kernel_for_each_precision():
     trees, rows = drawn(0)
     frozen = rows.copy()
     frozen.flags.writeable = False
     for form in (rows, rows.astype(np.float32), np.asfortranarray(rows), frozen):
         replace(trees, value=trees.value.astype(np.float32)).scores(form)
-    assert len(routing.route.signatures) == 1
+    assert len(routing.route.signatures) == 2
 
 
 def stump(left=(1, -1, -1), cover=(4, 1, 3)):

@@ -16,12 +16,12 @@ class CatBoost(Adapter):
         return str(model.get_all_params()["loss_function"]).startswith("MultiClass")
 
     def column_names(self, model: Any) -> list[str] | None:
-        names = list(model.feature_names_)
+        names = list(model.feature_names_ or ())
         made_up = names == list(map(str, range(len(names))))  # for an array
         return None if made_up else names
 
     def column_count(self, model: Any) -> int | None:
-        return len(model.feature_names_)  # n_features_in_ is 0 in a model that was loaded
+        return len(model.feature_names_ or ())  # n_features_in_ is 0 after load_model
 
     def column_kinds(self, model: Any, n_columns: int) -> dict[int, Kind]:
         # It keeps only the hashes of its categories, and hashes a whole number as its digits.

@@ -149,7 +149,8 @@ class Ensemble:
         return rows, n_rows
 
     def _was_trained_on(self, X: Any, y: ArrayLike) -> bool:
-        (rows, _), target = self._read(X, y), validation.target(y)
+        (rows, _) = self._read(X, y)
+        target = validation.target(y)
         if self.regression:
             return _seen(self.family, rows, validation.numbers(target, "y").astype(float))
         codes = encode(target[None], self.family.classes)

@@ -50,7 +50,8 @@ class Family(ABC):
 
     def predictions(self, rows: Any, n_jobs: int | None, progress: bool) -> Coded | NDArray[Any]:
         """Return every member's `output`."""
-        shape, n_classes = (len(self.members), count_rows(rows)), len(self.classes)
+        shape = (len(self.members), count_rows(rows))
+        n_classes = len(self.classes)
         check_pool(*shape, 1 if self.hard else 8 * max(n_classes, 1))
         out: NDArray[Any] = np.empty(
             shape if self.hard or self.regression else (*shape, n_classes),

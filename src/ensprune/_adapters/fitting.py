@@ -26,7 +26,8 @@ def held_out_rows(
     n_rows: int, share: float, labels: Any, groups: Any, cv: Any, seed: int
 ) -> NDArray[np.bool_]:
     """Mark the latest rows of a time series, or whole groups, or a share of each class."""
-    rng, held = np.random.default_rng(seed), np.zeros(n_rows, dtype=bool)
+    rng = np.random.default_rng(seed)
+    held = np.zeros(n_rows, dtype=bool)
 
     def how_many(count: int) -> int:
         return min(max(round(share * count), 1), count - 1)  # One always stays for the fit.

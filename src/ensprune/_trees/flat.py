@@ -142,13 +142,14 @@ class FlatTrees:
             _for_kernel(self.category_set, np.int32),
             _for_kernel(self.goes_left, bool),
         )
+        precision = np.float32 if rows.dtype == np.float32 else float
         width = max(len(used), stop - first, _BLOCK_CELLS // _BLOCK_ROWS)
         for block in chunks(len(rows), width, _BLOCK_CELLS):
             part = rows[block]
             values = part.columns(used) if isinstance(part, SparseRows) else part
             waiting = np.empty(len(values), np.uint32)
             leaves = np.empty((stop - first, len(values)), np.uint32)
-            routing.route(_for_kernel(values, float), *structure, waiting, leaves)
+            routing.route(_for_kernel(values, precision), *structure, waiting, leaves)
             yield block, leaves
 
 

@@ -35,7 +35,9 @@ class AdaBoost(Family):
         return codes
 
     def subset(self, selection: Selection) -> Any:
-        model, kept, small = self.model, selection.indices, copy.copy(self.model)
+        model = self.model
+        kept = selection.indices
+        small = copy.copy(self.model)
         small.estimators_ = [self.members[member] for member in kept]
         small.estimator_weights_ = np.array(self.kept_weights(selection) or [1] * len(kept), float)
         small.estimator_errors_ = model.estimator_errors_[kept]

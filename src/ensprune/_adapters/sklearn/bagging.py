@@ -53,7 +53,8 @@ class Bagging(Family):
         return super().predictions(rows, n_jobs, progress)
 
     def output(self, member: int, rows: Any) -> NDArray[Any]:
-        learner, columns = self.members[member], self.columns(member, rows)
+        learner = self.members[member]
+        columns = self.columns(member, rows)
         if self.regression:
             return as_values(learner.predict(columns), self.title(member))
         proba = self._proba(learner, columns)
@@ -88,7 +89,8 @@ class Bagging(Family):
 
     def matches_refit(self, rows: Any, y: NDArray[Any]) -> bool | None:
         """Say whether its bag of these rows trains the first member again; None if unknown."""
-        bag, own = next(self.bags()), self.response(rows)
+        bag = next(self.bags())
+        own = self.response(rows)
         again = self.refitted_response(rows, y, bag)
         if again is None or again.shape != own.shape:
             return None if again is None else False

@@ -52,7 +52,8 @@ def bag_counts(family: Family, wrappers: Unwrapped, n_rows: int) -> NDArray[Any]
 
 def check_training_rows(family: Family, wrappers: Unwrapped, rows: Any, pool: Pool) -> None:
     """Raise unless the rows are the training rows in their order; warn where that is too little."""
-    counts, y = pool.bag_counts, pool.y
+    counts = pool.bag_counts
+    y = pool.y
     assert counts is not None
     supervised = wrappers.supervised_steps()
     # A supervised step may cross-fit, giving the members other values than it gives now.
@@ -95,7 +96,8 @@ def _same_rows(
 
 def root_matches(family: Family, member: int, y: NDArray[Any], drawn: NDArray[Any]) -> bool:
     """Compare the class counts or the mean at a tree's root with its bag's, if unweighted."""
-    tree, n_classes = family.members[member], len(family.classes)
+    tree = family.members[member]
+    n_classes = len(family.classes)
     total = tree.tree_.weighted_n_node_samples[0]
     if total != drawn.sum() or any(getattr(m, "class_weight", None) for m in (tree, family.model)):
         return True
@@ -114,7 +116,8 @@ def leaf_misfit(
 
     This needs no weights, and sees a shuffle within classes, which leaves the root unchanged.
     """
-    tree, n_classes = family.members[member], len(family.classes)
+    tree = family.members[member]
+    n_classes = len(family.classes)
     leaves = np.flatnonzero(tree.tree_.children_left < 0)
     if family.regression:
         return _value_misfit(tree, leaves, family.leaves(member, rows)[in_bag], y[in_bag])
@@ -133,7 +136,8 @@ def _value_misfit(tree: Any, leaves: NDArray[Any], reached: NDArray[Any], y: NDA
     found = np.bincount(reached, minlength=nodes.node_count)[leaves]
     missing = np.maximum(nodes.n_node_samples[leaves] - found, 0).sum()
     if tree.monotonic_cst is None:
-        gap, slack = y - nodes.value[reached, 0, 0], 1e-7 * np.abs(y).max()
+        gap = y - nodes.value[reached, 0, 0]
+        slack = 1e-7 * np.abs(y).max()
         between = np.intersect1d(reached[gap <= slack], reached[gap >= -slack])
         missing += len(leaves) - len(between)
     return float(missing / nodes.n_node_samples[0])

@@ -21,8 +21,10 @@ from ensprune._adapters.sklearn.leaves import node_values
 from ensprune._evaluate.metrics import winners
 
 # Samples of the members and the rows keep the cost flat.
-_MEMBERS, _ROWS = 100, 500
-_MIN_WITNESSES, _MAX_WITNESSES = 12, 40
+_MEMBERS = 100
+_ROWS = 500
+_MIN_WITNESSES = 12
+_MAX_WITNESSES = 40
 _ROUNDS = 5  # of boosting; new rows can match the errors of fewer by luck
 
 
@@ -43,7 +45,8 @@ def were_trained_on(family: Family, rows: Any, y: NDArray[Any]) -> bool:
 
 def _errors_recur(family: AdaBoost, rows: Any, y: NDArray[Any]) -> bool:
     """Does boosting on these rows, in any order, give the errors that the first rounds recorded?"""
-    model, weights = family.model, np.ones(len(y))
+    model = family.model
+    weights = np.ones(len(y))
     for member in range(min(len(family.members), _ROUNDS)):
         wrong = family.output(member, rows) != y
         if abs(np.average(wrong, weights=weights) - model.estimator_errors_[member]) > 1e-9:
@@ -92,7 +95,8 @@ def _train_the_same(family: Bagging, rows: Any, y: NDArray[Any]) -> bool:
 
     The other bag has the same labels, so a fit that any such rows would give is no evidence.
     """
-    bag, own = next(family.bags()), family.response(rows)
+    bag = next(family.bags())
+    own = family.response(rows)
     if len(np.unique(own, axis=0)) < _MIN_WITNESSES or not np.isfinite(own).all():
         return False
     again = family.refitted_response(rows, y, bag)
@@ -114,7 +118,8 @@ def _train_the_same(family: Bagging, rows: Any, y: NDArray[Any]) -> bool:
 
 def _stored_as_neighbours(family: Bagging, rows: Any) -> bool:
     """Look for the rows, in any order and number, among those that a k-NN member holds."""
-    first, n_training = family.members[0], family.n_training_rows
+    first = family.members[0]
+    n_training = family.n_training_rows
     if not isinstance(first, KNeighborsClassifier | KNeighborsRegressor) or n_training is None:
         return False
     _, once = np.unique(next(family.bags()), return_index=True)
@@ -134,7 +139,8 @@ def _row_keys(rows: Any) -> list[bytes]:
 def _values_recalled(family: Family, rows: Any, y: NDArray[Any]) -> bool:
     """Does a regression tree give back, exactly, values of y that it met only once?"""
     tree = family.members[0].tree_
-    values, leaves = tree.value[:, 0, 0], tree.children_left < 0
+    values = tree.value[:, 0, 0]
+    leaves = tree.children_left < 0
     reached = values[family.leaves(0, rows)]
     recalled = np.where(np.isclose(reached, y, rtol=1e-12, atol=0), reached, np.nan)
     stored = np.repeat(values[leaves], tree.n_node_samples[leaves])
@@ -163,7 +169,9 @@ def _memorised(family: Family, rows: Any, y: NDArray[Any]) -> bool:
     A tree that gives a row's class no probability cannot have been fitted on that row.
     """
     sample = np.linspace(0, len(y) - 1, min(len(y), _ROWS)).astype(np.intp)
-    rows, y, trees = rows[sample], y[sample], family.members[:_MEMBERS]
+    rows = rows[sample]
+    y = y[sample]
+    trees = family.members[:_MEMBERS]
     denied = np.empty((len(y), len(trees)), dtype=bool)
     for member, tree in enumerate(trees):
         values = node_values(tree, family.leaves(member, rows), len(family.classes))

@@ -39,13 +39,15 @@ def tree_predictions(family: Family, rows: Any, n_jobs: int | None, progress: bo
     n_classes = len(family.classes)
 
     def ask(member: int) -> tuple[NDArray[Any], NDArray[np.float64]]:
-        tree, leaves = family.members[member], family.leaves(member, rows)
+        tree = family.members[member]
+        leaves = family.leaves(member, rows)
         return _code_leaves(tree, leaves, n_classes, family.hard)
 
     dtype = np.min_scalar_type(n_classes - 1) if family.hard else np.dtype(np.int32)
     check_pool(len(family.members), rows.shape[0], dtype.itemsize, 8 * n_classes**2)
     codes = np.empty((len(family.members), rows.shape[0]), dtype)
-    tables, offset = [np.eye(n_classes)], 0
+    tables = [np.eye(n_classes)]
+    offset = 0
     answers = spread(ask, range(len(codes)), n_jobs, "Predicting", progress)
     for member, (own, mixed) in enumerate(answers):
         codes[member] = own + (own >= n_classes) * offset if len(mixed) else own
@@ -58,14 +60,16 @@ def _leaf_values(family: Family, rows: Any, n_jobs: int | None, progress: bool) 
     """Code regression trees by the leaves that the rows reach."""
 
     def ask(member: int) -> tuple[NDArray[Any], NDArray[np.float64]]:
-        tree, leaves = family.members[member].tree_, family.leaves(member, rows)
+        tree = family.members[member].tree_
+        leaves = family.leaves(member, rows)
         reached = np.zeros(tree.node_count, dtype=bool)
         reached[leaves] = True
         return (np.cumsum(reached) - 1).take(leaves), tree.value[reached, 0, 0]
 
     check_pool(len(family.members), rows.shape[0], 4)
     codes = np.empty((len(family.members), rows.shape[0]), np.int32)
-    tables, offset = [], 0
+    tables = []
+    offset = 0
     answers = spread(ask, range(len(codes)), n_jobs, "Predicting", progress)
     for member, (own, values) in enumerate(answers):
         codes[member] = own + offset

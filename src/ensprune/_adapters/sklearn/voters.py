@@ -27,7 +27,8 @@ def fitted_vote(voters: dict[str, Any], weights: Any, classes: Any, voting: str 
 
 def predicting_codes(member: Any, labels: NDArray[Any]) -> Any:
     """Make a member predict positions in `labels`, which is all that a hard vote can count."""
-    column, codes = labels[:, None], np.arange(len(labels))
+    column = labels[:, None]
+    codes = np.arange(len(labels))
     encoder = OrdinalEncoder().set_output(transform="default").fit(column)
     # A Pipeline must end in a predictor; this one returns its input.
     same = DecisionTreeClassifier(random_state=0).fit(

@@ -34,7 +34,8 @@ class Mixture(Family):
         return X
 
     def output(self, member: int, rows: Any) -> NDArray[Any]:
-        model, title = self.members[member], self.title(member)
+        model = self.members[member]
+        title = self.title(member)
         with reading_rows(title):
             ask = model.predict if self.hard or self.regression else model.predict_proba
             answer = np.asarray(ask(shielded(rows)))
@@ -56,7 +57,8 @@ class Mixture(Family):
 
     def _voter(self, member: int) -> Any:
         """Return a member in the form that scikit-learn's vote needs."""
-        model, codes = self.members[member], np.arange(len(self.classes))
+        model = self.members[member]
+        codes = np.arange(len(self.classes))
         if self.regression:
             return model
         if self.hard and _predicts_column(model):  # Its label is its most probable class.
@@ -117,9 +119,11 @@ class Voting(Mixture):
 
     def subset(self, selection: Selection) -> Any:
         voters = {self.names[member]: self._voter(member) for member in selection.indices}
-        small, templates = copy.copy(self.model), dict(self.model.estimators)
+        small = copy.copy(self.model)
+        templates = dict(self.model.estimators)
         small.estimators = [(name, _template(templates[name], voters[name])) for name in voters]
-        small.estimators_, small.named_estimators_ = list(voters.values()), Bunch(**voters)
+        small.estimators_ = list(voters.values())
+        small.named_estimators_ = Bunch(**voters)
         small.weights = self.kept_weights(selection)
         if not self.regression:
             small.voting = "hard" if self.hard else "soft"
@@ -130,7 +134,9 @@ class Collection(Mixture):
     """A dict of fitted models, or a list of them or of (name, model) pairs."""
 
     def __init__(self, model: Any, voting: str | None) -> None:
-        self.model, self.weights, self.own_rule = model, None, False
+        self.model = model
+        self.weights = None
+        self.own_rule = False
         self.names, self.members = _named(model)
         tasks = [_task(member, self.title(i)) for i, member in enumerate(self.members)]
         if "classes" in tasks and "values" in tasks:
@@ -138,7 +144,8 @@ class Collection(Mixture):
                 f"{self.title(tasks.index('classes'))} is a classifier, but "
                 f"{self.title(tasks.index('values'))} is a regressor. Pass models of one task."
             )
-        self.regression, self.task_known = "classes" not in tasks, any(tasks)
+        self.regression = "classes" not in tasks
+        self.task_known = any(tasks)
         self.classes = np.empty(0) if self.regression else _all_classes(self.members)
         self.labels = [self.classes] * len(self.members)
         self.hard = not self.regression and (

@@ -49,11 +49,14 @@ def declare(X: Any) -> tuple[Graph, list[Column]]:
         if dtype.kind in "mMc":
             raise InputError(f"Column {name!r} holds {dtype}. ONNX takes numbers and text.")
     if not any(text):
-        graph, single = Graph(), all(dtype == np.float32 for dtype in table.dtypes)
+        graph = Graph()
+        single = all(dtype == np.float32 for dtype in table.dtypes)
         return graph, graph.input("X", len(text), np.float32 if single else np.float64)
     names = [name if isinstance(name, str) else f"x{name}" for name in table.columns]
     # A graph has one namespace, for inputs, outputs and all between.
-    graph, columns, taken = Graph("_" * (1 + max(map(_underscores, names)))), [], {"", *_OUTPUTS}
+    graph = Graph("_" * (1 + max(map(_underscores, names))))
+    columns = []
+    taken = {"", *_OUTPUTS}
     for name, is_text in zip(names, text, strict=True):
         while name in taken:
             name += "_input"
@@ -74,13 +77,15 @@ def start(model: onnx.ModelProto) -> Any:
 
 def feed(session: Any, X: Any) -> dict[str, Array]:
     """Split rows over the inputs that `declare` made."""
-    table, inputs = pd.DataFrame(X), session.get_inputs()
+    table = pd.DataFrame(X)
+    inputs = session.get_inputs()
     parts = [table] if len(inputs) == 1 else [table.iloc[:, [j]] for j in range(len(inputs))]
     return {given.name: _cells(part, given.type) for given, part in zip(inputs, parts, strict=True)}
 
 
 def _cells(table: pd.DataFrame, kind: str) -> Array:
-    cells, missing = table.to_numpy(object), table.isna().to_numpy()
+    cells = table.to_numpy(object)
+    missing = table.isna().to_numpy()
     if kind == "tensor(string)":
         return np.where(missing, MISSING_TEXT, cells)
     return np.where(missing, np.nan, cells).astype("f4" if kind == "tensor(float)" else "f8")

@@ -194,12 +194,14 @@ def _borrow(graph: Graph, columns: Columns, step: Any, X: Any, after: Any) -> Co
     from skl2onnx.common.data_types import DoubleTensorType
     from skl2onnx.common.exceptions import MissingConverter, MissingShapeCalculator
 
-    tensor, types = graph.matrix(columns), [("X", DoubleTensorType([None, len(columns)]))]
+    tensor = graph.matrix(columns)
+    types = [("X", DoubleTensorType([None, len(columns)]))]
     try:
         model = convert_sklearn(step, initial_types=types, target_opset=OPSETS)
     except (MissingConverter, MissingShapeCalculator) as error:
         raise UnsupportedError("skl2onnx has no converter for it") from error
-    session, expected = start(model), _dense(after)
+    session = start(model)
+    expected = _dense(after)
     got = session.run(None, feed(session, _dense(X)))[0]
     if got.shape != expected.shape or not np.allclose(got, expected, 1e-4, 1e-5, equal_nan=True):
         raise UnsupportedError("skl2onnx's version of it gives other values")

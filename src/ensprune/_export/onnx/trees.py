@@ -42,7 +42,8 @@ def _labels(classes: Array) -> Array:
 
 def _centred(trees: FlatTrees) -> FlatTrees:
     """Move the level of a regression into `base`, since the operator rounds its sum to float32."""
-    value, base = trees.value.astype(float), trees.base.astype(float)
+    value = trees.value.astype(float)
+    base = trees.base.astype(float)
     for nodes in map(trees.nodes, range(trees.n_trees)):
         level = np.median(value[nodes][trees.right[nodes] < 0])
         value[nodes] -= level
@@ -55,7 +56,9 @@ def _without_categories(
 ) -> tuple[list[Column], FlatTrees]:
     """Give each distinct categorical split a column of its own, which is 1 to go right."""
     categorical = (trees.category_set >= 0) & (trees.right >= 0)
-    rows, feature, other = list(rows), trees.feature.copy(), trees.goes_left.shape[1] - 1
+    rows = list(rows)
+    feature = trees.feature.copy()
+    other = trees.goes_left.shape[1] - 1
     for column in np.unique(trees.feature[categorical]):
         nodes = np.flatnonzero(categorical & (trees.feature == column))
         left = np.c_[trees.goes_left[trees.category_set[nodes]], trees.missing_left[nodes]]
@@ -77,11 +80,13 @@ def _without_categories(
 def _attributes(trees: FlatTrees) -> dict[str, Any]:
     """Describe the trees in double precision, so that no threshold moves."""
     if trees.n_trees == 0:  # The operator needs one.
-        zero, leaf = np.zeros(1, int), {"right": np.array([-1]), "value": np.zeros((1, 1))}
+        zero = np.zeros(1, int)
+        leaf = {"right": np.array([-1]), "value": np.zeros((1, 1))}
         fields = dict.fromkeys(("feature", "threshold", "missing_left", "column"), zero)
         trees = replace(trees, starts=np.arange(2), **leaf, **fields)  # type: ignore[arg-type]
     tree = np.repeat(np.arange(trees.n_trees), np.diff(trees.starts))
-    root, split = trees.starts[tree], trees.right >= 0
+    root = trees.starts[tree]
+    split = trees.right >= 0
     node = np.arange(trees.n_nodes) - root
     stored = (trees.value != 0) & ~split[:, None]
     stored[~split & ~stored.any(axis=1), 0] = True  # Zeros are left out, but no leaf is.
