@@ -155,5 +155,10 @@ def test_categories_reach_a_booster_behind_other_steps(read, library, kinds):
         else module.XGBRegressor(n_estimators=3, enable_categorical=True)
     )
     model = make_pipeline(steps.set_output(transform="pandas"), booster).fit(rows, codes)
-    given = features_for(read(rows.to_csv(index=False)), model)
+    table = read(rows.to_csv(index=False))
+    if library == "xgboost" and not hasattr(module.Booster, "get_categories"):
+        with pytest.raises(TypeError, match="does not record the categories of column"):
+            features_for(table, model)
+        return
+    given = features_for(table, model)
     assert np.array_equal(model.predict(given), model.predict(rows))

@@ -84,7 +84,7 @@ class Adapter:
     def category_columns(self, model: Any, cells: dict[int, Array]) -> dict[int, list[Any]]:
         """Map the positions that must be pandas categories to those categories.
 
-        `cells` holds the columns that are about to be given, for a library that must guess.
+        `cells` holds the columns that reach it as they were given. Steps make the others.
         """
         return {}
 

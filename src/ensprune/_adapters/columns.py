@@ -15,7 +15,7 @@ from ensprune._adapters.base import Kind
 from ensprune._adapters.registry import adapter_for
 from ensprune._adapters.wrappers import models_in, unwrap
 from ensprune._utils.arrays import Array
-from ensprune._utils.errors import InputError, UnsupportedError, listing
+from ensprune._utils.errors import InputError, listing
 
 # For each column that reaches a step: the model's input that it is, or None if it was derived.
 Origins = Sequence[int | None]
@@ -86,12 +86,7 @@ def category_columns(model: Any, columns: Sequence[Array]) -> dict[int, list[Any
     wanted: dict[int, list[list[Any]]] = {}
     for part, origins in _readers(model, range(len(columns))):
         cells = {j: columns[origin] for j, origin in enumerate(origins) if origin is not None}
-        try:
-            known = adapter_for(part).category_columns(part, cells)
-        except UnsupportedError:
-            if len(cells) == len(origins):
-                raise
-            continue  # The steps before it may make the categories themselves.
+        known = adapter_for(part).category_columns(part, cells)
         for position, origin in enumerate(origins):
             if origin is not None:
                 wanted.setdefault(origin, []).append(known.get(position, []))

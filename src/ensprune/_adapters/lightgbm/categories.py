@@ -56,7 +56,9 @@ def category_columns(booster: Any, cells: dict[int, Array]) -> dict[int, list[An
     for categories, columns in zip(lists, candidates, strict=True):
         columns = [j for j in columns if j > max(known, default=-1)]
         # Categories that equal their codes read the same on whichever column they are put.
-        indifferent = all(j in cells and harmless(j, categories) for j in columns)
+        indifferent = all(harmless(j, categories) for j in columns)
+        if any(j not in cells for j in columns):
+            continue  # A step may make these categories itself. If none does, LightGBM says so.
         if not columns or not (len(columns) == 1 or indifferent):
             names = [booster.feature_name()[j] for j in columns] or booster.feature_name()
             raise UnsupportedError(
@@ -90,7 +92,7 @@ def _narrowed(
 ) -> Candidates:
     """Keep the columns that pass a test, unless that would leave some list without any."""
     passing = [
-        [j for j in columns if j not in cells or test(j, categories)] or columns
+        [j for j in columns if j in cells and test(j, categories)] or columns
         for categories, columns in zip(lists, candidates, strict=True)
     ]
     narrowed = _in_order(passing)

@@ -54,11 +54,13 @@ class XGBoost(Adapter):
 
     def category_columns(self, model: Any, cells: dict[int, Array]) -> dict[int, list[Any]]:
         booster = booster_of(model)
-        if "c" not in (booster.feature_types or ()):
+        types = booster.feature_types or ()
+        given = [j for j, kind in enumerate(types) if kind == "c" and j in cells]
+        if not given:
             return {}
         known = files.stored_categories(booster)
         if not known and booster.feature_names:
-            name = booster.feature_names[booster.feature_types.index("c")]
+            name = booster.feature_names[given[0]]
             raise UnsupportedError(
                 f"This XGBoost model does not record the categories of column {name!r}, as those "
                 f"from XGBoost 3.1 on do. {FROM_PYTHON}"
