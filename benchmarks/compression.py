@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 import xgboost
 from common import best_times, load, show_machine
+from ensprune._compress.lesson import prepare
 from joblib import Parallel, delayed
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
@@ -25,7 +26,6 @@ from threadpoolctl import threadpool_limits
 import ensprune as ep
 from ensprune._adapters.measure import n_nodes, pickled_size
 from ensprune._adapters.tree_model import open_trees
-from ensprune._compress.lesson import prepare
 from ensprune._compress.path import descend, fit_within
 
 CLASSIFICATION = "letter adult magic penbased statlog_landsat wine_quality phoneme spambase".split()  # noqa: SIM905

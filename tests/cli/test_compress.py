@@ -38,7 +38,7 @@ def test_onnx(compress, tmp_path):
 
 
 def test_mistakes_come_before_the_work(compress, files, monkeypatch):
-    monkeypatch.setattr("ensprune._compress.run.prepare", None)
+    monkeypatch.setattr("ensprune._compress.run.make_problem", None)
     train, val = files / "train.csv", files / "val.csv"
     assert "--max-nodes, --max-bytes or --tolerance" in compress().mistake()
     assert "Give --validation FILE." in compress("--tolerance", 0.01).mistake()

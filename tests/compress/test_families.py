@@ -39,9 +39,9 @@ def quick_timings(monkeypatch):
 
 @pytest.mark.parametrize("name", CASES)
 def test_half_the_nodes(name):
-    model, X, y, X_test, y_test = case(name)
+    model, X, _, X_test, y_test = case(name)
     before, limit = output(model, X_test), n_nodes(model) // 2
-    result = ep.compress(model, X, y, max_nodes=limit)
+    result = ep.compress(model, X, max_nodes=limit)
     small = pickle.loads(pickle.dumps(result.model))
     assert 0.5 * limit < result.n_nodes == n_nodes(small) <= limit
     assert type(unwrap(small).final) in (type(unwrap(model).final), StackingClassifier)

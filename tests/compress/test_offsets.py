@@ -36,5 +36,5 @@ def test_a_y_on_another_scale_plays_no_part(y):
     parent = RandomForestRegressor(5, max_depth=5, random_state=0).fit(X, SIGNAL)
     with pytest.warns(ep.EnspruneWarning, match="offset or weights, or on a transformed y"):
         small = ep.compress(parent, X, y, max_nodes=60).model
-    imitation = ep.compress(parent, X, parent.predict(X), max_nodes=60).model
+    imitation = ep.compress(parent, X, max_nodes=60).model
     assert_array_equal(small.predict(X), imitation.predict(X))

@@ -18,9 +18,10 @@ from sklearn.metrics import log_loss
 
 import ensprune as ep
 from ensprune._adapters.measure import n_nodes, pickled_size
-from ensprune._compress.budget import within_tolerance
+from ensprune._compress.budget import Budget
 from ensprune._compress.compress import result_of
-from ensprune._compress.run import Budget, Run
+from ensprune._compress.run import Run
+from ensprune._compress.tolerance import within_tolerance
 
 _X, _Y = make_classification(900, 6, n_informative=4, random_state=0)
 (X, y), VALIDATION, TEST = ((_X[at : at + 300], _Y[at : at + 300]) for at in (0, 300, 600))
@@ -34,7 +35,7 @@ def run():
 
 @pytest.fixture
 def no_work(monkeypatch):
-    monkeypatch.setattr("ensprune._compress.run.prepare", None)
+    monkeypatch.setattr("ensprune._compress.run.make_problem", None)
 
 
 @pytest.mark.parametrize(
@@ -154,13 +155,6 @@ def test_within_tolerance(losses, error, expected):
     )
 
 
-def test_constraints_are_warned_of_once():
-    forest = RandomForestRegressor(3, monotonic_cst=[1, 0, 0, 0, 0, 0], random_state=0).fit(X, y)
-    with pytest.warns(ep.EnspruneWarning, match="monotonic") as caught:
-        ep.compress(forest, X, y, max_bytes=pickled_size(forest) // 2)
-    assert len(caught) == 1
-
-
 def test_the_report_on_test_rows(run):
     result, weights = result_of(run, Budget(60)), np.arange(300) % 3
     report = result.report(*TEST, weights)
@@ -196,7 +190,7 @@ def test_test_rows_must_be_new(run):
 
 def test_the_result_holds_no_more_than_it_needs():
     run = Run(FOREST, X, y)
-    result, mixed = result_of(run, Budget(30)), weakref.ref(run.lesson.rows)
+    result, mixed = result_of(run, Budget(30)), weakref.ref(run.problem.data.bins)
     del run
     gc.collect()
     assert mixed() is None

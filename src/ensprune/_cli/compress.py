@@ -1,7 +1,7 @@
 """`ensprune compress`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -37,68 +37,87 @@ def compress(
     metric: options.Metric = None,
     weights: options.Weights = None,
     report: options.Page = None,
+    imitate: Annotated[
+        bool,
+        typer.Option(
+            "--imitate",
+            help="Answer as the model does, whatever the labels say. The files need no labels.",
+        ),
+    ] = False,
     seed: options.Seed = 0,
+    jobs: options.Jobs = -1,
     trust: options.Trust = None,
     reading: options.Reading,
     as_json: options.Json = False,
 ) -> None:
-    """Cut inside the trees of a forest or a booster, and refit them.
+    """Replace a forest or a booster with a much smaller one.
 
     DATA holds the rows that the model was trained on. Give --max-nodes, --max-bytes, or
     --tolerance with --validation.
     """
     from ensprune._cli import outcome
-    from ensprune._compress.compress import check_budget, check_test_rows
-    from ensprune._compress.run import Budget
-    from ensprune._io.matching import read_rows
+    from ensprune._compress.budget import Budget
+    from ensprune._compress.compress import check_test_rows
+    from ensprune._io.matching import read_rows, read_unlabelled_rows
     from ensprune._io.models import load_fitted
     from ensprune._io.output import check_outputs
     from ensprune._io.saving import ModelOutput
 
-    check_budget(Budget(max_nodes, max_bytes, tolerance), validation is not None)
+    Budget(max_nodes, max_bytes, tolerance).check(validation is not None)
     check_outputs(output, report, [model, data, validation, test])
     destination = ModelOutput(output)
     parent = load_fitted(model, trust)
-    rows = read_rows(data, reading, parent, target, weights)
-    validation_rows, test_rows = (
-        None if path is None else read_rows(path, reading, parent, rows.target, weights).arrays
-        for path in (validation, test)
-    )
+    training: tuple[Any, ...]
+    if imitate:
+        training = read_unlabelled_rows(data, reading, parent, target, weights)
+    else:
+        rows = read_rows(data, reading, parent, target, weights)
+        training = rows.arrays
+        target = rows.target
+
+    def held_out(path: Path) -> tuple[Any, ...]:
+        if imitate:
+            return read_unlabelled_rows(path, reading, parent, target, weights)
+        return read_rows(path, reading, parent, target, weights).arrays
+
+    X, y, sample_weight = training
+    validation_rows = None if validation is None else held_out(validation)
+    test_rows = None if test is None else held_out(test)
     if test_rows is not None:
-        check_test_rows(parent, rows.arrays, validation_rows, test_rows)
-    destination.check(parent, rows.X)
+        check_test_rows(parent, training, validation_rows, test_rows)
+    destination.check(parent, X)
 
     result = ep.compress(
         parent,
-        rows.X,
-        rows.y,
+        X,
+        y,
         max_nodes=max_nodes,
         max_bytes=max_bytes,
         tolerance=tolerance,
         validation=validation_rows,
         metric=metric,
-        sample_weight=rows.weights,
+        sample_weight=sample_weight,
         random_state=seed,
+        n_jobs=jobs,
         progress=True,
     )
-    destination.save(result.model, rows.X)
+    destination.save(result.model, X)
     evidence = outcome.try_report(lambda: result.report(*test_rows or ()), report)
     outcome.save_page(evidence, report)
 
     if as_json:
         print_json(
-            target=rows.target,
-            training_rows=len(rows.y),
+            target=None if imitate else target,
+            training_rows=len(X),
             nodes=result.n_nodes,
             tolerance_met=result.tolerance_met,
             report=evidence,
             output=output,
         )
         return
-    say(
-        f"Kept {counted(result.n_nodes, 'node')}, refitted on "
-        f"{counted(len(rows.y), 'training row')} to predict {rows.target!r}."
-    )
+    aim = "imitate the model" if imitate else f"predict {target!r}"
+    fitted = f"fitted on {counted(len(X), 'training row')}"
+    say(f"Kept {counted(result.n_nodes, 'node')}, {fitted} to {aim}.")
     say()
     outcome.print_report(evidence)
     outcome.say_saved(output, report if evidence else None)

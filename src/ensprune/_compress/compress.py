@@ -1,18 +1,21 @@
 """A fitted tree ensemble in; one with far fewer nodes out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
 from ensprune._adapters.tree_model import open_trees
+from ensprune._compress.budget import Budget, stored_nodes
 from ensprune._compress.report import Record, compression_report
 from ensprune._compress.rows import read_rows, read_test_rows
-from ensprune._compress.run import Budget, Run, stored_nodes
+from ensprune._compress.run import Run
 from ensprune._evaluate.budgets import check_report, warn_if_missed, warn_of_percent
 from ensprune._evaluate.metrics import MetricLike
-from ensprune._utils.errors import InputError
-from ensprune._utils.parameters import as_seed, check_count, check_number
+from ensprune._utils.errors import recording_warnings
+from ensprune._utils.parameters import as_seed
+from ensprune._utils.threads import check_jobs
 
 if TYPE_CHECKING:
     from ensprune._report import Report
@@ -48,9 +51,11 @@ class CompressResult:
         ----------
         X, y, sample_weight : array-like, optional
             Test rows, which are neither the training nor the validation rows. Without them the
-            report gives sizes and speeds, but no estimate of the score.
+            report gives sizes and speeds, but no estimate of the score. If `compress` was given no
+            labels, X alone will do, and the report shows how far the two models agree.
         """
-        record = check_report(self._record, X, y, sample_weight)
+        imitated = self._record is not None and self._record.imitated
+        record = check_report(self._record, X, y, sample_weight, needs_labels=not imitated)
         return compression_report(record, X, y, sample_weight)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -60,18 +65,19 @@ class CompressResult:
 def compress(
     model: Any,
     X: Any,
-    y: ArrayLike,
+    y: ArrayLike | None = None,
     *,
     max_nodes: int | None = None,
     max_bytes: int | None = None,
     tolerance: float | None = None,
-    validation: tuple[Any, ...] | None = None,
+    validation: Any = None,
     metric: MetricLike = None,
     sample_weight: ArrayLike | None = None,
     random_state: int | None = 0,
+    n_jobs: int | None = None,
     progress: bool = False,
 ) -> CompressResult:
-    """Cut subtrees and trees from a fitted ensemble, and refit the values that remain.
+    """Replace a fitted tree ensemble with the best small one that can be learned from it.
 
     Parameters
     ----------
@@ -79,9 +85,11 @@ def compress(
         A fitted forest, Bagging of trees, GradientBoosting, HistGradientBoosting, XGBoost or
         LightGBM model: bare, or in a Pipeline, a search object or a FrozenEstimator. It is left as
         it is.
-    X, y : array-like
-        The rows that the model was trained on, in the form that its `predict` takes, and their
-        labels.
+    X : array-like
+        The rows that the model was trained on, in the form that its `predict` takes.
+    y : array-like, optional
+        Their labels. With them, the aim is the best score for the size. Without them, it is to
+        answer as the parent does, and X may be any rows like those that it will meet.
     max_nodes : int, optional
         A limit on the inner nodes and leaves of the returned model.
     max_bytes : int, optional
@@ -91,20 +99,24 @@ def compress(
         shows no greater loss on `validation`, allowing for noise. If a limit prevents that, the
         limit wins and there is a warning.
     validation : (X, y) or (X, y, weights), optional
-        Rows that the model was not trained on. `tolerance` needs them.
+        Rows that the model was not trained on. `tolerance` needs them. If `y` is None they may be
+        X alone, and the tolerance then bounds the share of rows on which the two models disagree
+        or, for regression, 1 - R² against the parent.
     metric : str or callable, optional
         As in `select`. It judges the tolerance and heads the report, and does not steer the fit.
     sample_weight : array-like of shape (rows,), optional
         How much each training row counts. Rows of zero weight take no part.
     random_state : int, default=0
         The seed. None is the same as 0.
+    n_jobs : int, optional
+        Threads; -1 for one a core. The result does not depend on it.
     progress : bool, default=False
         Show progress bars on a terminal.
 
     Returns
     -------
     CompressResult
-        Its `model` is checked against the refitted trees on X, and has the parent's class, with
+        Its `model` is checked against the fitted trees on X, and has the parent's class, with
         two exceptions. A search object gives way to its best estimator. A forest or Bagging
         classifier comes back inside a StackingClassifier. A parent that is within the limits, or
         that no smaller model matches within the tolerance, comes back as a copy.
@@ -124,27 +136,42 @@ def compress(
     True
     """
     budget = Budget(max_nodes, max_bytes, tolerance)
-    check_budget(budget, validation is not None)
-    run = Run(
-        model,
-        X,
-        y,
-        validation=validation,
-        metric=metric,
-        sample_weight=sample_weight,
-        seed=as_seed(random_state),
-        progress=progress,
-    )
-    return result_of(run, budget)
+    budget.check(validation is not None)
+    check_jobs(n_jobs)
+    with recording_warnings() as raised:
+        run = Run(
+            model,
+            X,
+            y,
+            validation=validation,
+            metric=metric,
+            sample_weight=sample_weight,
+            seed=as_seed(random_state),
+            n_jobs=n_jobs,
+            progress=progress,
+        )
+    return result_of(run, budget, raised)
 
 
-def result_of(run: Run, budget: Budget) -> CompressResult:
+def result_of(run: Run, budget: Budget, earlier_warnings: Sequence[str] = ()) -> CompressResult:
     """Serve one budget from a run, and keep only what its report needs."""
-    warn_of_percent(budget.tolerance, run.metric)
-    outcome = run.serve(budget)
-    warn_if_missed(outcome.tolerance_met, budget.tolerance, run.metric)
-    rows = run.sample, run.used, run.validation
-    record = Record(run.parent, outcome, run.metric, budget.tolerance, *rows)
+    with recording_warnings() as raised:
+        warn_of_percent(budget.tolerance, run.metric)
+        outcome = run.serve(budget)
+        warn_if_missed(outcome.tolerance_met, budget.tolerance, run.metric)
+    record = Record(
+        parent=run.parent,
+        writer=run.writer,
+        outcome=outcome,
+        metric=run.metric,
+        objective_metric=run.objective_metric,
+        tolerance=budget.tolerance,
+        sample=run.sample,
+        used=[rows.hashes for rows in (run.training, run.validation) if rows],
+        validation=run.validation,
+        imitated=run.training.y is None,
+        warnings=(*earlier_warnings, *raised),
+    )
     return CompressResult(outcome.model, stored_nodes(outcome.model), outcome.tolerance_met, record)
 
 
@@ -160,21 +187,3 @@ def check_test_rows(
     if validation is not None:
         used.append(read_rows(parent, "validation", *validation).hashes)
     read_test_rows(parent, used, *test)
-
-
-def check_budget(budget: Budget, validated: bool) -> None:
-    """Refuse a budget that makes no sense, before anything is read."""
-    nodes = budget.max_nodes
-    if nodes is None and budget.max_bytes is None and budget.tolerance is None:
-        raise InputError("compress needs a budget. Give max_nodes, max_bytes or `tolerance`.")
-    if nodes is not None:
-        check_count("max_nodes", nodes, 1)
-    if budget.max_bytes is not None:
-        check_number("max_bytes", budget.max_bytes, 1)
-    if budget.tolerance is not None:
-        check_number("tolerance", budget.tolerance, 0)
-        if not validated:
-            raise InputError(
-                "tolerance needs rows that the model was not trained on, since a score on its "
-                "training rows says nothing of the loss. Give validation=(X_val, y_val)."
-            )

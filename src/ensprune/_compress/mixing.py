@@ -1,75 +1,116 @@
-"""Extra rows near the real ones, for the parent to label.
+"""Extra rows near the real ones, for the teachers to label.
 
-A forest fits its training rows whatever it does between them, so those rows alone cannot tell
-which of its splits matter. Mixtures of near neighbours can (Bucilă, Caruana and Niculescu-Mizil,
+A forest fits its training rows whatever it does between them, so those rows alone say little of
+where the classes meet. Mixtures of near neighbours say more (Bucilă, Caruana and Niculescu-Mizil,
 2006, who call this MUNGE).
 """
 
-import numpy as np
+from collections.abc import Sequence
 
-from ensprune._trees.flat import FlatTrees
-from ensprune._utils.arrays import Array, Floats, Indices, chunks
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ensprune._compress.binning import dense_columns
+from ensprune._trees import FlatTrees, Rows, SparseRows
+from ensprune._utils.arrays import Array, Floats, Indices
+from ensprune._utils.threads import Workers
 
 _NEIGHBOURS = 30
 _BLOCK = 1024  # neighbours are sought among this many rows, which keeps the time linear
-_ORDERINGS = 3
+_MOST_SEARCHED = 60_000  # rows, over all the orderings
 _MOST_FEATURES = 64  # in the distance
 _FEW_VALUES = 12  # a column with no more than this is taken as discrete
+_GRID_VALUES = 255  # in a column with no more than this, a new value is always one of them
 _JITTER = 0.5  # of the gap between the two rows
 
 
-def mixed_rows(
-    trees: FlatTrees, rows: Array, count: int, rng: np.random.Generator
-) -> tuple[Array, Indices]:
-    """Return `count` new rows, and the real row that each was made from."""
-    points = _coordinates(trees, rows)
-    shares = np.array_split(np.resize(rng.permutation(len(rows)), count), _ORDERINGS)
-    pairs = [_pairs(points, _by_leaves(trees, rows, rng), share, rng) for share in shares]
-    first, second = np.concatenate(pairs, axis=1)
-    mixed, smooth = np.empty((count, rows.shape[1]), rows.dtype), _continuous(trees, rows)
-    for part in chunks(count, rows.shape[1]):
-        a, b = rows[first[part]], rows[second[part]]
-        with np.errstate(invalid="ignore", over="ignore"):
-            noise = (a - b) * (_JITTER * smooth) * rng.standard_normal(a.shape, np.float32)
-            mixed[part] = np.where(rng.random(a.shape, np.float32) < 0.5, a, b)
-            mixed[part] += np.nan_to_num(noise, nan=0, posinf=0, neginf=0)
-    return mixed, first
+def neighbour_pairs(
+    trees: FlatTrees,
+    rows: Rows,
+    importance: Floats,
+    first: Indices,
+    rng: np.random.Generator,
+    workers: Workers,
+) -> Indices:
+    """Give each of the `first` rows a near neighbour. The trees say what near means."""
+    points = _coordinates(rows, importance)
+    # In a small set, thirty neighbours would reach across the whole of it.
+    count = int(np.clip(len(rows) // 20, 1, _NEIGHBOURS))
+    n_orderings = int(np.clip(_MOST_SEARCHED // len(rows), 1, 3))
+    nearest = np.empty((n_orderings, len(rows), count), np.int32)
 
-
-def _coordinates(trees: FlatTrees, rows: Array) -> Floats:
-    """Place rows by their ranks, stretching the features that the trees split on high up."""
-    from scipy.stats import rankdata
-
-    inner = np.flatnonzero(trees.right >= 0)
-    use = np.bincount(trees.feature[inner], trees.right[inner] - inner, rows.shape[1])
-    used = np.argsort(-use, kind="stable")[:_MOST_FEATURES]
-    ranks = rankdata(rows[:, used], axis=0, nan_policy="omit") / len(rows)
-    return np.asarray(np.nan_to_num(ranks, nan=-1) * np.sqrt(use[used] / max(use.max(), 1)))
-
-
-def _continuous(trees: FlatTrees, rows: Array) -> Array:
-    sample = rows[:: max(1, len(rows) // 5000)]
-    smooth = np.array([len(np.unique(column)) > _FEW_VALUES for column in sample.T])
-    smooth[trees.feature[(trees.right >= 0) & (trees.category_set >= 0)]] = False
-    return smooth.astype(np.float32)
-
-
-def _by_leaves(trees: FlatTrees, rows: Array, rng: np.random.Generator) -> Indices:
-    """Order the rows so that those which a few trees keep together stand together."""
-    some = rng.integers(min(trees.n_trees, 30), size=3)
-    return np.lexsort([trees.leaves(tree, rows) for tree in some])
-
-
-def _pairs(points: Floats, order: Indices, wanted: Indices, rng: np.random.Generator) -> Indices:
-    """Give each of the `wanted` rows a near neighbour from its block of `order`."""
-    copies, pairs = np.bincount(wanted, minlength=len(order)), []
-    for block in np.array_split(order, -(-len(order) // _BLOCK)):
+    def search(block: Indices) -> Indices:
         near = points[block]
         distances = (near**2).sum(axis=1) - 2 * near @ near.T
         np.fill_diagonal(distances, np.inf)
-        # In a small set, thirty neighbours would reach across the whole of it.
-        k = int(np.clip(len(order) // 20, 1, _NEIGHBOURS))
-        nearest = np.sort(np.argpartition(distances, k - 1, axis=1)[:, :k], axis=1)
-        first = np.repeat(np.arange(len(block)), copies[block])
-        pairs.append(block[[first, nearest[first, rng.integers(k, size=len(first))]]])
-    return np.concatenate(pairs, axis=1)
+        return block[np.sort(np.argpartition(distances, count - 1, axis=1)[:, :count], axis=1)]
+
+    for found in nearest:
+        # Rows that a few trees keep together stand together.
+        some = rng.integers(min(trees.n_trees, 30), size=3)
+        order = np.lexsort([trees.leaves(tree, rows) for tree in some])
+        found[order] = np.vstack(
+            workers.map(search, np.array_split(order, -(-len(rows) // _BLOCK)))
+        )
+    ordering = rng.integers(n_orderings, size=len(first))
+    return nearest[ordering, first, rng.integers(count, size=len(first))].astype(np.intp)
+
+
+def _coordinates(rows: Rows, importance: Floats) -> Array:
+    """Place rows by their ranks, stretching the features that matter."""
+    used = np.argsort(-importance, kind="stable")[:_MOST_FEATURES]
+    ranks = pd.DataFrame(dense_columns(rows, used).T).rank().to_numpy() / len(rows)
+    stretch = np.sqrt(importance[used] / (importance.max() or 1))
+    return np.ascontiguousarray(np.nan_to_num(ranks, nan=-1) * stretch, np.float32)
+
+
+class Mixer:
+    """Makes a row from two: each cell comes from one of them, and a quantity is then jittered."""
+
+    def __init__(self, rows: Rows, columns: Array, categorical: Sequence[bool]) -> None:
+        """Only the `columns` are jittered, and none of sparse rows."""
+        self._rows = rows
+        self._jitter = np.zeros(rows.shape[1], np.float32)
+        self._grids = {}
+        if isinstance(rows, SparseRows):
+            return
+        for column in columns[~np.asarray(categorical)]:
+            values = np.unique(rows[:, column])
+            values = values[np.isfinite(values)]
+            self._jitter[column] = _JITTER * (len(values) > _FEW_VALUES)
+            if _FEW_VALUES < len(values) <= _GRID_VALUES:
+                self._grids[column] = values
+
+    def mix(self, first: Indices, second: Indices, rng: np.random.Generator) -> Rows:
+        """Return a new row for each pair of real ones."""
+        if isinstance(self._rows, SparseRows):
+            return _mix_sparse(self._rows, first, second, rng)
+        one = self._rows[first]
+        other = self._rows[second]
+        mixed = np.where(rng.random(one.shape, np.float32) < 0.5, one, other)
+        with np.errstate(invalid="ignore", over="ignore"):
+            noise = (one - other) * self._jitter * rng.standard_normal(one.shape, np.float32)
+            noise[~np.isfinite(noise)] = 0
+            mixed += noise
+        # Libraries put a threshold at different places between two whole numbers.
+        for column, values in self._grids.items():
+            nearest = values[np.searchsorted(values[:-1] / 2 + values[1:] / 2, mixed[:, column])]
+            np.copyto(mixed[:, column], nearest, where=np.isfinite(mixed[:, column]))
+        return mixed
+
+
+def _mix_sparse(
+    rows: SparseRows, first: Indices, second: Indices, rng: np.random.Generator
+) -> SparseRows:
+    salt = rng.integers(2**62)
+    parts = []
+    for side, chosen in enumerate((first, second)):
+        cells = rows.matrix[chosen].tocoo()
+        # A hash of the cell's place tosses the same coin for both rows.
+        places = cells.row.astype(np.int64) * rows.shape[1] + cells.col + salt
+        kept = pd.util.hash_array(places) % 2 == side
+        parts.append((cells.data[kept], cells.row[kept], cells.col[kept]))
+    data, row, column = map(np.concatenate, zip(*parts, strict=True))
+    matrix = sparse.csr_matrix((data, (row, column)), shape=(len(first), rows.shape[1]))
+    return SparseRows(matrix, rows.absent)

@@ -1,19 +1,24 @@
 """Gather the evidence on a compressed model, and hand it to a report."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ensprune._adapters.tree_model import TreeModel
-from ensprune._compress.rows import Labelled, read_test_rows
-from ensprune._compress.run import Outcome, stored_nodes
-from ensprune._evaluate.metrics import Metric
+from ensprune._compress.budget import stored_nodes
+from ensprune._compress.rows import GivenRows, read_test_rows
+from ensprune._compress.run import Outcome
+from ensprune._evaluate.metrics import Metric, get_metric
 from ensprune._evaluate.overlap import RowHashes
 from ensprune._evaluate.uncertainty import Jackknife
 from ensprune._report.costs import measure_costs
-from ensprune._report.estimates import Predicted, Rows, compare
+from ensprune._report.estimates import Predicted, Rows, compare, given_up
 from ensprune._report.findings import Contender, Findings, SizeCurve, Tolerance
+from ensprune._report.formats import metric_name
 from ensprune._report.report import Report
-from ensprune._utils.errors import recording_warnings
+from ensprune._utils.errors import InputError, recording_warnings
+
+_AGAINST_PARENT = {"accuracy": "agreement", "r2": "r2_against_whole"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,76 +26,123 @@ class Record:
     """What a report needs of a run. The training rows and the mixed rows are not in it."""
 
     parent: TreeModel
+    writer: TreeModel
     outcome: Outcome
     metric: Metric
+    objective_metric: str | None
     tolerance: float | None
     sample: Any  # rows to time the models on
     used: list[RowHashes]
-    validation: Labelled | None
+    validation: GivenRows | None
+    imitated: bool  # no labels were given
+    warnings: tuple[str, ...] = ()
 
     @property
     def unchanged(self) -> bool:
         """Whether the result is a copy of the parent."""
         return self.outcome.trees is self.parent.trees
 
+    def metric_on(self, rows: GivenRows) -> Metric:
+        """The metric, renamed if there are no labels and the parent's answers stand in for them."""
+        if rows.y is not None:
+            return self.metric
+        return replace(self.metric, name=_AGAINST_PARENT.get(self.metric.name, self.metric.name))
+
 
 def compression_report(record: Record, X: Any, y: Any, sample_weight: Any) -> Report:
     """Compare the result with its parent: in size and speed and, if X is given, on those rows."""
-    parent, outcome = record.parent, record.outcome
+    parent = record.parent
     with recording_warnings() as raised:
         test = None if X is None else read_test_rows(parent, record.used, X, y, sample_weight)
-    models = [parent.wrappers.wrap(parent.wrappers.final), outcome.model]
-    costs, allowed = measure_costs(models, record.sample), record.tolerance
+    whole = parent.wrappers.wrap(parent.wrappers.final)
+    costs = measure_costs([whole, record.outcome.model], record.sample)
+    allowed = record.tolerance
+    curve = _curve(record, test or record.validation)
     found = Findings(
         whole=Contender("Whole", "the whole model", costs[0]),
         smaller=Contender("Compressed", "the compressed model", costs[1]),
-        tolerance=None if allowed is None else Tolerance(allowed, outcome.tolerance_met),
+        tolerance=None if allowed is None else Tolerance(allowed, record.outcome.tolerance_met),
+        curve=curve,
         title="Compression report",
         process="compression",
-        notes=_notes(record, tested=test is not None),
-        warnings=tuple(raised),
+        notes=_notes(record, test, curve),
+        warnings=(*record.warnings, *raised),
     )
     if test is None:
-        return Report(replace(found, curve=_curve(record, record.validation)))
-    whole, smaller = (Predicted(parent.output(model, X)[test.positions]) for model in models)
-    rows = Rows("test", test.y, parent.classes, test.weights)
-    evidence, scores = compare(record.metric, rows, [whole, whole if record.unchanged else smaller])
-    return Report(
-        replace(
-            found,
-            whole=replace(found.whole, scores=scores[0]),
-            smaller=replace(found.smaller, scores=scores[1]),
-            evidence=evidence,
-            curve=_curve(record, test),
-        )
+        return Report(found)
+    before = Predicted(parent.output(whole, X)[test.positions])
+    after = before
+    if not record.unchanged:
+        after = Predicted(record.writer.output(record.outcome.model, X)[test.positions])
+    return Report(_with_scores(found, record, test, before, after))
+
+
+def _with_scores(
+    found: Findings, record: Record, test: GivenRows, before: Predicted, after: Predicted
+) -> Findings:
+    rows = Rows("test", test.truth(before.output), record.parent.classes, test.weights)
+    also = []
+    if record.objective_metric:
+        with suppress(InputError):  # a deviance is undefined on some targets
+            also.append(get_metric(record.objective_metric, regression=True, y=rows.y))
+    evidence, scores = compare(record.metric_on(test), rows, [before, after], also)
+    if test.y is None:
+        scores = [replace(one, other_metrics={}) for one in scores]
+    return replace(
+        found,
+        whole=replace(found.whole, scores=scores[0]),
+        smaller=replace(found.smaller, scores=scores[1]),
+        evidence=evidence,
+        warnings=tuple(dict.fromkeys([*found.warnings, *given_up(rows, before, after)])),
     )
 
 
-def _notes(record: Record, tested: bool) -> tuple[str, ...]:
+def _notes(record: Record, test: GivenRows | None, curve: SizeCurve | None) -> tuple[str, ...]:
     notes = []
     if record.unchanged:
         why = "it was within the limit already"
         if record.tolerance is not None:
             why = "no smaller model could be shown to be within the tolerance"
         notes.append(f"The result is a copy of the whole model: {why}.")
-    if not tested:
+    if test is None:
         notes.append("There are no scores without test rows: the training rows cannot give any.")
+    elif test.y is None:
+        notes.append(
+            "The test rows have no labels, so the whole model's answers stand in for them. The "
+            "scores say how well it is imitated, not how often either model is right."
+        )
+    if test is None and curve and record.imitated:
+        score = curve.scores[curve.sizes.index(curve.chosen)]
+        caveat = " That is no estimate for new rows." if curve.may_have_chosen else ""
+        notes.append(f"{curve.source}, the {metric_name(curve.metric)} is {score:.4f}.{caveat}")
     return tuple(notes)
 
 
-def _curve(record: Record, rows: Labelled | None) -> SizeCurve | None:
+def _curve(record: Record, rows: GivenRows | None) -> SizeCurve | None:
     """Score every model on the path, and the one returned."""
-    parent, outcome = record.parent, record.outcome
+    outcome = record.outcome
     if rows is None or not outcome.path:
         return None
-    chosen, jackknife = stored_nodes(outcome.model), Jackknife(record.metric, rows.y, rows.weights)
-    by_size = {parent.count_nodes(trees): trees for trees in outcome.path} | {chosen: outcome.trees}
+    parent = record.parent.trees.predict(rows.rows)
+    metric = record.metric_on(rows)
+    jackknife = Jackknife(metric, rows.truth(parent), rows.weights)
+    chosen = stored_nodes(outcome.model)
+    by_size = {record.writer.count_nodes(trees): trees for trees in outcome.path}
+    by_size[chosen] = outcome.trees
     sizes = sorted(by_size)
-    points = [jackknife.score(jackknife.replicates(by_size[s].predict(rows.rows))) for s in sizes]
-    scores, low, high = map(list, zip(*points, strict=True))
-    whole = record.metric(rows.y, parent.trees.predict(rows.rows), rows.weights)
+    outputs = (by_size[size].predict(rows.rows) for size in sizes)
+    points = [jackknife.score(jackknife.replicates(output)) for output in outputs]
     chose = rows is record.validation and record.tolerance is not None
-    source = f"On the {rows.hashes.role} rows" + (", which chose the size" if chose else "")
     return SizeCurve(
-        record.metric.name, sizes, scores, low, high, whole, chosen, "nodes", source, True, chose
+        metric=metric.name,
+        sizes=sizes,
+        scores=[point.value for point in points],
+        low=[point.low for point in points],
+        high=[point.high for point in points],
+        whole=float(jackknife.replicates(parent)[0]),
+        chosen=chosen,
+        unit="nodes",
+        source=f"On the {rows.hashes.role} rows" + (", which chose the size" if chose else ""),
+        log_scale=True,
+        may_have_chosen=chose,
     )

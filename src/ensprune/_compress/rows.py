@@ -1,4 +1,4 @@
-"""Check the labelled rows that compression is given, and that their sets are apart."""
+"""Check the rows that compression is given, and that their sets are apart."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,54 +6,129 @@ from typing import Any
 import numpy as np
 
 from ensprune._adapters.tree_model import TreeModel
+from ensprune._evaluate.metrics import get_metric, winners
 from ensprune._evaluate.overlap import RowHashes, check_apart
 from ensprune._pool import validation
 from ensprune._pool.labels import encode_known
-from ensprune._trees import as_dense
+from ensprune._trees import Rows
 from ensprune._utils.arrays import Array, Floats
-from ensprune._utils.errors import InputError
-from ensprune._utils.limits import check_classes, check_dense
+from ensprune._utils.errors import InputError, warn
+from ensprune._utils.limits import check_classes
+from ensprune._utils.text import counted
+
+_FEW_ROWS = 30
+_CHECKED_ROWS = 5000
 
 
 @dataclass(frozen=True, eq=False)
-class Labelled:
-    """The rows that have any weight, as the trees route them. `y` holds codes, or values."""
+class GivenRows:
+    """The rows that have any weight, as the trees route them."""
 
-    rows: Array
-    y: Array
+    rows: Rows
+    y: Array | None  # codes, or values; None if the rows came without labels
     weights: Floats
     positions: Array  # among the rows given
     hashes: RowHashes
 
+    def truth(self, parent: Floats) -> Array:
+        """Return the labels or, if there are none, what the parent predicts."""
+        if self.y is not None:
+            return self.y
+        return parent if parent.ndim == 1 else winners(parent)
 
-def read_rows(parent: TreeModel, role: str, X: Any, y: Any, sample_weight: Any = None) -> Labelled:
+
+def read_rows(
+    parent: TreeModel, role: str, X: Any, y: Any = None, sample_weight: Any = None
+) -> GivenRows:
     """Check and encode the "training", "validation" or "test" rows."""
     prefix = "" if role == "training" else f"The {role} "
-    truth = validation.target(y)
-    if parent.classes is None:
-        truth = validation.numbers(truth, f"{prefix}y").astype(float)
-        validation.finite(truth, f"{prefix}y")
-    else:
+    if parent.classes is not None:
         check_classes(len(parent.classes))
-        truth = encode_known(truth[None], parent.classes, [f"{prefix}y"])[0].astype(np.intp)
-    rows = as_dense(parent.encode(X))
-    if role == "training":  # they are copied once more, to be joined with the mixed rows
-        check_dense(len(rows), rows.shape[1], 2 * rows.itemsize)
-    if len(rows) != len(truth):
+    truth = None if y is None else _read_labels(y, parent.classes, f"{prefix}y")
+    rows = parent.encode(X)
+    if truth is not None and len(rows) != len(truth):
         raise InputError(f"{prefix}X has {len(rows)} rows, but y has {len(truth)}. Give one a row.")
+    if not len(rows):
+        raise InputError(f"{prefix}X has no rows.")
     weights = validation.weights(sample_weight, len(rows), "sample_weight", f"{role} rows")
     weights = np.ones(len(rows)) if weights is None else weights
     kept = np.flatnonzero(weights)
-    hashes = RowHashes.of(role, X, truth, weights)
-    rows = rows if len(kept) == len(rows) else rows[kept]
-    return Labelled(rows, truth[kept], weights[kept], kept, hashes)
+    return GivenRows(
+        rows=rows if len(kept) == len(rows) else rows[kept],
+        y=None if truth is None else truth[kept],
+        weights=weights[kept],
+        positions=kept,
+        hashes=RowHashes.of(role, X, truth, weights),
+    )
+
+
+def _read_labels(y: Any, classes: Array | None, name: str) -> Array:
+    labels = validation.target(y)
+    if classes is not None:
+        return np.asarray(encode_known(labels[None], classes, [name])[0], np.intp)
+    values = validation.numbers(labels, name).astype(float)
+    validation.finite(values, name)
+    return values
+
+
+def read_validation_rows(parent: TreeModel, given: Any, training: GivenRows) -> GivenRows:
+    """Read (X, y) or (X, y, weights). Where the parent is only imitated, X alone will do."""
+    parts = given if isinstance(given, tuple | list) and 1 <= len(given) <= 3 else (given,)
+    if training.y is not None and (len(parts) == 1 or parts[1] is None):
+        raise InputError(
+            "validation must be (X, y) or (X, y, weights), of held-out rows. It can do without "
+            "labels only where the parent is imitated, with y=None."
+        )
+    rows = read_rows(parent, "validation", *parts)
+    check_apart(rows.hashes, training.hashes)
+    if len(rows.weights) < _FEW_ROWS:
+        warn(
+            f"{counted(len(rows.weights), 'validation row')} cannot show a small loss, so a size "
+            "chosen on so few may be far too small. Give more."
+        )
+    return rows
 
 
 def read_test_rows(
     parent: TreeModel, used: list[RowHashes], X: Any, y: Any, sample_weight: Any
-) -> Labelled:
+) -> GivenRows:
     """Check and encode test rows, which must be none of those used."""
     test = read_rows(parent, "test", X, y, sample_weight)
     for hashes in used:
         check_apart(test.hashes, hashes)
     return test
+
+
+def warn_if_misread(parent: TreeModel, training: GivenRows, X: Any) -> None:
+    """A model that does no better than a constant on its training rows is reading them wrongly."""
+    if training.y is None or not np.ptp(training.y) or not (parent.trees.right >= 0).any():
+        return
+    some = slice(None, None, -(-len(training.y) // _CHECKED_ROWS))
+    y = training.y[some]
+    weights = training.weights[some]
+    output = parent.trees.predict(training.rows[some])
+    beats_constant = _beats_mean if parent.classes is None else _beats_prior
+    if np.ptp(y) and not beats_constant(y, output, weights):
+        warn(
+            "On its training rows the model does no better than a constant, so it may be reading "
+            f"them otherwise than it did in training. {parent.likely_misreading(X)}"
+        )
+
+
+def _beats_mean(y: Array, output: Floats, weights: Floats) -> bool:
+    """A quantile, or a model with an offset, has a poor R² and yet follows y."""
+    if get_metric("r2", regression=True)(y, output, weights) > 0:
+        return True
+    return bool(np.ptp(output) and np.corrcoef(y, output)[0, 1] > 0.3)
+
+
+def _beats_prior(y: Array, output: Floats, weights: Floats) -> bool:
+    """Rare classes defeat accuracy, and class weights the Brier score, so any of three will do."""
+    shares = np.bincount(y, weights, output.shape[1]) / weights.sum()
+    prior = np.tile(shares, (len(y), 1))
+    noise = {"accuracy": len(y) ** -0.5, "balanced_accuracy": len(y) ** -0.5, "brier": 0}
+    for name, margin in noise.items():
+        metric = get_metric(name)
+        if metric.sign * (metric(y, output, weights) - metric(y, prior, weights)) > margin:
+            return True
+    return False

@@ -1,175 +1,240 @@
-"""Trees being fitted to a lesson, and cut as they go.
+"""A sum of small trees that is being fitted to a training set.
 
 The objective is the loss, plus a penalty on each node's increment over its parent, plus a price for
 each split. It is minimised one tree at a time, which settles redundancy: once one tree gives up a
 split, its twin in another tree is worth more, and stays.
 """
 
-from dataclasses import replace
+from collections import deque
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
 
-from ensprune._compress.kernels import refit
-from ensprune._compress.lesson import Lesson
-from ensprune._trees import routing
-from ensprune._trees.flat import FlatTrees
-from ensprune._utils.arrays import Array, Floats
+from ensprune._compress.kernels import losses, refit, routing
+from ensprune._compress.training_set import TrainingSet, exponential
+from ensprune._compress.tree import Tree
+from ensprune._compress.visit import Rules, Visit
+from ensprune._utils.arrays import Array, Floats, chunks
+from ensprune._utils.threads import Workers
 
-_LASSO = 1.5  # times the root of the price: gathers weight on few splits before they are judged
-_DAMPING = 0.5  # bounds the Newton step where a row is confidently wrong
+_LASSO = 2.5  # times the root of the price: gathers weight on few splits before they are judged
+_SOFTMAX_CAUTION = 1.3  # each class's score is stepped as if it were alone, which would overshoot
+
+
+class Task(NamedTuple):
+    """A tree to visit, which is new if it is a single leaf, and the rows to use if not all."""
+
+    tree: Tree
+    rules: Rules
+    rows: Array | None = None
 
 
 class Student:
-    """Holds trees, each row's leaf in each of them, and the summed scores."""
+    """Holds the trees and, for the rows in use, each one's leaves and their summed scores."""
 
-    def __init__(self, trees: FlatTrees, lesson: Lesson, seed: int) -> None:
-        self._lesson, self._rng = lesson, np.random.default_rng(seed)
-        # A constant in a tree's values moves to the base, lest single precision lose their detail.
-        value, base = _centred(trees)
-        value, base = value / lesson.scale, (base - lesson.centre) / lesson.scale
-        self._trees = replace(trees, value=value.astype(np.float32), base=base)
-        largest = np.diff(trees.starts).max(initial=1)
-        self._leaves = np.empty((trees.n_trees, len(lesson.rows)), np.min_scalar_type(largest))
-        for tree, leaves in enumerate(self._leaves):
-            leaves[:] = trees.leaves(tree, lesson.rows)
-        # A forest's tree adds to every score, a booster's to one: (groups, rows, width).
-        self._width = trees.value.shape[1]
-        self._targets = self._grouped(lesson.targets)
-        self._scores = self._summed_scores()
-        self._gains = np.zeros(trees.n_nodes)
+    def __init__(
+        self, data: TrainingSet, ridge: float, rng: np.random.Generator, workers: Workers
+    ) -> None:
+        self.base = data.best_constant()
+        self._leaves: dict[Tree, Array] = {}
+        self._ridge = float(ridge)
+        self._rng = rng
+        self._workers = workers
+        self.use(data)
+
+    @property
+    def trees(self) -> list[Tree]:
+        return list(self._leaves)
 
     @property
     def n_nodes(self) -> int:
-        return self._trees.n_nodes
+        return sum(map(len, self._leaves))
 
-    def snapshot(self) -> FlatTrees:
-        """Copy the trees, on the parent's scale."""
-        trees, lesson = self._trees, self._lesson
-        value, base = trees.value.astype(float), trees.base * lesson.scale + lesson.centre
-        if trees.link == "exp":
-            # A fit to logarithms gives geometric means, whose total falls short of the parent's.
-            base = base + self._log_total(self._targets) - self._log_total(self._scores)
-        elif not trees.n_trees:  # Sweeps move the base only by way of a tree.
-            base = _best_constant(lesson)
-        return replace(trees, value=value * lesson.scale, base=base)
+    def use(self, data: TrainingSet, scores: Array | None = None) -> None:
+        """Work on these rows from now on. `scores` are the trees' on them, if already known."""
+        self.data = data
+        self._root = np.zeros(len(data), np.uint16)
+        trees = self.trees
+        routed = self._workers.map(lambda t: t.leaves(data.bins, data.features.categorical), trees)
+        self._leaves = dict(zip(trees, routed, strict=True))
+        self.scores = self.scores_on(data.bins) if scores is None else scores
+        self._refresh()
 
-    def _log_total(self, scores: Array) -> float:
-        lesson, real = self._lesson, slice(self._lesson.n_real)
-        return float(
-            logsumexp(scores[0, real].astype(float) * lesson.scale, b=lesson.weights[real])
-        )
+    def scores_on(self, bins: Array) -> Array:
+        """Return the (groups, rows, width) scores of any binned rows."""
+        scores = np.repeat(self.base[:, None], bins.shape[1], axis=1)
+
+        def add_up(rows: slice) -> None:
+            block = np.ascontiguousarray(bins[:, rows])
+            for tree in self._leaves:
+                leaves = tree.leaves(block, self.data.features.categorical)
+                routing.add_values(self.data.wide, tree.value, leaves, scores[tree.group, rows])
+
+        self._workers.map(add_up, chunks(bins.shape[1], 1, 1 << 15))
+        return scores
+
+    def visit(self, tasks: Iterable[Task], lag: int) -> None:
+        """Move and grow the trees of the tasks.
+
+        Each visit starts before the `lag - 1` before it are counted, so that threads can share
+        them. That holds on one thread too, which keeps the result the same.
+        """
+        waiting: deque[tuple[Tree, Future[tuple[Tree, Array]]]] = deque()
+        everyone = np.arange(len(self.data), dtype=np.uint32)
+        for tree, rules, rows in tasks:
+            if len(waiting) == lag:
+                old, visit = waiting.popleft()
+                self._replace(old, *visit.result())
+            columns = self.data.features.draw(tree, rules.n_features, self._rng)
+            rows = everyone if rows is None else rows
+            work = Visit(self.data, tree, self._without(tree), columns, rules, rows)
+            waiting.append((tree, self._workers.submit(work.run)))
+        for old, visit in waiting:
+            self._replace(old, *visit.result())
+        self._refresh()
+
+    def drop(self, trees: Sequence[Tree]) -> None:
+        """Take trees out altogether."""
+        for tree in trees:
+            self._replace(tree, Tree.leaf(self.data.width, tree.group), self._root)
+        self._refresh()
 
     def refit(self, sweeps: int, price: float = 0.0) -> None:
-        """Refit every tree, dropping the splits that do not earn the price."""
+        """Refit every tree's values, and drop the splits that do not earn the price."""
+        earning: dict[Tree, Array] = {}
         for _ in range(sweeps):
-            trees, (slopes, curvature) = self._trees, self._quadratic()
-            residuals, order = slopes.copy(), self._rng.permutation(trees.n_trees)
-            layout = order, trees.starts, trees.right, trees.column // self._width, self._leaves
-            splits, self._gains = refit.sweep(
-                *layout, residuals, curvature, self._ridges(price), price, trees.value
-            )
-            self._scores += (slopes - residuals) / curvature
-            self._refit_treeless(slopes, curvature)
+            trees = self.trees
+            by_group: list[list[Tree]] = [[] for _ in self.base]
+            for place in self._rng.permutation(len(trees)):
+                by_group[trees[place].group].append(trees[place])
+            groups = enumerate(by_group)
+            for found in self._workers.map(lambda own: self._sweep(*own, price), groups):
+                earning.update(found)
+            self._refresh()
         if price:
-            self._keep(splits)
-
-    def _refit_treeless(self, slopes: Array, curvature: Array) -> None:
-        """Move the base of each class whose trees are all gone, which no sweep reaches."""
-        trees = self._trees
-        bare = np.setdiff1d(np.arange(len(slopes)), trees.column // self._width)
-        steps = np.zeros((len(slopes), self._width))
-        steps[bare] = slopes[bare].sum(axis=1, dtype=float) / curvature[bare].sum(axis=1)
-        self._scores[bare] += steps[bare, None]
-        self._trees = replace(trees, base=trees.base + steps.ravel())
+            self._cut(earning, rescore=False)
 
     def price_for(self, n_nodes: float) -> float:
         """Find the price at which, by the latest gains, at most `n_nodes` would remain."""
-        low, high = np.log(1e-12), np.log(self._gains.sum() + 1e-11)
-        for _ in range(18):
-            middle = (low + high) / 2
-            splits = refit.worth_keeping(self._trees.right, self._gains, np.exp(middle))
-            roots = self._trees.starts[:-1]
-            size = routing.reachable(roots[splits[roots]], self._trees.right, splits).sum()
-            low, high = (middle, high) if size > n_nodes else (low, middle)
-        return float(np.exp(high))
+        return self._worth_keeping(n_nodes)[0]
 
     def cut_to(self, n_nodes: float) -> None:
         """Drop the weakest subtrees at once, leaving at most `n_nodes`."""
-        self._keep(refit.worth_keeping(self._trees.right, self._gains, self.price_for(n_nodes)))
-        self._scores = self._summed_scores()
+        if self.n_nodes > n_nodes:
+            self._cut(self._worth_keeping(n_nodes)[1], rescore=True)
+            self._refresh()
 
-    def _keep(self, splits: Array) -> None:
-        """Drop all other splits. A tree left with none is a constant, and joins the base."""
-        trees, roots = self._trees, self._trees.starts[:-1]
-        alive = splits[roots]
-        base = _base_with(trees, ~alive, trees.value[roots[~alive]])
-        # In preorder, a dropped node's new leaf is the last kept node before it.
-        kept = routing.reachable(roots[alive], trees.right, splits)
-        position = np.cumsum(kept) - 1
-        for new, old in enumerate(np.flatnonzero(alive).tolist()):
-            numbers = position[trees.nodes(old)] - position[roots[old]]
-            refit.renumber(self._leaves[old], numbers, self._leaves[new])
-        self._trees = replace(trees.cut(splits, alive), base=base)
-        self._leaves, self._gains = self._leaves[: alive.sum()], self._gains[kept]
+    def _sweep(self, group: int, trees: list[Tree], price: float) -> dict[Tree, Array]:
+        """Solve each tree of a group in turn against what the others leave, and then the base."""
+        data = self.data
+        stats = self._quadratic(group)
+        gradients = stats[:, 0].copy()
+        earning = {}
+        changed = self._root
+        change = np.zeros((1, data.width), np.float32)
+        for tree in trees:
+            sums = np.zeros((len(tree), 2, data.width), np.float32)
+            refit.shift_and_sum(data.wide, changed, change, self._leaves[tree], stats, sums)
+            before = tree.value.copy()
+            earning[tree] = self._solve(tree, sums, price)
+            changed = self._leaves[tree]
+            change = tree.value - before
+        sums = np.zeros((1, 2, data.width), np.float32)
+        refit.shift_and_sum(data.wide, changed, change, self._root, stats, sums)
+        step = sums[0, 0] / sums[0, 1]
+        self.base[group] += step
+        gradients -= stats[:, 0]
+        gradients /= stats[:, 1]
+        self.scores[group] += gradients + step
+        return earning
 
-    def _ridges(self, price: float) -> Floats:
-        """A ridge that is inverse to a split's present effect acts as an L1 penalty on it."""
-        trees, ridges = self._trees, np.full(self._trees.n_nodes, self._lesson.ridge)
-        if price:
-            inner = np.flatnonzero(trees.right >= 0)
-            effect = np.linalg.norm(
-                trees.value[inner + 1] - trees.value[trees.right[inner]], axis=1
-            )
-            ridges[inner] += _LASSO * np.sqrt(price) / (effect + 0.02)
-        return ridges
+    def _solve(self, tree: Tree, sums: Array, price: float) -> Array:
+        """Give a tree its best values, and mark the splits that earn the price."""
+        tallies = np.zeros((len(tree), refit.N_TALLIES))
+        refit.solve_tree(
+            tree.left,
+            tree.value,
+            sums,
+            self.data.features.monotone[tree.feature],
+            self._ridge,
+            _LASSO * price**0.5,
+            price,
+            np.zeros((len(tree), 4, self.data.width)),
+            tallies,
+            tree.gains,
+        )
+        return np.asarray(tallies[:, refit.SPLITS_KEPT] > 0)
 
-    def _quadratic(self) -> tuple[Array, Array]:
-        """Return minus the loss's slope in each score, and a safe curvature."""
-        scores, weights, link = self._scores, self._lesson.weights, self._trees.link
-        if link in ("identity", "exp"):
-            return (self._targets - scores) * weights, np.ones_like(scores) * (weights + 1e-20)
-        if link == "logistic":
-            shares = 0.5 + 0.5 * np.tanh(0.5 * scores)
+    def _quadratic(self, group: int) -> Array:
+        """Return each row's negative gradient and hessian."""
+        data = self.data
+        nothing = Tree.leaf(data.width, group)
+        rows = np.arange(len(data), dtype=np.uint32)
+        places = np.zeros(1, np.intp), rows, np.array([[0, len(data)]], np.uint32)
+        given = self._without(nothing), data.targets[group], data.weights, self._effect(nothing)
+        stats = np.empty((len(data), 2, data.width), np.float32)
+        losses.gradients(data.wide, data.squared, *places, *given, stats)
+        if data.loss == "softmax":
+            stats[:, 1] *= _SOFTMAX_CAUTION
+        return stats
+
+    def _worth_keeping(self, n_nodes: float) -> tuple[float, dict[Tree, Array]]:
+        """Return the lowest price that leaves at most `n_nodes`, and the splits that pay it."""
+        trees = self.trees
+        sizes = [len(tree) for tree in trees]
+        roots = np.cumsum([0, *sizes[:-1]])
+        left = np.concatenate([tree.left for tree in trees])
+        left = np.where(left < 0, -1, left + np.repeat(roots, sizes))
+        gains = np.concatenate([tree.gains for tree in trees])
+        surplus: Floats = np.empty(len(left))
+        low = 1e-12
+        high = gains.sum() + 1e-11
+        for _ in range(24):
+            middle = (low * high) ** 0.5
+            refit.worth_keeping(left, gains, middle, surplus)
+            if 2 * np.count_nonzero(surplus) + np.count_nonzero(surplus[roots]) > n_nodes:
+                low = middle
+            else:
+                high = middle
+        refit.worth_keeping(left, gains, high, surplus)
+        return float(high), dict(zip(trees, np.split(surplus > 0, roots[1:]), strict=True))
+
+    def _cut(self, kept: dict[Tree, Array], rescore: bool) -> None:
+        """Drop all other splits. Their rows' scores change unless they had been levelled."""
+        for tree, splits in kept.items():
+            if 2 * np.count_nonzero(splits) + 1 < len(tree):
+                smaller, position = tree.cut(splits)
+                self._replace(tree, smaller, position.take(self._leaves[tree]), rescore)
+
+    def _replace(self, old: Tree, new: Tree, leaves: Array, rescore: bool = True) -> None:
+        """Put one tree in another's place. One without splits is a constant, and joins the base."""
+        data = self.data
+        old_leaves = self._leaves.pop(old, self._root)
+        if rescore:
+            before, after = (np.stack([t.value, exponential(t.value)], axis=1) for t in (old, new))
+            state = self.scores[new.group], self._predicted[new.group], self._totals
+            losses.replace_tree(data.wide, data.squared, before, old_leaves, after, leaves, *state)
+        if len(new) > 1:
+            self._leaves[new] = leaves
         else:
-            shares = np.exp(scores - scores.max(axis=(0, 2), keepdims=True))
-            shares /= shares.sum(axis=(0, 2), keepdims=True)
-        slopes = self._targets - shares
-        # Softmax scores are moved as if each were alone, which would overshoot without the 1.3.
-        curvature = shares * (1 - shares) * (1.0 if link == "logistic" else 1.3)
-        curvature += _DAMPING * np.abs(slopes) + 1e-4
-        return slopes * weights, curvature * (weights + 1e-20)
+            self.base[new.group] += new.value[0]
 
-    def _summed_scores(self) -> Array:
-        trees = self._trees
-        scores = self._grouped(np.tile(trees.base.astype(np.float32), (len(self._lesson.rows), 1)))
-        for tree, leaves in enumerate(self._leaves):
-            group = scores[trees.column[tree] // self._width]
-            group += trees.value[trees.nodes(tree)].take(leaves, axis=0)
-        return scores
+    def _without(self, tree: Tree) -> Array:
+        """Return what the other trees predict."""
+        data = self.data
+        others = np.empty((len(data), data.width), np.float32)
+        state = self._predicted[tree.group], self._totals
+        leaves = self._leaves.get(tree, self._root)
+        losses.leave_out(data.wide, data.squared, *state, self._effect(tree), leaves, others)
+        return others
 
-    def _grouped(self, table: Array) -> Array:
-        return np.ascontiguousarray(table.reshape(len(table), -1, self._width).swapaxes(0, 1))
+    def _effect(self, tree: Tree) -> Array:
+        return tree.value if self.data.squared else exponential(tree.value)
 
-
-def _best_constant(lesson: Lesson) -> Floats:
-    """Return the scores that predict the mean target."""
-    mean = np.average(lesson.targets, axis=0, weights=lesson.weights[:, 0].astype(float))
-    if lesson.start.link == "identity":
-        return np.asarray(mean * lesson.scale + lesson.centre)
-    shares = np.clip(mean, 1e-6, 1 - 1e-6)
-    return np.asarray(np.log(shares / (1 - shares) if lesson.start.link == "logistic" else shares))
-
-
-def _centred(trees: FlatTrees) -> tuple[Floats, Floats]:
-    """Return equivalent values and base, in which each tree's last leaf is 0."""
-    constants = trees.value[trees.starts[1:] - 1]
-    value = trees.value - np.repeat(constants, np.diff(trees.starts), axis=0)
-    return value, _base_with(trees, slice(None), constants)
-
-
-def _base_with(trees: FlatTrees, which: Array | slice, constants: Array) -> Floats:
-    """Return the base plus a constant from each of some trees."""
-    base, width = trees.base.astype(float), trees.value.shape[1]
-    np.add.at(base.reshape(-1, width), trees.column[which] // width, constants)
-    return base
+    def _refresh(self) -> None:
+        """Work the predictions out from the scores again, so that rounding does not build up."""
+        data = self.data
+        self._predicted = self.scores.copy() if data.squared else exponential(self.scores)
+        self._totals = self._predicted[:, :, 0].sum(axis=0, dtype=float) + (data.loss == "logistic")

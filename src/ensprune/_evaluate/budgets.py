@@ -11,6 +11,7 @@ from ensprune._utils.text import counted
 
 T = TypeVar("T")
 
+_RARE = 0.2  # of an even share of the rows
 _TELLING_ROWS = 4  # a class must lose this many rows, or the loss could be chance
 # These rest on the rows of the rarest class, however many rows there are in all.
 _CLASS_SENSITIVE = ("average_precision", "roc_auc", "f1", "f1_macro", "balanced_accuracy")
@@ -34,26 +35,32 @@ def warn_if_missed(met: bool | None, tolerance: float | None, metric: Metric) ->
         )
 
 
-def lost_classes(y: Array, parent: Floats, small: Floats) -> list[int]:
+def lost_classes(
+    y: Array, parent: Floats, small: Floats, rare_share_kept: float = 0.5
+) -> list[int]:
     """List the classes that the parent finds, and the smaller model has largely given up.
 
-    A class is given up if fewer than half as many of its rows are labelled rightly or, where the
-    parent too seldom predicts it, if its probability no longer picks its rows out.
+    A class is given up if fewer than half as many of its rows are labelled rightly or, where it is
+    rare or seldom predicted, if its probability picks its rows out only half as well. A rare class
+    can be held to another share.
     """
     if parent.ndim == 1:
         return []
     n_classes = parent.shape[1]
+    support = np.bincount(y, minlength=n_classes)
+    rare = support < _RARE * len(y) / n_classes
+    needed = np.where(rare, rare_share_kept, 0.5)
     before = np.bincount(y[winners(parent) == y], minlength=n_classes)
     after = np.bincount(y[winners(small) == y], minlength=n_classes)
-    lost = _halved(before, after)
-    support = np.bincount(y, minlength=n_classes)
-    for code in np.flatnonzero(~lost & (2 * before < support)).tolist():
-        lost[code] = _halved(_rows_ranked(y, parent, code), _rows_ranked(y, small, code))
+    lost = _fell_short(before, after, needed)
+    for code in np.flatnonzero(~lost & (rare | (2 * before < support)) & (support > 0)).tolist():
+        ranked = _rows_ranked(y, parent, code), _rows_ranked(y, small, code)
+        lost[code] = _fell_short(*ranked, needed[code])
     return [int(code) for code in np.flatnonzero(lost)]
 
 
-def _halved(before: Any, after: Any) -> Any:
-    return (after < before / 2) & (before - after >= _TELLING_ROWS)
+def _fell_short(before: Any, after: Any, share: Any) -> Any:
+    return (after < share * before) & (before - after >= _TELLING_ROWS)
 
 
 def _rows_ranked(y: Array, output: Floats, code: int) -> float:
@@ -109,10 +116,13 @@ def warn_if_too_noisy(
     )
 
 
-def check_report(kept: T | None, X: Any, y: Any, sample_weight: Any) -> T:
+def check_report(
+    kept: T | None, X: Any, y: Any, sample_weight: Any, needs_labels: bool = True
+) -> T:
     """Return what a result kept for its report, unless that is gone or the rows are half given."""
     if kept is None:
         raise InputError("A result that was pickled no longer has the parent to compare with.")
-    if (X is None) != (y is None) or (X is None and sample_weight is not None):
+    lacks_rows = X is None and (y is not None or sample_weight is not None)
+    if lacks_rows or (needs_labels and X is not None and y is None):
         raise InputError("report takes test rows as both X and y, or no arguments.")
     return kept

@@ -65,6 +65,17 @@ def read_rows(
     )
 
 
+def read_unlabelled_rows(
+    path: Path, options: ReadOptions, model: Any, target: str | None, weights: str | None
+) -> tuple[Any, None, Array | None]:
+    """Read the features that `model` takes, and any weights. A column of labels is passed over."""
+    table = read_table(path, options)
+    taken = columns.feature_names(model) or ()
+    named = table.matching(filter(None, [target, weights]))
+    X = features_for(table, model, exclude=[name for name in named if name not in taken])
+    return X, None, table.weights(weights)
+
+
 def features_for(table: Table, model: Any, exclude: Iterable[str] = ()) -> pd.DataFrame | Array:
     """Return the columns that a fitted model expects, in its order and of its types."""
     names = table.without(exclude)

@@ -11,6 +11,7 @@ _METRICS = {
     "log_loss": "log loss",
     "brier": "Brier score",
     "r2": "R2",
+    "r2_against_whole": "R2 against the whole model",
     "rmse": "RMSE",
     "mae": "MAE",
     "poisson_deviance": "Poisson deviance",

@@ -9,7 +9,8 @@ _FEW_ROWS = 100
 # absolute for metrics that are best at 1, and a share of the whole model's score for the others.
 _WIDE, _WIDE_SHARE = 0.02, 0.05
 _BEST_AT_ONE = {
-    *("accuracy", "balanced_accuracy", "f1", "f1_macro", "roc_auc", "average_precision", "r2")
+    *("accuracy", "balanced_accuracy", "f1", "f1_macro", "roc_auc", "average_precision", "r2"),
+    *("agreement", "r2_against_whole"),
 }
 
 

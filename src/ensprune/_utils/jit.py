@@ -22,6 +22,17 @@ def summing_kernel(function: F) -> F:
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})
 
 
+def lean_kernel(function: F) -> F:
+    """Compile a kernel that makes no array. Without reference counts, it compiles much sooner."""
+    return _compile(function, _nrt=False, no_cfunc_wrapper=True)
+
+
+def inner_kernel(function: F) -> F:
+    """Compile a lean kernel that only other kernels call, and so needs no entry from Python."""
+    options = {"_nrt": False, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
+    return cast(F, numba.njit(error_model="numpy", **options)(function))
+
+
 def _compile(function: F, **options: Any) -> F:
     options.update(nogil=True, error_model="numpy")
     try:

@@ -1,166 +1,164 @@
 """Refit and cut one tree while the others stand still.
 
-The loss is taken as quadratic in each row's score: `residuals` is minus its slope and `curvature`
-its second derivative, both (rows, width). A node's value is its parent's plus an increment, and
-each increment costs its parent's ridge / 2 times its square. Trees are in preorder, with `right`
-negative at leaves.
+The loss is taken as quadratic in each row's score: `stats` holds its negative gradient and its
+hessian. A node's value is its parent's plus an increment, and each increment costs half of a ridge
+times its square.
 """
 
-from typing import Any
+import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ensprune._utils.jit import kernel, summing_kernel
-from ensprune._utils.lanes import LANES, add_product, padded
+from ensprune._compress.kernels.lanes import LANES, load, store
+from ensprune._utils.arrays import Array
+from ensprune._utils.jit import lean_kernel
 
-Array = NDArray[Any]
+# What `solve_tree` tallies for each node. The pull is the ridge that ties it to its parent.
+N_TALLIES = 7
+_PARENT, _PULL, _SAVED, _WORTH, SPLITS_KEPT, _LOW, _HIGH = range(N_TALLIES)
 
 
-@summing_kernel
-def _sum_by_leaf(leaves: Array, residuals: Array, curvature: Array, sums: Array) -> None:
-    """Write each leaf's total residual and curvature to `sums`, of shape (nodes, 2, width).
+@lean_kernel
+def shift_and_sum(
+    wide: int | None, changed: Array, change: Array, leaves: Array, stats: Array, sums: Array
+) -> None:
+    """Account for a change in one tree's values, then add up the rows in the next tree's leaves.
 
-    Here and in `_shift_residuals`, the tables are `padded`.
+    `changed` and `leaves` are the rows' leaves in the two trees. `sums` is (nodes, 2, width).
     """
-    sums[:] = 0
-    width = residuals.shape[1]
-    if width == 1:
-        flat, slopes, bends = sums.reshape(-1), residuals.reshape(-1), curvature.reshape(-1)
-        for i in range(len(leaves)):
-            at = np.uintp(2) * leaves[i]
-            flat[at] += slopes[i]
-            flat[at + np.uintp(1)] += bends[i]
-        return
-    ones = np.ones(LANES, sums.dtype)
     for i in range(len(leaves)):
-        row, leaf = i * width, 2 * np.intp(leaves[i]) * width
-        for k in range(0, width, LANES):
-            add_product(sums, leaf + k, residuals, row + k, ones, 0)
-            add_product(sums, leaf + width + k, curvature, row + k, ones, 0)
+        if wide is None:
+            hessian = stats[i, 1, 0]
+            gradient = stats[i, 0, 0] - hessian * change[changed[i], 0]
+            stats[i, 0, 0] = gradient
+            sums[leaves[i], 0, 0] += gradient
+            sums[leaves[i], 1, 0] += hessian
+        else:
+            for k in range(0, wide, LANES):
+                row = 2 * i * wide + k
+                leaf = 2 * leaves[i] * wide + k
+                hessians = load(stats, row + wide)
+                gaps = load(stats, row) - hessians * load(change, changed[i] * wide + k)
+                store(stats, row, gaps)
+                store(sums, leaf, load(sums, leaf) + gaps)
+                store(sums, leaf + wide, load(sums, leaf + wide) + hessians)
 
 
-@summing_kernel
-def _shift_residuals(leaves: Array, change: Array, curvature: Array, residuals: Array) -> None:
-    """Account for a change in each leaf's value."""
-    width = residuals.shape[1]
-    if width == 1:
-        steps, slopes, bends = change.reshape(-1), residuals.reshape(-1), curvature.reshape(-1)
-        for i in range(len(leaves)):
-            slopes[i] -= bends[i] * steps[leaves[i]]
-        return
-    fall = -change
-    for i in range(len(leaves)):
-        row, leaf = i * width, np.intp(leaves[i]) * width
-        for k in range(0, width, LANES):
-            add_product(residuals, row + k, curvature, row + k, fall, leaf + k)
-
-
-@summing_kernel
+@lean_kernel
 def solve_tree(
-    right: Array,
-    sums: Array,
-    ridges: Array,
-    price: float,
+    left: Array,
     value: Array,
-    splits: Array,
+    sums: Array,
+    directions: Array,
+    ridge: float,
+    lasso: float,
+    price: float,
+    parabolas: Array,
+    tallies: Array,
     gains: Array,
 ) -> None:
-    """Write the best subtree to `splits` and its values to `value`, when a split costs `price`.
+    """Give a tree its best values, when each split costs `price`.
 
     Seen from above, a subtree's cost is a parabola in its root's value, so one pass up and one down
-    give the exact values. `gains` receives what each split saves beyond the splits below it. The
-    root's value is free, and `right` is counted from the root.
+    give the exact values. A subtree that does not earn its price gets one value throughout. `gains`
+    receives what each split saves beyond the splits below it. `parabolas` is (nodes, 4, width) and
+    `tallies` (nodes, N_TALLIES), both zero, for working in.
     """
     n_nodes, width = value.shape
-    # Each node's parabola, as slope and bend: if it were a leaf, and with its best subtree.
-    merged, best = np.empty((n_nodes, 2, width)), np.empty((n_nodes, 2, width))
-    saved, gain, count = np.zeros(n_nodes), np.zeros(n_nodes), np.zeros(n_nodes)
-    parent, pull = np.zeros(n_nodes, np.uint32), np.full(n_nodes, 1e-12)
+    tallies[0, _PULL] = 1e-12
     for node in range(n_nodes):
-        if right[node] >= 0:
-            parent[node + 1] = parent[right[node]] = node
-            pull[node + 1] = pull[right[node]] = ridges[node]
+        a = left[node]
+        if a < 0:
+            continue
+        effect = 0.0
+        for k in range(width):
+            effect += (value[a, k] - value[a + 1, k]) * (value[a, k] - value[a + 1, k])
+        for child in range(a, a + 2):
+            tallies[child, _PARENT] = node
+            # A ridge that is inverse to a split's present effect acts as an L1 penalty on it.
+            tallies[child, _PULL] = ridge + lasso / (math.sqrt(effect) + 0.02)
+    # A node's parabolas, each as a slope and a curvature: as a leaf, and with its best subtree.
     for node in range(n_nodes - 1, -1, -1):
-        a, b, splits[node] = node + 1, right[node], False
-        if b < 0:
+        a = left[node]
+        own = parabolas[node]
+        if a < 0:
             for k in range(width):
-                merged[node, 0, k] = sums[node, 0, k] + sums[node, 1, k] * np.float64(
-                    value[node, k]
-                )
-                merged[node, 1, k] = sums[node, 1, k]
+                own[0, k] = sums[node, 0, k] + sums[node, 1, k] * np.float64(value[node, k])
+                own[1, k] = sums[node, 1, k]
         else:
-            below, here, ridge, up = saved[a] + saved[b], 0.0, ridges[node], parent[node]
+            tie = tallies[a, _PULL]
+            below = tallies[a, _SAVED] + tallies[a + 1, _SAVED]
+            here = 0.0
+            rise = 0.0
             for k in range(width):
-                ease_a, ease_b = 1 / (best[a, 1, k] + ridge), 1 / (best[b, 1, k] + ridge)
-                slope = ridge * (best[a, 0, k] * ease_a + best[b, 0, k] * ease_b)
-                bend = ridge * (best[a, 1, k] * ease_a + best[b, 1, k] * ease_b)
-                below += best[a, 0, k] ** 2 * ease_a + best[b, 0, k] ** 2 * ease_b
-                total, mass = merged[a, 0, k] + merged[b, 0, k], merged[a, 1, k] + merged[b, 1, k]
-                prior = pull[node] * value[up, k]
-                here += (slope + prior) ** 2 / (bend + pull[node])
-                here -= (total + prior) ** 2 / (mass + pull[node])
-                best[node, 0, k], best[node, 1, k] = slope, bend
-                merged[node, 0, k], merged[node, 1, k] = total, mass
-            worth, size = (below + here) / 2, count[a] + count[b] + 1
-            gains[node] = max(worth - gain[a] - gain[b], 0.0)
-            if price <= 0 or worth > price * size:
-                splits[node], saved[node], gain[node], count[node] = True, below, worth, size
+                for child in range(a, a + 2):
+                    slope = parabolas[child, 2, k]
+                    ease = 1 / (parabolas[child, 3, k] + tie)
+                    below += slope * slope * ease
+                    rise += (2 * (child - a) - 1) * (slope + tie * value[node, k]) * ease
+                    own[0, k] += parabolas[child, 0, k]
+                    own[1, k] += parabolas[child, 1, k]
+                    own[2, k] += tie * slope * ease
+                    own[3, k] += tie * parabolas[child, 3, k] * ease
+                up = tallies[node, _PULL]
+                prior = up * value[int(tallies[node, _PARENT]), k]
+                here += (own[2, k] + prior) * (own[2, k] + prior) / (own[3, k] + up)
+                here -= (own[0, k] + prior) * (own[0, k] + prior) / (own[1, k] + up)
+            gain = (below + here) / 2
+            gains[node] = max(gain - tallies[a, _WORTH] - tallies[a + 1, _WORTH], 0.0)
+            if directions[node] * rise < 0:  # The constraint will undo this split.
+                gain -= gains[node]
+                gains[node] = 0
+            size = tallies[a, SPLITS_KEPT] + tallies[a + 1, SPLITS_KEPT] + 1
+            if price <= 0 or gain > price * size:
+                tallies[node, _SAVED] = below
+                tallies[node, _WORTH] = gain
+                tallies[node, SPLITS_KEPT] = size
                 continue
         for k in range(width):
-            best[node, 0, k], best[node, 1, k] = merged[node, 0, k], merged[node, 1, k]
+            own[2, k] = own[0, k]
+            own[3, k] = own[1, k]
+    for k in range(width):
+        value[0, k] = (parabolas[0, 2, k] + 1e-12 * value[0, k]) / (parabolas[0, 3, k] + 1e-12)
+    tallies[0, _LOW] = -np.inf
+    tallies[0, _HIGH] = np.inf
     for node in range(n_nodes):
-        up = parent[node]
-        cut_off = node > 0 and not splits[up]
-        splits[node] &= not cut_off
-        for k in range(width):
-            fitted = (best[node, 0, k] + pull[node] * value[up, k]) / (
-                best[node, 1, k] + pull[node]
-            )
-            value[node, k] = value[up, k] if cut_off else fitted
+        a = left[node]
+        if a < 0:
+            continue
+        for child in range(a, a + 2):
+            tie = tallies[child, _PULL]
+            tallies[child, _LOW] = tallies[node, _LOW]
+            tallies[child, _HIGH] = tallies[node, _HIGH]
+            for k in range(width):
+                fitted = np.float64(value[node, k])
+                if tallies[node, SPLITS_KEPT] > 0:
+                    fitted = (parabolas[child, 2, k] + tie * fitted) / (
+                        parabolas[child, 3, k] + tie
+                    )
+                value[child, k] = min(max(fitted, tallies[node, _LOW]), tallies[node, _HIGH])
+            if tallies[node, SPLITS_KEPT] == 0:
+                tallies[child, SPLITS_KEPT] = 0
+        direction = directions[node]
+        if direction:  # The two sides stay on either side of one value, and so do all below them.
+            lower = a if direction > 0 else a + 1
+            upper = a + 1 if direction > 0 else a
+            if value[lower, 0] > value[upper, 0]:
+                value[lower, 0] = value[node, 0]
+                value[upper, 0] = value[node, 0]
+            middle = np.float32((value[lower, 0] + value[upper, 0]) / 2)
+            tallies[lower, _HIGH] = middle
+            tallies[upper, _LOW] = middle
 
 
-@kernel
-def sweep(
-    order: Array,
-    starts: Array,
-    right: Array,
-    groups: Array,
-    leaves: Array,
-    residuals: Array,
-    curvature: Array,
-    ridges: Array,
-    price: float,
-    value: Array,
-) -> tuple[Array, Array]:
-    """Solve each tree in turn against what the others leave; return the splits and their gains.
-
-    A tree works on its group of `residuals` and `curvature`, which are (groups, rows, width).
-    """
-    splits, gains = np.zeros(len(right), np.bool_), np.zeros(len(right))
-    slopes, bends = padded(residuals), padded(curvature)
-    for tree in order:
-        a, b, group = starts[tree], starts[tree + 1], groups[tree]
-        sums, before = np.empty((b - a, 2, slopes.shape[2]), value.dtype), value[a:b].copy()
-        _sum_by_leaf(leaves[tree], slopes[group], bends[group], sums)
-        solve_tree(right[a:b] - a, sums, ridges[a:b], price, value[a:b], splits[a:b], gains[a:b])
-        _shift_residuals(leaves[tree], padded(value[a:b] - before), bends[group], slopes[group])
-    residuals[:] = slopes[:, :, : value.shape[1]]
-    return splits, gains
-
-
-@kernel
-def renumber(leaves: Array, numbers: Array, out: Array) -> None:
-    """Write `numbers[leaves]` to `out`."""
-    for i in range(len(leaves)):
-        out[i] = numbers[leaves[i]]
-
-
-@kernel
-def worth_keeping(right: Array, gains: Array, price: float) -> Array:
-    """Mark the splits whose subtree gains more than it costs; `right` is counted over all trees."""
-    surplus = np.zeros(len(right))
-    for node in range(len(right) - 1, -1, -1):
-        if right[node] >= 0:
-            surplus[node] = max(gains[node] - price + surplus[node + 1] + surplus[right[node]], 0.0)
-    return surplus > 0
+@lean_kernel
+def worth_keeping(left: Array, gains: Array, price: float, surplus: Array) -> None:
+    """Leave a positive `surplus` at the splits that remain when each costs `price`."""
+    for node in range(len(left) - 1, -1, -1):
+        a = left[node]
+        surplus[node] = max(gains[node] - price + surplus[a] + surplus[a + 1], 0.0) if a >= 0 else 0
+    for node in range(len(left)):
+        a = left[node]
+        if a >= 0 and surplus[node] == 0:
+            surplus[a] = 0
+            surplus[a + 1] = 0

@@ -1,0 +1,139 @@
+"""Turn each column into at most 256 bins, and splits on bins back into splits on values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ensprune._compress.tree import Tree
+from ensprune._trees import FlatTrees, Rows, SparseRows
+from ensprune._trees.assemble import assemble
+from ensprune._trees.flat import Link
+from ensprune._utils.arrays import Array, Floats, chunks
+
+_MOST_BINS = 255  # beside bin 0, which holds missing values
+_QUANTILES = 128  # thresholds spread evenly over the rows
+_FROM_PARENT = 48  # and thresholds where the parent's own splits do most, as in a rare class's tail
+_SAMPLE_ROWS = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Binning:
+    """The features that a small model may split on, which are some of the encoded columns."""
+
+    columns: Array  # (features,)
+    categorical: Array  # (features,) bool
+    # For numbers, the thresholds between bins 1, 2, ...; for categories, the code in each of those.
+    edges: list[Floats]
+    n_codes: int  # of the column with most categories
+
+    @property
+    def n_bins(self) -> Array:
+        """The number of bins of each feature, that of missing values included."""
+        return np.array([len(edges) for edges in self.edges], np.intp) + 2 - self.categorical
+
+    def bins(self, rows: Rows) -> Array:
+        """Return (features, rows) bins."""
+        bins = np.empty((len(self.columns), len(rows)), np.uint8)
+        for part in chunks(len(self.columns), len(rows), 1 << 23):
+            for j, values in enumerate(dense_columns(rows, self.columns[part]), part.start):
+                edges = self.edges[j]
+                found = np.searchsorted(edges, values)
+                known = np.isin(values, edges) if self.categorical[j] else ~np.isnan(values)
+                bins[j] = (found + 1) * known
+        return bins
+
+    def flatten(self, trees: Sequence[Tree], base: Floats, link: Link) -> FlatTrees:
+        """Write trees on bins as flat trees on the encoded columns. Their cover is not counted."""
+        like = Tree.leaf(1, 0).resized(0)
+        left = np.concatenate([like.left, *(tree.left for tree in trees)])
+        feature = np.concatenate([like.feature, *(tree.feature for tree in trees)])
+        goes_right = np.concatenate([like.goes_right, *(tree.goes_right for tree in trees)])
+        width = min(trees[0].value.shape[1], len(base)) if trees else 1
+        value = np.concatenate([np.zeros((0, width)), *(tree.value[:, :width] for tree in trees)])
+        threshold = np.zeros(len(left))
+        category_set = np.full(len(left), -1)
+        sets: list[Array] = []
+        for j in np.unique(feature[left >= 0]):
+            nodes = np.flatnonzero((feature == j) & (left >= 0))
+            if self.categorical[j]:
+                category_set[nodes] = len(sets) + np.arange(len(nodes))
+                sets.extend(goes_right[nodes][:, self._bin_of_code(j)] == 0)
+            else:
+                n_left = (goes_right[nodes, 1:] == 0).sum(axis=1)
+                threshold[nodes] = np.append(self.edges[j], np.inf).take(n_left - 1, mode="clip")
+        return assemble(
+            sizes=np.array([len(tree) for tree in trees], np.intp),
+            left=left,
+            right=left + 1,
+            feature=self.columns[feature] * (left >= 0),
+            threshold=threshold,
+            missing_left=goes_right[:, 0] == 0,
+            cover=np.ones(len(left)),
+            value=value,
+            column=np.array([tree.group for tree in trees], np.intp),
+            base=base,
+            link=link,
+            category_set=category_set,
+            goes_left=np.array(sets) if sets else None,
+        )
+
+    def _bin_of_code(self, feature: int) -> Array:
+        """The last entry is for any other value."""
+        bins = np.zeros(self.n_codes + 1, np.intp)
+        bins[self.edges[feature].astype(np.intp)] = 1 + np.arange(len(self.edges[feature]))
+        return bins
+
+
+def dense_columns(rows: Rows, columns: Array) -> Array:
+    """Return (columns, rows) values."""
+    values = rows.columns(columns) if isinstance(rows, SparseRows) else rows[:, columns]
+    return np.ascontiguousarray(values.T)
+
+
+def choose_bins(
+    rows: Rows, columns: Array, n_categories: Array, splits: FlatTrees, worth: Floats
+) -> Binning:
+    """Place the thresholds of some columns. `worth` says how much each of the `splits` matters."""
+    sample = rows[:: -(-len(rows) // _SAMPLE_ROWS)]
+    inner = np.flatnonzero((splits.right >= 0) & np.isfinite(splits.threshold))
+    inner = inner[np.argsort(splits.feature[inner], kind="stable")]
+    starts = np.searchsorted(splits.feature[inner], np.arange(rows.shape[1] + 1))
+    edges = []
+    for part in chunks(len(columns), len(sample), 1 << 23):
+        for column, values in zip(columns[part], dense_columns(sample, columns[part]), strict=True):
+            values = values[np.isfinite(values)].astype(float)
+            own = inner[starts[column] : starts[column + 1]]
+            if n_categories[column]:
+                edges.append(_commonest_codes(values, n_categories[column]))
+            else:
+                edges.append(_thresholds(values, splits.threshold[own], worth[own]))
+    return Binning(columns, n_categories[columns] > 0, edges, int(n_categories.max()))
+
+
+def _commonest_codes(values: Floats, n_codes: int) -> Floats:
+    codes, counts = np.unique(values[(values >= 0) & (values < n_codes)], return_counts=True)
+    return np.sort(codes[np.argsort(-counts, kind="stable")[:_MOST_BINS]])
+
+
+def _thresholds(values: Floats, used: Floats, worth: Floats) -> Floats:
+    """Return thresholds that each lie midway between two neighbouring values."""
+    distinct, counts = np.unique(values, return_counts=True)
+    below = np.arange(len(distinct) - 1)
+    if len(distinct) > _MOST_BINS:
+        gaps = (np.searchsorted(distinct, used, side="right") - 1).clip(0, len(distinct) - 1)
+        favoured = np.bincount(gaps, worth, len(distinct))
+        chosen = np.append(_spread(counts, _QUANTILES), _spread(favoured, _FROM_PARENT))
+        # A value that many rows share, such as 0, is worth setting apart from both neighbours.
+        common = np.flatnonzero(counts > len(values) / 50)
+        below = np.intersect1d(np.append(chosen, common - 1), below)
+    low = distinct[below]
+    high = distinct[below + 1]
+    middle = low / 2 + high / 2
+    return np.where(middle < high, middle, low)
+
+
+def _spread(mass: Array, count: int) -> Array:
+    """Return positions with equal mass between them."""
+    running = np.cumsum(mass)
+    return np.asarray(np.searchsorted(running, (np.arange(count) + 0.5) / count * running[-1]))

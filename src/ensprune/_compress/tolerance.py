@@ -1,0 +1,101 @@
+"""Find the smallest model on a path that keeps within a tolerance."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.isotonic import isotonic_regression
+
+from ensprune._compress.rows import GivenRows
+from ensprune._evaluate.budgets import lost_classes, warn_if_too_noisy, what_was_given_up
+from ensprune._evaluate.metrics import Metric
+from ensprune._evaluate.uncertainty import Jackknife
+from ensprune._trees import FlatTrees
+from ensprune._utils.arrays import Array, Floats
+from ensprune._utils.errors import warn
+from ensprune._utils.threads import LIBRARY_CALLS
+
+_RARE_SHARE_KEPT = 0.8  # of what the parent finds of a rare class
+_CONFIRMING_MODELS = 3  # larger than the one chosen, which show whether it was only lucky
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    trees: FlatTrees
+    loss: float
+    error: float
+    given_up: str | None
+    keeps_rare_classes: bool
+
+
+class Judge:
+    """Scores models against the parent on the validation rows."""
+
+    def __init__(
+        self, parent: FlatTrees, classes: Array | None, rows: GivenRows, metric: Metric
+    ) -> None:
+        self._classes = classes
+        self._rows = rows.rows
+        self._metric = metric
+        self._parent = parent.predict(rows.rows)
+        self._y = rows.truth(self._parent)
+        self._jackknife = Jackknife(metric, self._y, rows.weights)
+        self._parents_scores = self._jackknife.replicates(self._parent)
+
+    @property
+    def can_score(self) -> bool:
+        """Whether the metric is defined on these rows."""
+        constant = self._metric.name == "r2" and not np.ptp(self._y)
+        return bool(np.isfinite(self._parents_scores[0]) and not constant)
+
+    def smallest_within(
+        self, models: Iterable[FlatTrees], tolerance: float
+    ) -> tuple[FlatTrees | None, list[FlatTrees]]:
+        """Take ever larger models until one passes. Return it, if any does, and all that were seen.
+
+        A model that gives up a class is passed over while a larger one might keep it.
+        """
+        trials: list[_Trial] = []
+        for trees in models:
+            with LIBRARY_CALLS:
+                trials.append(self._try(trees))
+                passed = _passed(trials, tolerance)
+            whole = [trial for trial in passed if trial.keeps_rare_classes and not trial.given_up]
+            if whole and trials.index(whole[0]) + _CONFIRMING_MODELS < len(trials):
+                break
+        path = [trial.trees for trial in trials]
+        if not passed:
+            return None, path
+        chosen = (whole or [trial for trial in passed if not trial.given_up] or passed)[0]
+        if chosen.given_up:
+            warn(chosen.given_up)
+        warn_if_too_noisy(tolerance, chosen.error, self._metric, self._y, self._classes)
+        return chosen.trees, path
+
+    def _try(self, trees: FlatTrees) -> _Trial:
+        output = trees.predict(self._rows)
+        losses = self._metric.sign * (self._parents_scores - self._jackknife.replicates(output))
+        given_up = what_was_given_up(self._y, self._classes, self._parent, output)
+        weakened = lost_classes(self._y, self._parent, output, _RARE_SHARE_KEPT)
+        error = float(self._jackknife.error(losses))
+        return _Trial(trees, losses[0], error, given_up, not weakened)
+
+
+def _passed(trials: list[_Trial], tolerance: float) -> list[_Trial]:
+    losses, errors = np.array([(trial.loss, trial.error) for trial in reversed(trials)]).T
+    within = within_tolerance(losses, errors, tolerance)[::-1]
+    return [trial for trial, passes in zip(trials, within, strict=True) if passes]
+
+
+def within_tolerance(losses: Floats, errors: Floats, tolerance: float) -> Array:
+    """Mark the models, given largest first, whose loss is small enough.
+
+    Among dozens of noisy scores some small model is lucky. So the loss must also pass once it is
+    smoothed to never fall as the models shrink, and given a margin for noise.
+    """
+    smooth = np.full(len(losses), np.inf)
+    known = np.isfinite(losses)
+    if known.any():
+        smooth[known] = isotonic_regression(losses[known])
+    margin = np.fmin(errors, tolerance) / 2
+    return np.asarray(np.maximum(smooth + margin, losses) <= tolerance + 1e-12)
