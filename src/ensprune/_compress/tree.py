@@ -38,15 +38,23 @@ class Tree:
     def __len__(self) -> int:
         return len(self.left)
 
+    def levels(self) -> list[Array]:
+        """List the splits at each depth, from the root down."""
+        left = self.left.tolist()
+        levels = []
+        nodes = [0]
+        while splits := [node for node in nodes if left[node] >= 0]:
+            levels.append(np.array(splits))
+            nodes = [left[node] + side for node in splits for side in (0, 1)]
+        return levels
+
     def resized(self, n_nodes: int) -> Self:
         """Copy the first nodes. Any that are added are leaves, for splits to grow into."""
-        arrays = {}
-        for name in ("left", "feature", "goes_right", "value", "gains"):
-            old = getattr(self, name)
-            arrays[name] = np.zeros((n_nodes, *old.shape[1:]), old.dtype)
-            arrays[name][: len(old)] = old[:n_nodes]
-        arrays["left"][len(self) :] = -1
-        return type(self)(**arrays, group=self.group)
+        source = np.arange(n_nodes)
+        source[len(self) :] = len(self) - 1  # The last node is always a leaf.
+        arrays = self.left, self.feature, self.goes_right, self.value, self.gains
+        left, feature, goes_right, value, gains = (array.take(source, 0) for array in arrays)
+        return type(self)(left, feature, goes_right, value, gains, self.group)
 
     def cut(self, splits: Array) -> tuple[Self, Array]:
         """Keep the marked splits, whose parents are marked too. Also map old nodes to new ones."""

@@ -32,10 +32,10 @@ def fill_histograms(
     stride = histograms.strides[1] // 4
     for place in range(len(nodes)):
         for f in range(0, columns.shape[1], AT_ONCE):
-            first = bins[columns[place, f]]
-            second = bins[columns[place, f + 1]]
-            third = bins[columns[place, f + 2]]
-            fourth = bins[columns[place, f + 3]]
+            first = bins[columns[nodes[place], f]]
+            second = bins[columns[nodes[place], f + 1]]
+            third = bins[columns[nodes[place], f + 2]]
+            fourth = bins[columns[nodes[place], f + 3]]
             sums = histograms[place, f]
             for at in range(0, AT_ONCE * stride, LANES):
                 store(sums, at, repeat(0))
@@ -67,7 +67,7 @@ def rank_categories(
 
     `ranks` is (nodes, columns, bins).
     """
-    for place in range(len(histograms)):
+    for place in range(len(categorical)):
         for f in range(histograms.shape[1]):
             if not categorical[place, f]:
                 continue
@@ -101,31 +101,33 @@ def rank_categories(
 @lean_kernel
 def scan_histograms(
     wide: int | None,
-    moving: bool,
+    nodes: Array,
     histograms: Array,
     ranks: Array,
     columns: Array,
     categorical: Array,
+    found: Array,
     monotone: Array,
+    moving: bool,
     ridge: float,
     sums: Array,
     scores: Array,
-    found: Array,
 ) -> None:
-    """Send each histogram's bins left one by one, and note any split that beats `scores`.
+    """Send each histogram's bins left one by one, and note the best split that beats `scores[:, 0]`.
 
-    Categories go in the order of `ranks`. `found` gets the histogram's place, the last step to the
-    left, and whether missing numbers go left. `sums` is (nodes, 2, 2, width): the sums over each
-    node, and space to work in.
+    Categories go in the order of `ranks`. `found` gets the histogram's place, or -1; the last step
+    to the left; and whether missing numbers go left. `scores[:, 1]` gets the best score.
     """
-    for place in range(len(histograms)):
-        whole = sums[place, 0]
-        part = sums[place, 1]
-        best = scores[place]
+    for place in range(len(nodes)):
+        node = nodes[place]
+        whole = sums[node, 0]
+        part = sums[node, 1]
+        best = scores[node, 0]
+        found[place, 0] = -1
         for f in range(histograms.shape[1]):
             histogram = histograms[place, f]
-            ranked = categorical[columns[place, f]]
-            direction = monotone[columns[place, f]]
+            ranked = categorical[columns[node, f]]
+            direction = monotone[columns[node, f]]
             for missing_left in range(2 if histogram[0, 1, 0] > 0 and not ranked else 1):
                 gradient = histogram[0, 0, 0] * np.float32(missing_left)
                 hessian = histogram[0, 1, 0] * np.float32(missing_left)
@@ -152,7 +154,7 @@ def scan_histograms(
                         found[place, 0] = f
                         found[place, 1] = step
                         found[place, 2] = missing_left
-        scores[place] = best
+        scores[node, 1] = best
 
 
 @inner_kernel
@@ -172,16 +174,18 @@ def _vector_score(added: Array, whole: Array, part: Array, width: int, ridge: fl
 
 @lean_kernel
 def summarise(
-    moving: bool,
     nodes: Array,
     histograms: Array,
     goes_right: Array,
+    least: float,
+    moving: bool,
     ridge: float,
     sums: Array,
     scores: Array,
 ) -> None:
     """Write each node's sums, and the score to beat. For a move, its own column comes first."""
     for place in range(len(nodes)):
+        node = nodes[place]
         histogram = histograms[place, 0]
         score = 0.0
         for k in range(histogram.shape[2]):
@@ -190,11 +194,11 @@ def summarise(
             for b in range(len(histogram)):
                 gradient += histogram[b, 0, k]
                 hessian += histogram[b, 1, k]
-                score += histogram[b, 0, k] * (moving and not goes_right[nodes[place], b])
-            sums[place, 0, 0, k] = gradient
-            sums[place, 0, 1, k] = hessian
+                score += histogram[b, 0, k] * (moving and not goes_right[node, b])
+            sums[node, 0, 0, k] = gradient
+            sums[node, 0, 1, k] = hessian
             score += 0 if moving else gradient * gradient / (hessian + ridge)
-        scores[place] = score
+        scores[node, 0] = score + least + 1e-5 * abs(score)  # Rounding is no gain.
 
 
 @lean_kernel
@@ -211,13 +215,14 @@ def write_splits(
 ) -> None:
     """Give nodes the splits that were found, and write the sums on their right to `sums[:, 1]`."""
     for place in range(len(nodes)):
+        node = nodes[place]
         f = found[place, 0]
         if f < 0:
             continue
         histogram = histograms[place, f]
-        sides = goes_right[nodes[place]]
-        feature[nodes[place]] = columns[place, f]
-        ranked = categorical[columns[place, f]]
+        sides = goes_right[node]
+        feature[node] = columns[node, f]
+        ranked = categorical[columns[node, f]]
         last = found[place, 1]
         gap = 1  # A threshold goes in the middle of any empty bins.
         while not ranked and last + gap < len(histogram) and histogram[last + gap, 1, 0] == 0:
@@ -232,8 +237,8 @@ def write_splits(
                 on_right = 0.0
                 for b in range(len(histogram)):
                     on_right += histogram[b, part, k] * sides[b]
-                sums[place, 1, part, k] = on_right
-            lead += 2 * sums[place, 1, 1, k] - sums[place, 0, 1, k]
+                sums[node, 1, part, k] = on_right
+            lead += 2 * sums[node, 1, 1, k] - sums[node, 0, 1, k]
         # Missing values, if there were none, go where most rows do. Unseen categories join them.
         if histogram[0, 1, 0] == 0:
             sides[0] = lead > 0
