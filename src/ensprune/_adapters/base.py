@@ -205,6 +205,10 @@ class TreeAdapter(ABC):
 
         return nodes_in_rounds(trees)
 
+    def enough_trees(self) -> "FlatTrees":
+        """Return trees that answer well enough to teach beside other models, at less cost."""
+        return self.trees
+
     def output(self, model: Any, X: Any) -> Array:
         """Ask the parent, or a built model, for (rows, classes) probabilities or (rows,) values."""
         return np.asarray(model.predict(X) if self.classes is None else model.predict_proba(X))

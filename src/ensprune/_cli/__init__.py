@@ -13,6 +13,7 @@ from ensprune._cli import compress, demo, diversity, methods, predict, prune, se
 from ensprune._cli.failures import PrintableUsageErrors, run
 from ensprune._cli.groups import with_option_groups
 from ensprune._cli.options import PICKLE_WARNING
+from ensprune._utils.progress import announce_compiling
 
 app = typer.Typer(
     cls=PrintableUsageErrors,
@@ -57,4 +58,5 @@ def _root(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line on `arguments`, by default the process's, and return the exit code."""
+    announce_compiling()
     return run(lambda: app(arguments, prog_name="ensprune"))

@@ -32,6 +32,7 @@ _PHRASES = {
     "X_test and y_test": "--test",
     "Pool.from_probabilities": "--kind probabilities",
     "Pool.from_values": "--kind values",
+    "y=None": "--imitate",
     "ensprune.select": "'ensprune select'",
 }
 _ANY = "|".join(_KEYWORDS)

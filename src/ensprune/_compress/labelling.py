@@ -57,7 +57,7 @@ def make_problem(
     answers = np.vstack(workers.map(lambda part: parent.answer(rows[part]), _blocks(len(rows))))
     if y is not None and not _estimates_the_mean(answers, y, weights):
         y = None
-    guide = _first_nodes(parent.trees)
+    guide = parent.trees.first(np.count_nonzero(parent.trees.starts[:-1] < _GUIDING_NODES))
     worth = np.where(guide.right >= 0, guide.cover, 0)
     importance = np.bincount(guide.feature, worth, rows.shape[1]).astype(float)
     taught = y is not None and _can_teach(rows, parent.trees)
@@ -152,11 +152,6 @@ def _estimates_the_mean(answers: Floats, y: Array, weights: Floats) -> bool:
         "on a transformed y? Scores compare its predictions with y as given."
     )
     return False
-
-
-def _first_nodes(trees: FlatTrees) -> FlatTrees:
-    enough = trees.starts[:-1] < _GUIDING_NODES
-    return trees if enough.all() else trees.cut(trees.right >= 0, enough)
 
 
 def _can_teach(rows: Rows, trees: FlatTrees) -> bool:

@@ -81,6 +81,7 @@ class Run:
         # Class weights, resampling and quantiles depart from y's mean on purpose.
         departs = not adapter.fits_mean or self.parent.wrappers.resampling_steps()
         y = None if departs or trees.link == "exp" else self.training.y
+        trees = trees if y is None else adapter.enough_trees()
         answer = trees.scores if adapter.classes is None else trees.predict
         with Workers(self._n_jobs) as workers:
             return make_problem(

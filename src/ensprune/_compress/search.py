@@ -23,7 +23,13 @@ class Search:
     """Holds the space for one tree's searches, which either all move splits or all grow them."""
 
     def __init__(
-        self, data: TrainingSet, tree: Tree, placed: Placed, columns: Array, ridge: float, moving: bool
+        self,
+        data: TrainingSet,
+        tree: Tree,
+        placed: Placed,
+        columns: Array,
+        ridge: float,
+        moving: bool,
     ) -> None:
         """`columns` lists, for each node of the tree, the features to try."""
         self._data = data

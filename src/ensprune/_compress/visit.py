@@ -29,7 +29,7 @@ class Rules:
 
 
 class Visit:
-    """Works on a copy of the tree, and changes nothing else, so that visits can run side by side."""
+    """Works on a copy of the tree, and changes nothing else, so visits can run side by side."""
 
     def __init__(
         self,

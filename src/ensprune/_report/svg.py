@@ -11,6 +11,8 @@ import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ensprune._utils.threads import LIBRARY_CALLS
+
 BLUE, ORANGE, GREY, INK = "#1f5fbf", "#c2570c", "#9aa4b2", "#1c2430"
 
 _STYLE: dict[str, Any] = {
@@ -47,7 +49,7 @@ def chart(
 ) -> Chart:
     """Let `draw` fill the axes. The user's own matplotlib settings and figures are left alone."""
     buffer = io.BytesIO()
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+    with LIBRARY_CALLS, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         # The browser draws the text, with fonts of its own.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(figsize=inches, layout="constrained")

@@ -109,6 +109,16 @@ class FlatTrees:
             total[splits] = total[splits + 1] + total[self.right[splits]]
         return total
 
+    def first(self, count: int) -> Self:
+        """Keep the first trees."""
+        stop = self.starts[count]
+        return replace(
+            self,
+            starts=self.starts[: count + 1],
+            column=self.column[:count],
+            **{name: getattr(self, name)[:stop] for name in ("right", *NODE_FIELDS)},
+        )
+
     def cut(self, splits: Array, trees: Array | None = None) -> Self:
         """Keep only the marked splits, and only the marked trees. New leaves keep their `value`."""
         trees = np.ones(self.n_trees, bool) if trees is None else trees

@@ -3,10 +3,10 @@
 import numpy as np
 
 from ensprune._utils.arrays import Array
-from ensprune._utils.jit import kernel
+from ensprune._utils.jit import lean_kernel
 
 
-@kernel
+@lean_kernel
 def route(
     rows: Array,
     roots: Array,
@@ -48,7 +48,7 @@ def route(
             n_waiting = n_kept
 
 
-@kernel
+@lean_kernel
 def add_leaf_values(scores: Array, values: Array, leaves: Array, columns: Array) -> None:
     """Add the values of (trees, rows) `leaves` to the scores, from each tree's column on."""
     for tree in range(len(leaves)):

@@ -4,8 +4,24 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
+
+from ensprune._utils.progress import note_compiling
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _Compiling(event.Listener):  # type: ignore[misc]
+    """Hears of each function that numba compiles, and of none that it loads from its cache."""
+
+    def on_start(self, _: Any) -> None:
+        note_compiling()
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Compiling())
 
 
 def kernel(function: F) -> F:

@@ -1,9 +1,25 @@
 """Progress bars on stderr."""
 
+import sys
 from collections.abc import Iterable
 from typing import TypeVar
 
 T = TypeVar("T")
+
+_notices: list[str] = []  # what to say, once, when a kernel is first compiled
+
+
+def announce_compiling() -> None:
+    """Have a terminal told why the first run of a command is slow."""
+    notice = "Compiling for this machine. That takes some seconds, and only on a first run."
+    _notices[:] = [notice] if sys.stderr.isatty() else []
+
+
+def note_compiling() -> None:
+    """Give the notice, if it was asked for and has not been given."""
+    while _notices:
+        # First wipe the progress bar that may be on this line.
+        print(f"\r\x1b[K{_notices.pop()}", file=sys.__stderr__, flush=True)
 
 
 def track(

@@ -22,6 +22,7 @@ from ensprune._trees.assemble import in_rounds
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import UnsupportedError
 
+_ENOUGH_TREES = 100
 _CRITERIA = {"absolute_error": Loss("mae"), "poisson": Loss("poisson")}
 
 
@@ -70,6 +71,12 @@ class ForestTrees(TreeAdapter):
             return self._averaging(replace(trees, value=trees.value + trees.base))
         shares, gain = _as_shares(trees)
         return _stacked(self._averaging(replace(trees, value=shares)), gain, trees.base)
+
+    def enough_trees(self) -> FlatTrees:
+        if self.trees.n_trees <= _ENOUGH_TREES:
+            return self.trees
+        trees = self.trees.first(_ENOUGH_TREES)
+        return replace(trees, value=trees.value / self.shares[:_ENOUGH_TREES].sum())
 
     def _values(self) -> Floats:
         """Return each node's share of the mean, with a column for each of the model's classes."""

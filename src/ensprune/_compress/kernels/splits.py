@@ -113,7 +113,7 @@ def scan_histograms(
     sums: Array,
     scores: Array,
 ) -> None:
-    """Send each histogram's bins left one by one, and note the best split that beats `scores[:, 0]`.
+    """Send each histogram's bins left one by one, and note the best that beats `scores[:, 0]`.
 
     Categories go in the order of `ranks`. `found` gets the histogram's place, or -1; the last step
     to the left; and whether missing numbers go left. `scores[:, 1]` gets the best score.
