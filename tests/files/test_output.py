@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 
 from ensprune._io.options import ReadOptions
-from ensprune._io.output import atomic, check_output, table_text, write_table, write_text
+from ensprune._io.output import table_text, write_table, write_text
 from ensprune._io.tables import read_table
+from ensprune._utils.atomic import atomic, check_output
 from ensprune._utils.errors import InputError
 
 

@@ -9,7 +9,18 @@ from typing import Annotated
 import typer
 
 from ensprune import __version__
-from ensprune._cli import compress, demo, diversity, methods, predict, prune, select, study, train
+from ensprune._cli import (
+    compress,
+    demo,
+    diversity,
+    export,
+    methods,
+    predict,
+    prune,
+    select,
+    study,
+    train,
+)
 from ensprune._cli.failures import PrintableUsageErrors, run
 from ensprune._cli.groups import with_option_groups
 from ensprune._cli.options import PICKLE_WARNING
@@ -30,13 +41,14 @@ for command in (
     train.train,
     prune.prune,
     compress.compress,
+    export.export,
     select.select,
     predict.predict,
     diversity.diversity,
     methods.methods,
     study.study,
 ):
-    has_model_file = command.__name__ in ("train", "prune", "compress", "predict", "diversity")
+    has_model_file = command.__name__ not in ("demo", "select", "methods", "study")
     app.command(epilog=PICKLE_WARNING if has_model_file else None)(with_option_groups(command))
 
 

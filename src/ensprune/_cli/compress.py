@@ -16,6 +16,7 @@ def compress(
     data: options.DataFile,
     *,
     output: options.SmallerModel = None,
+    layout: options.Layout = None,
     target: options.Target = None,
     max_nodes: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="The most splits and leaves to keep.")
@@ -65,7 +66,7 @@ def compress(
 
     Budget(max_nodes, max_bytes, tolerance).check(validation is not None)
     check_outputs(output, report, [model, data, validation, test])
-    destination = ModelOutput(output)
+    destination = ModelOutput(output, [model, data, validation, test], layout)
     parent = load_fitted(model, trust)
     training: tuple[Any, ...]
     if imitate:
@@ -113,6 +114,7 @@ def compress(
             tolerance_met=result.tolerance_met,
             report=evidence,
             output=output,
+            **outcome.code_summary(destination.code),
         )
         return
     aim = "imitate the model" if imitate else f"predict {target!r}"
@@ -120,4 +122,4 @@ def compress(
     say(f"Kept {counted(result.n_nodes, 'node')}, {fitted} to {aim}.")
     say()
     outcome.print_report(evidence)
-    outcome.say_saved(output, report if evidence else None)
+    outcome.say_saved(output, report if evidence else None, destination.code)

@@ -61,8 +61,24 @@ DataFile = Annotated[
 SmallerModel = Annotated[
     Path | None,
     output_option(
-        "Where to save the smaller model: .joblib, .pkl, .skops or .onnx; for XGBoost also .json "
-        "or .ubj, and for LightGBM .txt."
+        "Where to save the smaller model: .joblib, .pkl, .skops, .c or .onnx; for XGBoost also "
+        ".json or .ubj, and for LightGBM .txt."
+    ),
+]
+Layout = Annotated[
+    str | None,
+    Option(
+        metavar="fast|small",
+        help="For C: fast gives the model's own answers, and small packs and rounds it. By "
+        "default, fast.",
+    ),
+]
+FeaturesOnly = Annotated[
+    str | None,
+    Option(
+        "--target",
+        metavar="COLUMN",
+        help="A column of labels to skip. Needed only if the model or the file lacks names.",
     ),
 ]
 

@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from ensprune._cli import options
 from ensprune._cli.failures import blaming
 from ensprune._cli.printing import print_json
@@ -19,13 +17,7 @@ def predict(
         Path | None, options.output_option("Write the table here instead of printing it.")
     ] = None,
     proba: options.Proba = False,
-    target: Annotated[
-        str | None,
-        typer.Option(
-            metavar="COLUMN",
-            help="A column of labels to skip. Needed only if the model or the file lacks names.",
-        ),
-    ] = None,
+    target: options.FeaturesOnly = None,
     trust: options.Trust = None,
     reading: options.Reading,
     as_json: options.Json = False,
@@ -38,8 +30,9 @@ def predict(
     from ensprune._cli.outcome import deliver
     from ensprune._io.matching import features_for
     from ensprune._io.models import load_fitted
-    from ensprune._io.output import Predicted, check_output, check_table_path
+    from ensprune._io.output import Predicted, check_table_path
     from ensprune._io.tables import read_table
+    from ensprune._utils.atomic import check_output
 
     if output is not None:
         check_output(output, [model, data])

@@ -24,6 +24,7 @@ def prune(
     choosing: options.Choosing,
     *,
     output: options.SmallerModel = None,
+    layout: options.Layout = None,
     target: options.Target = None,
     max_bytes: options.MaxBytes = None,
     test: Annotated[
@@ -63,7 +64,7 @@ def prune(
     from ensprune._io.saving import ModelOutput
 
     check_outputs(output, report, [model, data, test])
-    destination = ModelOutput(output)
+    destination = ModelOutput(output, [model, data, test], layout)
     keywords = choosing.keywords()
     parent = load_fitted(model, trust)
     open_ensemble(parent)  # A model without members is refused before any table is read.
@@ -107,6 +108,7 @@ def prune(
             tolerance_met=result.tolerance_met,
             report=evidence,
             output=output,
+            **outcome.code_summary(destination.code),
         )
         return
     say(
@@ -115,4 +117,4 @@ def prune(
     )
     say()
     outcome.show(evidence, kept)
-    outcome.say_saved(output, report if evidence else None)
+    outcome.say_saved(output, report if evidence else None, destination.code)

@@ -55,9 +55,9 @@ def train(
     The model is a plain scikit-learn Pipeline, which deals with text and empty cells itself.
     """
     from ensprune._io.models import check_model_path, save_model
-    from ensprune._io.output import check_output
     from ensprune._io.tables import read_table
     from ensprune._train.train import train as train_model
+    from ensprune._utils.atomic import check_output
 
     check_output(output, [data])
     check_model_path(output)

@@ -1,18 +1,15 @@
-"""Atomic writes, which refuse to replace a file that was read."""
+"""Write text and tables, and check a command's output paths."""
 
 import csv
 import gzip
-import os
 import re
-import secrets
-import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ensprune._io.cells import protect
+from ensprune._utils.atomic import atomic, check_output
 from ensprune._utils.errors import InputError
 from ensprune._utils.text import printable
 
@@ -26,17 +23,6 @@ _OTHER_FORMATS = re.compile(
 )
 
 
-def check_output(path: str | Path, inputs: Iterable[str | Path | None] = ()) -> None:
-    """Refuse, before any work is done, a path that cannot or must not be written."""
-    path = Path(path)
-    with _reporting(path):
-        target = _target(path)
-        for source in inputs:
-            if source is not None and _same_file(target, Path(source)):
-                raise InputError(f"Writing {path} would overwrite {source}. Choose another name.")
-        _create_beside(target).unlink()
-
-
 def check_outputs(output: Path | None, page: Path | None, inputs: Iterable[Path | None]) -> None:
     """Check the paths for a command's result and for its report."""
     inputs = list(inputs)
@@ -46,26 +32,6 @@ def check_outputs(output: Path | None, page: Path | None, inputs: Iterable[Path 
         check_output(page, [*inputs, output])
         if page.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"--report writes a web page. End the name {page} in .html.")
-
-
-@contextmanager
-def atomic(path: str | Path) -> Iterator[Path]:
-    """Yield a temporary file, and move it to `path` if the block ends without an error."""
-    path = Path(path)
-    with _reporting(path):
-        target = _target(path)
-        temporary = _create_beside(target)
-        try:
-            if target.exists():
-                shutil.copymode(target, temporary)
-            yield temporary
-            # Some file systems report a full disk only now.
-            with temporary.open("rb+") as file:
-                os.fsync(file.fileno())
-            temporary.replace(target)
-        finally:
-            with suppress(OSError):
-                temporary.unlink()
 
 
 def write_text(text: str, path: str | Path) -> None:
@@ -136,41 +102,3 @@ def _delimited(frame: "pd.DataFrame", delimiter: str) -> str:
     risky = any(rivals.intersection(text) or text.count(" ") > 1 for text in texts)
     quoting = csv.QUOTE_NONNUMERIC if risky else csv.QUOTE_MINIMAL
     return str(frame.to_csv(index=False, sep=delimiter, lineterminator="\n", quoting=quoting))
-
-
-def _target(path: Path) -> Path:
-    """Return the file that writing to `path` replaces: a link is followed, and stays a link."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name a file to write.")
-    if path.exists() and not path.is_file():
-        raise InputError(f"{path} is a device or a pipe. Name an ordinary file to write.")
-    if path.exists() and not os.access(path, os.W_OK):
-        raise InputError(f"{path} is read-only. Choose another name, or change its permissions.")
-    target = Path(os.path.realpath(path))
-    if not target.parent.is_dir():
-        raise InputError(f"Cannot write {path}: there is no folder {target.parent}. Create it.")
-    return target
-
-
-def _same_file(target: Path, source: Path) -> bool:
-    if target.exists() and source.exists():
-        return target.samefile(source)
-    return target == Path(os.path.realpath(source))
-
-
-def _create_beside(target: Path) -> Path:
-    # Not tempfile, whose files only their owner may read. Writers pick a format by the suffix.
-    temporary = target.with_name(f".ensprune-{secrets.token_hex(6)}{target.suffix[:20]}")
-    temporary.touch(exist_ok=False)
-    return temporary
-
-
-@contextmanager
-def _reporting(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {path}: {error.strerror or error}. Nothing was changed. "
-            "Check the space and permissions there, or choose another place."
-        ) from error

@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 
 from ensprune._evaluate.metrics import get_metric
-from ensprune._io.output import check_output, write_table
+from ensprune._io.output import write_table
 from ensprune._study.datasets import Data, find, read
 from ensprune._study.engines import J, execute
 from ensprune._study.results import Study, scores_table, timings_table
@@ -16,6 +16,7 @@ from ensprune._study.spec import SEARCH, Spec, Training, load
 from ensprune._study.store import Key, Store, claim
 from ensprune._study.tasks import Record, Search, Task, describe
 from ensprune._study.variants import WHOLE
+from ensprune._utils.atomic import check_output
 from ensprune._utils.errors import InputError, listing, unknown, warn
 from ensprune._utils.parameters import check_count
 from ensprune._utils.progress import track

@@ -6,48 +6,18 @@ import numpy as np
 import onnx
 import onnxruntime
 import pandas as pd
-from scipy import sparse
 
 from ensprune._export.onnx.graph import MISSING_TEXT, TEXT, Column, Graph
+from ensprune._export.sample import holds_text
 from ensprune._utils.arrays import Array
-from ensprune._utils.errors import InputError
 
 _OUTPUTS = ("label", "probabilities", "value")
-
-
-def as_sample(X: Any) -> Any:
-    """Return a DataFrame or a 2-D array with at least one row."""
-    if sparse.issparse(X):
-        raise InputError(
-            "An ONNX model takes dense rows. Pass X_sample.toarray(). XGBoost reads the cells that "
-            "a sparse matrix leaves out as missing, so for it they must be NaN and not 0, both "
-            "here and whenever the export is run."
-        )
-    if hasattr(X, "to_pandas"):
-        X = X.to_pandas()
-    if not isinstance(X, pd.DataFrame | np.ndarray):
-        X = pd.DataFrame(X).to_numpy() if isinstance(X, list | tuple) else np.asarray(X)
-    if X.ndim != 2 or 0 in X.shape:
-        raise InputError(f"X_sample has shape {X.shape}. Pass some rows, as (rows, columns).")
-    return X.astype(object) if isinstance(X, np.ndarray) and X.dtype.kind == "U" else X
-
-
-def holds_text(column: pd.Series) -> bool:
-    """Tell a column of strings from one of numbers."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        column = pd.Series(column.cat.categories)
-    if column.dtype == object:
-        return any(isinstance(value, str) for value in column) or bool(column.isna().all())
-    return bool(pd.api.types.is_string_dtype(column))
 
 
 def declare(X: Any) -> tuple[Graph, list[Column]]:
     """Start a graph with one input `X` or, if there is text, with an input for each column."""
     table = pd.DataFrame(X)
     text = [holds_text(column) for _, column in table.items()]
-    for name, dtype in table.dtypes.items():
-        if dtype.kind in "mMc":
-            raise InputError(f"Column {name!r} holds {dtype}. ONNX takes numbers and text.")
     if not any(text):
         graph = Graph()
         single = all(dtype == np.float32 for dtype in table.dtypes)

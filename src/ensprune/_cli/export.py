@@ -1,0 +1,55 @@
+"""`ensprune export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ensprune._cli import options
+from ensprune._cli.printing import print_json
+from ensprune._utils.errors import InputError
+
+
+def export(
+    model: options.ModelFile,
+    data: options.DataFile,
+    *,
+    output: Annotated[Path, options.output_option("Where to write it: .c or .onnx.")],
+    layout: options.Layout = None,
+    name: Annotated[
+        str | None,
+        typer.Option(
+            "--name",
+            metavar="NAME",
+            help="For C: what the functions' names begin with. By default, the file's name.",
+        ),
+    ] = None,
+    target: options.FeaturesOnly = None,
+    trust: options.Trust = None,
+    reading: options.Reading,
+    as_json: options.Json = False,
+) -> None:
+    """Write a tree model as one C file, or as ONNX.
+
+    DATA holds sample rows, on which the export is compared with the model. It may hold the target.
+    """
+    from ensprune._cli import outcome
+    from ensprune._io.matching import features_for
+    from ensprune._io.models import load_fitted
+    from ensprune._io.saving import ModelOutput
+    from ensprune._io.tables import read_table
+    from ensprune._utils.atomic import check_output
+
+    if output.suffix.lower() not in (".c", ".onnx"):
+        raise InputError(f"Cannot export to {output}. End the name in .c or .onnx.")
+    check_output(output, [model, data])
+    destination = ModelOutput(output, [model, data], layout, name)
+    loaded = load_fitted(model, trust)
+    table = read_table(data, reading)
+    X = features_for(table, loaded, exclude=[] if target is None else [table.find(target)])
+    destination.save(loaded, X)
+
+    if as_json:
+        print_json(sample_rows=len(X), output=output, **outcome.code_summary(destination.code))
+        return
+    outcome.say_saved(output, None, destination.code)

@@ -1,0 +1,139 @@
+"""Compile an export with this machine's C compiler, and call it from Python."""
+
+import ctypes
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import tempfile
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ensprune._export.c.inputs import Inputs
+from ensprune._utils.arrays import Array
+from ensprune._utils.errors import InputError
+
+NO_COMPILER = "No C compiler was found. Install gcc or clang, or name one in the variable CC"
+_SINGLE = np.dtype(np.float32)
+
+# Python's call for each row would cost more than the row itself.
+_CLASSIFY_ROWS = """
+void ensprune_classify_rows(const float *rows, size_t n_rows, int *out)
+{{
+    for (size_t r = 0; r < n_rows; r++)
+        out[r] = {name}_classify(rows + r * {count});
+}}
+"""
+
+
+def find_compiler() -> tuple[str, ...] | None:
+    """Return the command in the variable CC, or else the first usual compiler on the PATH."""
+    chosen = shlex.split(os.environ.get("CC", ""))
+    commands = [chosen] if chosen else [["cc"], ["gcc"], ["clang"]]
+    return next((tuple(command) for command in commands if shutil.which(command[0])), None)
+
+
+@lru_cache(maxsize=2)  # An export is compiled to verify it, and often loaded straight afterwards.
+def _build(compiler: tuple[str, ...], source: str) -> ctypes.CDLL:
+    native = ["-march=native"] if platform.machine().lower() in ("x86_64", "amd64") else []
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        Path(folder, "model.c").write_text(source, encoding="utf-8")
+        command = [*compiler, "-O3", *native, "-shared", "-fPIC", "model.c", "-o", "model.so"]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            message = (done.stderr or done.stdout).strip()
+            raise InputError(
+                f"The C code did not compile. {shlex.join(command)} said:\n{message:.3000}"
+            )
+        try:
+            return ctypes.CDLL(str(Path(folder, "model.so")))
+        except OSError as error:
+            raise InputError(
+                f"{compiler[0]} built a library that cannot be loaded here: {error}. CC must name "
+                "a compiler for this machine, and TMPDIR a folder from which programs may run."
+            ) from error
+
+
+class CompiledRegressor:
+    """An export, compiled and loaded. It takes rows as the model does."""
+
+    def __init__(self, source: str, name: str, inputs: Inputs, n_outputs: int = 1) -> None:
+        compiler = find_compiler()
+        if compiler is None:
+            raise InputError(f"{NO_COMPILER}.")
+        self.n_features_in_ = inputs.count
+        self._source = source
+        self._name = name
+        self._inputs = inputs
+        self._n_outputs = n_outputs
+        self._numbers_only = not inputs.categories
+        self._library = _build(compiler, self._complete_source())
+        self._predict = self._function(f"{name}_predict")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CompiledRegressor, (self._source, self._name, self._inputs)
+
+    def predict(self, X: Any) -> Array:
+        """Return a value for each row."""
+        return self.outputs(self._rows(X))[:, 0]
+
+    def outputs(self, rows: Array) -> Array:
+        """Call NAME_predict on rows as C takes them."""
+        return self._call(self._predict, rows, np.empty((len(rows), self._n_outputs), _SINGLE))
+
+    def _complete_source(self) -> str:
+        return self._source
+
+    def _function(self, name: str) -> Any:
+        function = self._library[name]
+        function.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p]
+        function.restype = None
+        return function
+
+    def _rows(self, X: Any) -> Array:
+        ready = type(X) is np.ndarray and X.dtype == _SINGLE and self._numbers_only
+        return X if ready and X.ndim == 2 else self._inputs.rows(X)
+
+    def _call(self, function: Any, rows: Array, out: Array) -> Array:
+        if rows.shape[1] != self.n_features_in_ or rows.dtype != _SINGLE:
+            raise InputError(
+                f"X has {rows.shape[1]} columns of {rows.dtype}, and the compiled model takes "
+                f"{self.n_features_in_} of float32."
+            )
+        if len(rows) == 1:  # Copying one row is quicker than asking NumPy for its address.
+            function(rows.tobytes(), 1, ctypes.addressof(ctypes.c_char.from_buffer(out.data)))
+        else:
+            rows = np.require(rows, requirements=["C", "A"])
+            function(rows.ctypes.data, len(rows), out.ctypes.data)
+        return out
+
+
+class CompiledClassifier(CompiledRegressor):
+    """The same for a classifier."""
+
+    def __init__(self, source: str, name: str, inputs: Inputs, classes: Array) -> None:
+        super().__init__(source, name, inputs, len(classes))
+        self.classes_ = classes
+        self._classify = self._function("ensprune_classify_rows")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CompiledClassifier, (self._source, self._name, self._inputs, self.classes_)
+
+    def predict(self, X: Any) -> Array:
+        """Return a label for each row."""
+        return np.asarray(self.classes_[self.indices(self._rows(X))])
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return (rows, classes) probabilities."""
+        return self.outputs(self._rows(X))
+
+    def indices(self, rows: Array) -> Array:
+        """Call NAME_classify on each of some rows as C takes them."""
+        return self._call(self._classify, rows, np.empty(len(rows), np.intc))
+
+    def _complete_source(self) -> str:
+        return self._source + _CLASSIFY_ROWS.format(name=self._name, count=self._inputs.count)

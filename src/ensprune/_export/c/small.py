@@ -1,0 +1,113 @@
+"""The tables of the small layout: one stream of bits, and a table of the distinct tests.
+
+Each tree is a header, its shape, its splits and its leaves. Nodes are in preorder, so the left
+child needs no pointer, and the right child is found by counting past the left one's shape.
+"""
+
+import numpy as np
+
+from ensprune._export.c.program import Program
+from ensprune._export.c.quantise import Quantised
+from ensprune._export.c.sums import LARGEST_SUM, largest_score, sum_constants
+from ensprune._export.c.tables import Part, Table
+from ensprune._trees import FlatTrees
+from ensprune._utils.arrays import Array
+
+# In a tree with more splits than this, counting takes too long, so each split stores the count.
+_MOST_SPLITS_TO_SCAN = 255
+
+Fields = tuple[Array, int]  # some numbers, and the bits that each takes
+
+
+def small_tables(program: Program, quantised: Quantised) -> Part:
+    """Pack the trees."""
+    trees = quantised.counts
+    part, tests, splits = _tests(program, trees)
+    n_splits = np.diff(trees.starts) // 2
+    value_bits = quantised.tree_bits
+    header = [n_splits, value_bits, trees.column]
+    count_bits, width_bits, score_bits = (_bits(field) for field in header)
+    scans = n_splits.max() <= _MOST_SPLITS_TO_SCAN
+    is_split = trees.right >= 0
+    left_splits = (trees.right - np.arange(trees.n_nodes) - 1) // 2
+    fields = [tests]
+    for tree in range(trees.n_trees):
+        nodes = trees.nodes(tree)
+        inner = is_split[nodes]
+        fields += [(field[tree : tree + 1], _bits(field)) for field in header]
+        fields += [
+            (inner, 1) if scans else (left_splits[nodes][inner], count_bits),
+            (splits[0][nodes][inner], splits[1]),
+            (trees.value[nodes][~inner].ravel(), int(value_bits[tree])),
+        ]
+    constants = {
+        "N_TREES": trees.n_trees,
+        "FIRST_TREE": len(tests[0]) * tests[1],
+        "COUNT_BITS": count_bits,
+        "WIDTH_BITS": width_bits,
+        "SCORE_BITS": score_bits,
+        "SCANS": bool(scans),
+        "WIDTH": trees.value.shape[1],
+        "STRIDE": len(trees.base),
+    }
+    stream = Table("stream", _packed(fields), "Each test's feature, and then the trees.")
+    return part + Part(constants, [stream]) + _sums(program, quantised)
+
+
+def _tests(program: Program, trees: FlatTrees) -> tuple[Part, Fields, Fields]:
+    """Number the distinct (feature, threshold) pairs. Return their fields, and each node's.
+
+    Thresholds whose lower 16 bits are zero come last, and those bits are not stored. The side for
+    NaN is stored with the test if all its splits agree, and otherwise with each split.
+    """
+    nodes = np.flatnonzero(trees.right >= 0)
+    feature = trees.feature[nodes].astype(np.int64)
+    if all(own.is_plain for own in program.features):  # Then tests name the inputs themselves.
+        feature = np.array([own.input for own in program.features])[feature]
+    bits = trees.threshold[nodes].astype(np.float32).view(np.uint32).astype(np.int64)
+    short = bits % (1 << 16) == 0
+    keys = (short.astype(np.int64) << 62) + (feature << 32) + bits
+    _, first, test = np.unique(keys, return_index=True, return_inverse=True)
+    missing_right = ~trees.missing_left[nodes]
+    side_in_test = np.array_equal(missing_right[first][test], missing_right)
+    test_fields = 2 * feature[first] + missing_right[first] if side_in_test else feature[first]
+    split_fields = np.zeros(trees.n_nodes, np.int64)
+    split_fields[nodes] = test if side_in_test else 2 * test + missing_right
+    n_long = np.count_nonzero(~short[first])
+    upper = (bits[first] >> 16).astype(np.uint16)
+    tables = [Table("threshold_upper", upper, "The upper 16 bits of each test's float.")]
+    if n_long:
+        lower = (bits[first][:n_long] % (1 << 16)).astype(np.uint16)
+        tables.append(Table("threshold_lower", lower, "The lower 16, up to the last that has any."))
+    constants = {
+        "N_LONG": n_long,
+        "TEST_BITS": _bits(test_fields),
+        "SPLIT_BITS": _bits(split_fields),
+        "SIDE_IN_TEST": side_in_test,
+    }
+    fields = (test_fields, _bits(test_fields)), (split_fields, _bits(split_fields))
+    return Part(constants, tables), *fields
+
+
+def _sums(program: Program, quantised: Quantised) -> Part:
+    """A classifier's sums count fractions of a step, so that they can start from its base."""
+    trees = quantised.trees
+    shift = 0
+    if program.classes is not None:
+        n_steps = largest_score(trees, trees.base) / quantised.step
+        shift = int(np.log2(LARGEST_SUM / (n_steps + 1)))
+    sums = sum_constants(program, trees.base, quantised.step / 2**shift, np.dtype(np.int32))
+    return sums + Part({"STEP_SHIFT": shift})
+
+
+def _bits(values: Array) -> int:
+    return int(values.max()).bit_length()
+
+
+def _packed(fields: list[Fields]) -> Array:
+    """Join fields lowest bit first. Spare bytes follow, since each read takes four."""
+    runs = [
+        ((values.astype(np.int64)[:, None] >> np.arange(width)) & 1).astype(np.uint8).ravel()
+        for values, width in fields
+    ]
+    return np.pad(np.packbits(np.concatenate(runs), bitorder="little"), (0, 4))

@@ -1,0 +1,99 @@
+"""Put a layout's tables and code together, and count what they take of a device."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import jinja2
+
+from ensprune import __version__
+from ensprune._export.c.fast import fast_tables, tree_depths
+from ensprune._export.c.features import feature_tables
+from ensprune._export.c.program import Program
+from ensprune._export.c.quantise import Quantised
+from ensprune._export.c.small import small_tables
+from ensprune._export.c.tables import Part, literal, quoted
+
+# Upper bounds on the instructions for a Cortex-M4 at -Os, in bytes: of each link with the rest of
+# the small layout, and of the code that comes with each of some tables or constants.
+_LINK_CODE = {
+    "identity": 400,
+    "exp": 540,
+    "vote": 500,
+    "logistic": 590,
+    "mean": 590,
+    "softmax": 730,
+}
+_FURTHER_CODE = {
+    "feature_input": 24,
+    "gap_low": 80,
+    "category_count": 140,
+    "category_keys": 90,
+    "category_sets": 60,
+    "masks": 200,
+    "splits": 750,
+    "nodes": 600,
+}
+_FRAME_BYTES = {"fast": 2048, "small": 384}  # of stack, beside the arrays
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Everything that the templates are filled from."""
+
+    kind: str
+    program: Program
+    part: Part
+    array_bytes: int  # on the stack
+
+    @property
+    def flash_bytes(self) -> int:
+        further = sum(size for name, size in _FURTHER_CODE.items() if name in self.part)
+        return self.part.flash_bytes + _LINK_CODE[self.program.link] + further
+
+    @property
+    def stack_bytes(self) -> int:
+        return int(self.array_bytes) + _FRAME_BYTES[self.kind]
+
+    @property
+    def comparisons(self) -> int:
+        """The most splits that one row can meet, if no path rules out another."""
+        return int(tree_depths(self.program.trees).sum())
+
+    def render(self, name: str, note: str) -> tuple[str, str]:
+        """Return the header, and the source, which begins with the header and so stands alone."""
+        context = {
+            "layout": self,
+            "program": self.program,
+            "part": self.part,
+            "name": name,
+            "NAME": name.upper(),
+            "note": note,
+            "version": __version__,
+        }
+        header = _templates().get_template("header.h").render(context)
+        return header, header + _templates().get_template("model.c").render(context)
+
+
+def fast_layout(program: Program) -> Layout:
+    part, array_bytes = fast_tables(program)
+    return Layout("fast", program, feature_tables(program.features) + part, array_bytes)
+
+
+def small_layout(program: Program, quantised: Quantised) -> Layout:
+    part = small_tables(program, quantised)
+    if not all(feature.is_plain for feature in program.features):
+        part = feature_tables(program.features) + part
+    return Layout("small", program, part, 4 * len(program.trees.base))
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(literal=literal, quoted=quoted)
+    return environment

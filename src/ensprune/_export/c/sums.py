@@ -1,0 +1,51 @@
+"""Leaves are added as 32-bit integers, so that the order of the trees cannot change a sum."""
+
+from typing import Any
+
+import numpy as np
+
+from ensprune._export.c.program import Program
+from ensprune._export.c.tables import Part, Table
+from ensprune._trees import FlatTrees
+from ensprune._utils.arrays import Floats
+
+LARGEST_SUM = 2**30 - 1  # so that the difference of two sums fits too
+_MOST_ERROR = 4e-6  # of a score; for the identity link, of a typical leaf of each tree
+
+
+def largest_score(trees: FlatTrees, base: Floats | None) -> float:
+    """Bound the size of any score, and of any partial sum on the way to it."""
+    sizes = np.abs(trees.value).max(axis=1) * (trees.right < 0)
+    by_tree = np.maximum.reduceat(sizes, trees.starts[:-1])
+    start = 0 if base is None else np.abs(base).max()
+    return float(np.bincount(trees.column, by_tree).max() + start)
+
+
+def leaf_unit(program: Program) -> tuple[float, bool]:
+    """Return the finest power of two that the sums can count in, and whether it is fine enough.
+
+    It is not if a few leaves dwarf the rest, as in regression on a target with wild outliers.
+    """
+    trees = program.trees
+    largest = largest_score(trees, None if program.classes is None else trees.base)
+    room = LARGEST_SUM - trees.n_trees  # Each value may be rounded up.
+    unit = float(2 ** np.ceil(np.log2((largest or 1) / room)))
+    n_added = np.bincount(trees.column).max()
+    scale = 1.0
+    if program.link == "identity" and largest:
+        sizes = np.abs(trees.value[trees.right < 0])
+        scale = n_added * float(np.quantile(sizes[sizes > 0], 0.1))
+    return unit, bool(unit * np.sqrt(n_added / 12) <= _MOST_ERROR * scale)
+
+
+def sum_constants(program: Program, base: Floats, unit: float, dtype: np.dtype[Any]) -> Part:
+    """Say where the sums start, and what they count. A regression adds its base afterwards."""
+    real = np.float32 if dtype == np.int32 else np.float64
+    constants = {"N_SCORES": len(base), "UNIT": real(unit)}
+    if program.classes is None:
+        return Part(constants | {"OFFSET": real(base[0])})
+    if program.link in ("logistic", "softmax"):
+        # Further below the best score than this, a class's odds would underflow.
+        constants["FLOOR"] = -int(min(80 / unit, 2 * LARGEST_SUM))
+    start = np.rint(base / unit).astype(dtype)
+    return Part(constants, [Table("base", start, "The sums before any tree is added.")])

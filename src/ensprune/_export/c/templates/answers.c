@@ -1,0 +1,109 @@
+{% set link = program.link %}
+static inline void start_sums(sum_t *sums)
+{
+    for (int k = 0; k < STRIDE; k++)
+{% if "base" not in part %}
+        sums[k] = 0;
+{% elif c.STRIDE > c.N_SCORES %}
+        sums[k] = k < N_SCORES ? base[k] : 0;
+{% else %}
+        sums[k] = base[k];
+{% endif %}
+}
+
+{% if link in ("exp", "logistic", "softmax") %}
+/* e to the x, for x from -87 to 88: a power of two, times a series for what is left. */
+static inline float exponential(float x)
+{
+    const int32_t biased = (int32_t)(x * 1.44269504f + 127.5f);
+    const float rest = x - (float)(biased - 127) * 0.693147181f;
+{% if layout.kind == "small" %}
+    float series = 1.0f;
+    for (int term = 7; term > 0; term--)
+        series = 1.0f + series * rest / (float)term;
+{% else %}
+    const float square = rest * rest;
+    const float tail = (1 / 24.0f + rest * (1 / 120.0f)) + square * (1 / 720.0f);
+    const float series = (1.0f + rest) + square * ((0.5f + rest * (1 / 6.0f)) + square * tail);
+{% endif %}
+    return series * as_float((uint32_t)biased << 23);
+}
+
+{% endif %}
+/* The link: from the sums of some rows to their {{ "values" if program.classes is none else "probabilities" }}. */
+static inline void apply_link(const sum_t *sums, size_t n_rows, float *out)
+{
+{% if link == "identity" %}
+    for (size_t r = 0; r < n_rows; r++)
+        out[r] = (float)(OFFSET + (score_t)sums[r] * UNIT);
+{% elif link == "exp" %}
+    for (size_t r = 0; r < n_rows; r++) {
+        const float score = (float)(OFFSET + (score_t)sums[r] * UNIT);
+        out[r] = exponential(score < -87.0f ? -87.0f : score > 88.0f ? 88.0f : score);
+    }
+{% elif link == "vote" %}
+    for (size_t r = 0; r < n_rows; r++) {
+        /* The sum is the second class's probability less the first's. */
+        const float lead = (float)((score_t)sums[r] * UNIT);
+        const float second = lead < -1.0f ? 0.0f : lead > 1.0f ? 1.0f : 0.5f + 0.5f * lead;
+        out[2 * r] = 1.0f - second;
+        out[2 * r + 1] = second;
+    }
+{% elif link == "logistic" %}
+    for (size_t r = 0; r < n_rows; r++) {
+        const sum_t low = sums[r] < FLOOR ? FLOOR : sums[r];
+        const sum_t sum = low > -FLOOR ? -FLOOR : low;
+        const float odds = exponential((float)((score_t)sum * UNIT));
+        out[2 * r] = 1.0f / (1.0f + odds);
+        out[2 * r + 1] = odds / (1.0f + odds);
+    }
+{% else %}
+    for (size_t r = 0; r < n_rows; r++) {
+        const sum_t *own = sums + r * STRIDE;
+{% if link == "softmax" %}
+        sum_t best = own[0];
+        for (int k = 1; k < N_SCORES; k++)
+            best = own[k] > best ? own[k] : best;
+        for (int k = 0; k < N_SCORES; k++) {
+            const sum_t behind = own[k] - best < FLOOR ? FLOOR : own[k] - best;
+            out[r * N_SCORES + k] = (float)((score_t)behind * UNIT);
+        }
+{% else %}
+        for (int k = 0; k < N_SCORES; k++)
+            out[r * N_SCORES + k] = (float)(own[k] > 0 ? own[k] : 0);
+{% endif %}
+    }
+{% if link == "softmax" %}
+    for (size_t i = 0; i < n_rows * N_SCORES; i++)
+        out[i] = exponential(out[i]);
+{% endif %}
+    for (size_t r = 0; r < n_rows; r++) {
+        float total = 1e-30f;
+        for (int k = 0; k < N_SCORES; k++)
+            total += out[r * N_SCORES + k];
+        for (int k = 0; k < N_SCORES; k++)
+            out[r * N_SCORES + k] /= total;
+    }
+{% endif %}
+}
+
+{# Whatever follows the link belongs in these two functions, and in Program.answers. Every design
+   of both layouts ends in them. #}
+static inline void write_answers(const sum_t *sums, size_t n_rows, float *out)
+{
+    apply_link(sums, n_rows, out);
+}
+{% if program.classes is not none %}
+
+static inline int choose_class(const sum_t *sums)
+{
+{% if link in ("vote", "logistic") %}
+    return sums[0] > 0;
+{% else %}
+    int best = 0;
+    for (int k = 1; k < N_SCORES; k++)
+        best = sums[k] > sums[best] ? k : best;
+    return best;
+{% endif %}
+}
+{% endif %}

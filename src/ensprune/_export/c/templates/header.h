@@ -1,0 +1,68 @@
+/* {{ name }}: {{ program.trees.n_trees }} trees with {{ program.trees.n_nodes }} nodes, written by ensprune {{ version }} in its {{ layout.kind }} layout.
+{% if note %}
+ * {{ note | wordwrap(95, wrapstring="\n * ") }}
+{% endif %}
+ *
+ * This is C99 and C++. It needs no heap and no libm, and changes no global, so threads and
+ * interrupt handlers may call it at once.
+{% if layout.kind == "fast" %}
+ * Compile it with -O3, and with -march=native or -mavx2 where the processor allows.
+{% else %}
+ * Compile it with -Os. On a Cortex-M4 it then takes at most {{ layout.flash_bytes }} bytes of flash.
+{% endif %}
+ *
+ * A row holds these columns, in this order. Pass NaN for a missing value.
+{% if program.inputs.categories %}
+ * For text, pass the code that is listed here, or -1 for any other text.
+{% endif %}
+{% for j in range(program.inputs.count) if program.inputs.names or program.inputs.categories %}
+ *   [{{ j }}] {{ program.inputs.names[j] | quoted if program.inputs.names else "unnamed" }}
+{% for category in program.inputs.categories.get(j, ()) %}
+ *       {{ loop.index0 }} = {{ category | quoted }}
+{% endfor %}
+{% else %}
+ *   [0] to [{{ program.inputs.count - 1 }}]: unnamed numbers, as the model was trained on them
+{% endfor %}
+{% if program.classes is not none %}
+ *
+ * The classes:
+{% for label in program.classes %}
+ *   [{{ loop.index0 }}] {{ label | quoted }}
+{% endfor %}
+{% endif %}
+ */
+#ifndef ENSPRUNE_{{ name }}_H
+#define ENSPRUNE_{{ name }}_H
+
+#include <stddef.h>
+
+#define {{ NAME }}_N_FEATURES {{ program.inputs.count }}
+#define {{ NAME }}_N_OUTPUTS {{ program.n_outputs }}
+/* The most stack that a call takes, when it is compiled with optimisation. */
+#define {{ NAME }}_STACK_BYTES {{ layout.stack_bytes }}
+{% if program.classes is not none %}
+/* To name a class: static const char *const names[] = {{ NAME }}_CLASS_NAMES; */
+#define {{ NAME }}_CLASS_NAMES {{ "{" }}{{ program.classes | list | map("quoted") | join(", ") }}}
+{% endif %}
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+{% if program.classes is none %}
+/* Read n_rows rows, one after another, and write a value for each. */
+{% else %}
+/* Read n_rows rows, one after another, and write {{ NAME }}_N_OUTPUTS probabilities for each. */
+{% endif %}
+void {{ name }}_predict(const float *rows, size_t n_rows, float *out);
+{% if program.classes is not none %}
+
+/* Return the index of one row's most probable class. A tie goes to the first. */
+int {{ name }}_classify(const float *row);
+{% endif %}
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

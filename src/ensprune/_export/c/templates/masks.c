@@ -1,0 +1,71 @@
+static inline unsigned lowest_bit(uint64_t word)
+{
+#ifdef __GNUC__
+    return (unsigned)__builtin_ctzll(word);
+#else
+    unsigned place = 0;
+    while (!(word >> place & 1))
+        place++;
+    return place;
+#endif
+}
+
+/* Count the thresholds of a feature that a value exceeds. */
+static inline size_t rank_of(float value, uint32_t feature)
+{
+    const float *edge = edges + first_edge[feature];
+    const float *end = edges + first_edge[feature + 1];
+    size_t rank = 0;
+    do {
+#if defined(__AVX2__) && defined(__GNUC__)
+        const __m256 above = _mm256_cmp_ps(_mm256_set1_ps(value), _mm256_loadu_ps(edge), _CMP_GT_OQ);
+        rank += (size_t)__builtin_popcount((unsigned)_mm256_movemask_ps(above));
+#else
+        unsigned count = 0;
+        for (int i = 0; i < 8; i++)
+            count += value > edge[i];
+        rank += count;
+#endif
+        edge += 8;
+    } while (edge < end);
+    return rank;
+}
+
+/* Each leaf is a bit. A feature's rank rules some of them out, and once all features have done so,
+ * one leaf of each tree remains. This follows QuickScorer (Lucchese et al., 2015). */
+static void sum_row(const float *row, sum_t *sums)
+{
+    uint64_t possible[N_WORDS];
+#ifdef __AVX2__
+    __m256i vectors[N_WORDS / 4];
+    for (int v = 0; v < N_WORDS / 4; v++)
+        vectors[v] = _mm256_set1_epi32(-1);
+#else
+    memset(possible, 0xff, sizeof possible);
+#endif
+    for (uint32_t feature = 0; feature < N_USED; feature++) {
+        const uint32_t bits = read_feature(row, feature);
+        const size_t rank = is_missing(bits) ? 0 : 1 + rank_of(as_float(bits), feature);
+        const uint64_t *mask = masks + first_mask[feature] + rank * N_WORDS;
+#ifdef __AVX2__
+        for (int v = 0; v < N_WORDS / 4; v++)
+            vectors[v] = _mm256_and_si256(vectors[v], _mm256_loadu_si256((const __m256i *)mask + v));
+#else
+        for (int w = 0; w < N_WORDS; w++)
+            possible[w] &= mask[w];
+#endif
+    }
+#ifdef __AVX2__
+    for (int v = 0; v < N_WORDS / 4; v++)
+        _mm256_storeu_si256((__m256i *)possible + v, vectors[v]);
+#endif
+    start_sums(sums);
+    for (size_t group = 0; group < STRIDE / WIDTH; group++) {
+        sum_t total[WIDTH];
+        memcpy(total, sums + group, sizeof total);
+        for (size_t w = first_word[group]; w < first_word[group + 1]; w++)
+            for (uint64_t word = possible[w]; word; word &= word - 1)
+                add_leaf(total, 64 * w + lowest_bit(word));
+        memcpy(sums + group, total, sizeof total);
+    }
+}

@@ -1,0 +1,222 @@
+"""Read the steps of a Pipeline, and follow a table's columns through them for an exporter."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn import preprocessing as pre
+from sklearn.compose import ColumnTransformer
+from sklearn.feature_selection import SelectorMixin
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline
+
+from ensprune._adapters.wrappers import shielded, without_warnings
+from ensprune._utils.arrays import Array
+from ensprune._utils.errors import UnsupportedError
+
+ARITHMETIC = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}
+
+_ENCODERS = (pre.OrdinalEncoder, pre.OneHotEncoder, pre.TargetEncoder)
+_SCALERS = (pre.StandardScaler, pre.RobustScaler, pre.MinMaxScaler, pre.MaxAbsScaler)
+
+
+class _Typed(Protocol):
+    @property
+    def is_text(self) -> bool: ...
+
+
+C = TypeVar("C", bound=_Typed)  # a column, as one exporter describes it
+
+
+class _StepError(UnsupportedError):
+    """Names the innermost step that cannot be converted."""
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """A scaler's arithmetic, in its own order and precision."""
+
+    operations: list[tuple[str, Array]]  # a key of ARITHMETIC, and an operand for each column
+    dtype: np.dtype[Any]  # of the rows, before and after each operation
+    inner: np.dtype[Any]  # of the operation itself
+    clip: Array | None = None  # the lowest and highest result
+
+
+class StepWriter(ABC, Generic[C]):
+    """Reduces steps to the few operations that each exporter supplies."""
+
+    target: ClassVar[str]  # the format, for messages
+
+    @abstractmethod
+    def scale(self, columns: list[C], scaling: Scaling) -> list[C]:
+        """Apply a scaler."""
+
+    @abstractmethod
+    def impute(self, column: C, mark: Any, fill: Any, dtype: np.dtype[Any]) -> C:
+        """Put `fill` in place of `mark`, which may be NaN. Numbers come out as `dtype`."""
+
+    @abstractmethod
+    def flag(self, column: C, mark: Any, dtype: np.dtype[Any]) -> C:
+        """Give 1 where the column holds `mark`, and 0 elsewhere."""
+
+    @abstractmethod
+    def encode(self, column: C, keys: list[Any], table: Array, one_hot: bool) -> list[C]:
+        """Give each key its row of `table`. A further row, if any, is for every other value."""
+
+    @abstractmethod
+    def other(self, columns: list[C], step: Any, X: Any, after: Any) -> list[C]:
+        """Convert a step of any other class, which turns X into `after`, or say why not."""
+
+    def add_steps(self, columns: list[C], steps: Iterable[tuple[str, Any]], X: Any) -> list[C]:
+        """Convert named steps in turn. X holds real rows, which show names, widths and types."""
+        for name, step in steps:
+            if step is None or step == "passthrough" or hasattr(step, "fit_resample"):
+                continue
+            while isinstance(step, FrozenEstimator):
+                step = step.estimator
+            try:
+                after = step.transform(shielded(X))
+                columns = self._add_step(columns, step, X, after)
+                X = after
+            except (_StepError, MemoryError):
+                raise
+            except Exception as error:  # Converters and onnxruntime raise classes of their own.
+                reason = str(error).strip().partition("\n")[0].rstrip(".")
+                raise _StepError(
+                    f"The step {name!r} ({type(step).__name__}) cannot be converted to "
+                    f"{self.target}: {reason:.300}. Replace it, or apply it yourself and export "
+                    "what follows it."
+                ) from error
+        return columns
+
+    def _add_step(self, columns: list[C], step: Any, X: Any, after: Any) -> list[C]:
+        kind = type(step)  # A subclass may transform otherwise.
+        if isinstance(step, SelectorMixin):
+            return [columns[j] for j in step.get_support(indices=True)]
+        if kind is Pipeline:
+            return self.add_steps(columns, step.steps, X)
+        if kind is ColumnTransformer:
+            return self._by_column(columns, step, X)
+        if kind is SimpleImputer:
+            return self._imputed(columns, step, precision(after))
+        if kind in _ENCODERS:
+            return self._encoded(columns, step, after)
+        if kind in _SCALERS:
+            return self.scale(columns, _scaling(step, precision(after)))
+        if kind is pre.FunctionTransformer:
+            if step.func is not None:
+                raise UnsupportedError("it runs Python code")
+            return columns
+        return self.other(columns, step, X, after)
+
+    def _by_column(self, columns: list[C], step: Any, X: Any) -> list[C]:
+        result = []
+        for name, part, _ in step.transformers_:
+            positions = list(step._transformer_to_input_indices[name])
+            if part == "drop" or not positions:
+                continue
+            if hasattr(X, "columns") and hasattr(step, "feature_names_in_"):
+                positions = [X.columns.get_loc(step.feature_names_in_[j]) for j in positions]
+            rows = X.iloc[:, positions] if hasattr(X, "iloc") else X[:, positions]
+            made = self.add_steps([columns[j] for j in positions], [(name, part)], rows)
+            if (weight := (step.transformer_weights or {}).get(name)) is not None:
+                double = np.dtype(np.float64)
+                weights = np.full(len(made), float(weight))
+                made = self.scale(made, Scaling([("Mul", weights)], double, double))
+            result += made
+        return result
+
+    def _imputed(self, columns: list[C], step: Any, dtype: np.dtype[Any]) -> list[C]:
+        mark = step.missing_values
+        filled = [
+            self.impute(column, mark, fill, dtype)
+            for column, fill in zip(columns, step.statistics_, strict=True)
+            if not pd.isna(fill) or step.keep_empty_features
+        ]
+        flagged = step.indicator_.features_ if step.add_indicator else []
+        return filled + [self.flag(columns[j], mark, dtype) for j in flagged]
+
+    def _encoded(self, columns: list[C], step: Any, after: Any) -> list[C]:
+        """Ask an encoder what each category becomes, which covers its rare and dropped ones too."""
+        one_hot = isinstance(step, pre.OneHotEncoder)
+        even = [after.shape[1] // len(columns)] * len(columns)
+        widths = step._n_features_outs if one_hot else even
+        ends = np.cumsum(widths)
+        quiet = without_warnings(step)
+        closed = getattr(step, "handle_unknown", None) == "error"
+        result = []
+        for j, (column, width) in enumerate(zip(columns, widths, strict=True)):
+            if width == 0:
+                continue
+            keys = list(step.categories_[j])
+            unseen = [] if closed else [unseen_value(keys, column.is_text)]
+            table = _answers(quiet, j, keys + unseen, slice(ends[j] - width, ends[j]))
+            result += self.encode(column, keys, table, one_hot)
+        return result
+
+
+def _scaling(step: Any, dtype: np.dtype[Any]) -> Scaling:
+    sums: list[tuple[str, Any]]
+    match step:
+        case pre.StandardScaler():
+            sums = [("Sub", step.mean_ if step.with_mean else None), ("Div", step.scale_)]
+        case pre.RobustScaler():
+            sums = [("Sub", step.center_), ("Div", step.scale_)]
+        case pre.MinMaxScaler():
+            sums = [("Mul", step.scale_), ("Add", step.min_)]
+        case _:
+            sums = [("Div", step.scale_)]
+    sums = [(operator, operand) for operator, operand in sums if operand is not None]
+    inner = np.dtype(np.float32 if dtype == np.float32 and _narrows(step, sums) else np.float64)
+    limits = np.array(getattr(step, "feature_range", (-1, 1)), dtype)
+    return Scaling(sums, dtype, inner, limits if getattr(step, "clip", False) else None)
+
+
+def _narrows(step: Any, sums: list[tuple[str, Array]]) -> bool:
+    """Tell whether a scaler rounds its constants to suit float32 rows, which varies by version."""
+    rows = np.random.default_rng(0).normal(size=(64, step.n_features_in_)).astype(np.float32)
+    unclipped = copy.copy(step)
+    unclipped.clip = False
+    vars(unclipped).pop("feature_names_in_", None)  # It would warn that these rows have none.
+    real = dense(unclipped.transform(rows.copy()))
+    for operator, operand in sums:
+        rows = ARITHMETIC[operator](rows, operand.astype(np.float32))
+    return np.array_equal(rows, real, equal_nan=True)
+
+
+def unseen_value(keys: list[Any], is_text: bool) -> Any:
+    """Make up a value that is none of the keys."""
+    known = [key for key in keys if not pd.isna(key)]
+    if is_text or any(isinstance(key, str) for key in known):
+        return max(map(str, known), key=len, default="") + "?"
+    return 2 * abs(max(known, default=0)) + 1
+
+
+def _answers(step: Any, j: int, values: list[Any], outputs: slice) -> Array:
+    """Encode `values` in column j, beside the first category of each other column."""
+    cells = np.empty((len(values), len(step.categories_)), object)
+    cells[:] = [categories[0] for categories in step.categories_]
+    cells[:, j] = values
+    probe = pd.DataFrame(cells, columns=getattr(step, "feature_names_in_", None), dtype=object)
+    numeric = zip(probe.columns, step.categories_, strict=True)
+    probe = probe.astype({name: float for name, known in numeric if known.dtype.kind in "biuf"})
+    answers = step.transform(probe)
+    part = answers.iloc[:, outputs] if hasattr(answers, "iloc") else answers[:, outputs]
+    return dense(part)
+
+
+def dense(X: Any) -> Array:
+    """Return a step's input or output as an array of doubles."""
+    return np.asarray(X.toarray() if sparse.issparse(X) else X, np.float64)
+
+
+def precision(X: Any) -> np.dtype[Any]:
+    """Tell in which precision a step has worked, from its output."""
+    dtypes = X.dtypes if hasattr(X, "dtypes") else [X.dtype]
+    return np.dtype(np.float32 if all(dtype == np.float32 for dtype in dtypes) else np.float64)
