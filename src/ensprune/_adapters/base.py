@@ -13,7 +13,7 @@ from ensprune._utils.errors import EnspruneError, UnsupportedError
 
 if TYPE_CHECKING:
     from ensprune._adapters.family import Family
-    from ensprune._trees import FlatTrees, Rows
+    from ensprune._trees import FlatTrees, Link, Rows
 
 # How a column is read: None for numbers, else the categories of its text, if any are recorded.
 Kind = list[Any] | None
@@ -113,6 +113,10 @@ class Adapter:
         """As `trees`, but also for models that can be read and not written back."""
         return self.trees(model)
 
+    def stub(self, wanted: "Stub") -> Any:
+        """Fit the library's ordinary estimator for one round, so that it can receive any trees."""
+        raise NotImplementedError
+
     def tree_sizes(self, model: Any) -> list[int] | None:
         """List the nodes of each tree that the model itself stores, if it is made of trees."""
         return None
@@ -137,6 +141,18 @@ class Adapter:
         return UnsupportedError(f"{self.title} models with {what} are not supported. {remedy}")
 
 
+class Stub(NamedTuple):
+    """What an estimator must know of its columns and its task. Columns are input positions."""
+
+    X: Any  # made-up rows that hold every category
+    y: Array  # every label, or positive values
+    link: "Link"
+    categorical: list[int]
+    missing: float  # a value that means NaN, or NaN
+    monotone: list[int] | None
+    interactions: list[list[int]] | None
+
+
 class Loss(NamedTuple):
     """An objective's own loss. The parameter is a quantile, or Tweedie's power."""
 
@@ -155,6 +171,8 @@ class Encoding:
     zero_within: Array | None = None  # (columns,) a value no further from 0 than this is 0
     missing_marks: tuple[Array, ...] = ()  # each (columns,): a value that means NaN, or NaN
     order: Array | None = None  # the input position of each encoded column
+    # (columns,) the value that NaN becomes. The model's own `missing_left` agrees with it.
+    missing_as: Array | None = None
     checks_unseen: bool = True  # whether the library's reading of an unseen category is reliable
 
 
@@ -176,6 +194,8 @@ class TreeAdapter(ABC):
     fits_mean: bool = True
     # The trees are averaged, as in a forest, and neither boosted nor refitted together.
     averaged: bool = False
+    ranks: bool = False  # Only the order of its values means anything.
+    own_trees: bool = True  # `trees` are the model itself, and not just a sketch of it
     rounding: float = 1e-13  # the relative error of one of the library's own sums
 
     @abstractmethod
@@ -198,6 +218,34 @@ class TreeAdapter(ABC):
         can receive another library's trees. The link and the width of the values are those of
         `self.trees`, except that "mean" may have become "logistic" (two classes) or "softmax".
         """
+
+    @property
+    def fitted_link(self) -> "Link":
+        """The link of new trees that stand in for the model's."""
+        if self.classes is None:
+            return self.trees.link
+        return "logistic" if len(self.classes) == 2 else "softmax"
+
+    @property
+    def labels(self) -> Array | None:
+        """What a built model calls the classes."""
+        return self.classes
+
+    @property
+    def positions(self) -> Array:
+        """The input position of each encoded column, or -1 for one that is derived."""
+        return np.arange(len(self.monotone))
+
+    def constraints(self, positions: list[int]) -> tuple[Array, list[set[int]] | None]:
+        """Return `monotone` and `interactions` for a table of the inputs at some positions."""
+        same = np.equal.outer(positions, self.positions)
+        groups = [same[:, list(group)].any(axis=1) for group in self.interactions or ()]
+        interactions = [set(np.flatnonzero(group).tolist()) for group in groups]
+        return (same @ self.monotone).astype(np.int8), interactions or None
+
+    def predict(self, rows: "Rows") -> Array:
+        """Return the model's probabilities or values on encoded rows."""
+        return self.trees.predict(rows)
 
     def count_nodes(self, trees: "FlatTrees") -> int:
         """Count the nodes of `build(trees)`, with any one-leaf trees that fill its rounds."""

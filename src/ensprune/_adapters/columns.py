@@ -13,7 +13,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from ensprune._adapters.base import Kind
 from ensprune._adapters.registry import adapter_for
-from ensprune._adapters.wrappers import models_in, unwrap
+from ensprune._adapters.wrappers import models_in, side_by_side, unwrap
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, listing
 
@@ -78,6 +78,12 @@ def column_kinds(model: Any, n_columns: int) -> dict[int, Kind]:
     return kinds
 
 
+def free_text_columns(model: Any, n_columns: int) -> set[int | None]:
+    """Return the input positions that some vectorizer reads as documents."""
+    readers = _readers(model, range(n_columns))
+    return {j for part, origins in readers if hasattr(part, "build_analyzer") for j in origins}
+
+
 def category_columns(model: Any, columns: Sequence[Array]) -> dict[int, list[Any]]:
     """Map the positions that must be pandas categories to those categories.
 
@@ -115,8 +121,7 @@ def _receivers(model: Any) -> Iterator[Any]:
             yield from _receivers(first)
         elif not _passes(parts.final):
             yield parts.final
-            if _is_vote(parts.final):
-                yield from _receivers(list(parts.final.estimators_))
+            yield from _receivers(side_by_side(parts.final))
 
 
 def _readers(model: Any, origins: Origins) -> Iterator[tuple[Any, Origins]]:
@@ -138,18 +143,13 @@ def _readers(model: Any, origins: Origins) -> Iterator[tuple[Any, Origins]]:
                     yield from _readers(part, _chosen(final, columns, reaching))
         elif isinstance(final, FeatureUnion):
             yield from _readers(final.transformer_list, reaching)
-        elif _is_vote(final):
-            yield from _readers(list(final.estimators_), reaching)
+        elif members := side_by_side(final):
+            yield from _readers(members, reaching)
         elif "estimators_features_" in getattr(final, "__dict__", ()):
             for member, columns in zip(final.estimators_, final.estimators_features_, strict=True):
                 yield from _readers(member, [reaching[column] for column in columns])
         else:
             yield final, reaching
-
-
-def _is_vote(model: Any) -> bool:
-    """Voting and Stacking hand X to each member as it is."""
-    return "named_estimators_" in getattr(model, "__dict__", ())
 
 
 def _passes(step: Any) -> bool:

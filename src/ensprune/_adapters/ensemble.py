@@ -189,10 +189,19 @@ def open_ensemble(model: Any, voting: str | None = None) -> Ensemble:
     if voting not in (None, "hard", "soft"):
         raise unknown("voting", voting, ["hard", "soft"])
     wrappers = unwrap(model)
+    if wrappers.threshold or wrappers.transformers:
+        raise UnsupportedError(
+            "Cannot prune a model under a threshold or a transform. Use compress."
+        )
     family = _family_of(wrappers.final)(wrappers.final, voting)
     if family.regression and voting is not None:
         raise InputError(f"voting={voting!r} is for classifiers. Leave it out for a regressor.")
     return Ensemble(model, wrappers, family)
+
+
+def joined(models: Any) -> Any:
+    """Make one model of a list or a dict, with equal weights."""
+    return open_ensemble(models).whole()
 
 
 def _family_of(final: Any) -> type[Family]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ensprune._adapters.registry import BY_SUFFIX, adapter_for
+from ensprune._adapters.registry import BY_SUFFIX, TARGETS, adapter_for
 from ensprune._adapters.wrappers import unwrap
 from ensprune._utils.errors import InputError, listing, require
 
@@ -28,6 +28,14 @@ def load(data: bytes, path: Path) -> Any:
         ) from error
 
 
+def library_for(path: Path | None, model: Any) -> str | None:
+    """Name the library that a model must be converted into, to be saved under such a name."""
+    adapter = None if path is None else BY_SUFFIX.get(path.suffix.lower())
+    if adapter is None or adapter.package not in TARGETS or adapter.defines(unwrap(model).final):
+        return None
+    return adapter.package
+
+
 def bare(model: Any, path: Path) -> Any:
     """Return the booster in `model`, or refuse if a file of it alone would predict otherwise."""
     adapter = BY_SUFFIX[path.suffix.lower()]
@@ -37,6 +45,8 @@ def bare(model: Any, path: Path) -> Any:
         reason = f"this is a {type(parts.final).__name__}"
     elif parts.steps:
         reason = f"would lose the Pipeline's steps {listing(step for step, _ in parts.steps)}"
+    elif parts.threshold or parts.transformers:
+        reason = f"would lose the {'threshold' if parts.threshold else 'transform of the target'}"
     elif classes is not None and not _are_codes(classes):
         reason = f"would turn the labels {listing(classes)} into 0, 1 and so on"
     elif lost := adapter.lost_in_file(parts.final):

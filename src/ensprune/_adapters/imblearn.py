@@ -34,13 +34,17 @@ class ImbalancedLearn(Adapter):
         return families.get(type(model).__name__) if self.defines(model) else None
 
     def trees(self, model: Any) -> TreeAdapter | None:
-        from ensprune._adapters.sklearn.forest_trees import BaggedTrees, ForestTrees
+        from ensprune._adapters.sklearn.forest_trees import (
+            BaggedTrees,
+            ForestTrees,
+            holds_only_trees,
+        )
 
         family = self.family(model)
-        if family is None:
+        if family is None or not holds_only_trees(fitted(model)):
             return None
         reader = ForestTrees if family is BalancedForest else BaggedTrees
-        trees = reader(model, _without_samplers(fitted(model).estimators_))
+        trees = reader(model, _without_samplers(model.estimators_))
         trees.fits_mean = False  # Its probabilities are those of the resampled classes.
         return trees
 

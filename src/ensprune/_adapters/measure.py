@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ensprune._adapters.registry import adapter_for
-from ensprune._adapters.wrappers import models_in, reading_rows, shielded, unwrap
+from ensprune._adapters.wrappers import models_in, reading_rows, shielded, side_by_side, unwrap
 from ensprune._pool.labels import as_labels, encode_known
 from ensprune._utils.errors import InputError
 
@@ -69,7 +69,7 @@ def joint_output(model: Any, X: Any, classes: NDArray[Any] | None) -> NDArray[np
     if classes is None:
         return answer.astype(float).reshape(len(answer))
     output = np.zeros((len(answer), len(classes)))
-    labels = as_labels(model.classes_) if soft else answer
+    labels = as_labels(model.classes_) if soft else answer.reshape(len(answer))
     codes = encode_known(labels[None], as_labels(classes), ["The model"])[0]
     if soft:
         output[:, codes] = answer
@@ -91,6 +91,7 @@ def _members(final: Any) -> list[Any]:
     else:
         stored = getattr(final, "__dict__", {}).get("estimators_", [])
         members = list(stored.ravel() if isinstance(stored, np.ndarray) else stored)
+        members = members or side_by_side(final)
     return list({id(member): member for member in members}.values())
 
 

@@ -18,6 +18,8 @@ ADAPTERS: tuple[Adapter, ...] = (
 )
 _BY_PACKAGE = {adapter.package: adapter for adapter in ADAPTERS}
 BY_SUFFIX = {suffix: adapter for adapter in ADAPTERS for suffix in adapter.suffixes}
+# The libraries that `into` can name: those whose adapters make a stub.
+TARGETS = {name: _BY_PACKAGE[name] for name in ("lightgbm", "xgboost", "sklearn")}
 
 _ANY_OTHER = Adapter()
 

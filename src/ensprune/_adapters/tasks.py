@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from ensprune._adapters.registry import adapter_for, as_estimator
 from ensprune._adapters.wrappers import models_in
 from ensprune._utils.arrays import Array
+from ensprune._utils.errors import InputError, UnsupportedError
 
 
 def is_usable(model: Any) -> bool:
@@ -27,6 +28,28 @@ def is_usable(model: Any) -> bool:
     except NotFittedError:
         return False
     return adapter.is_regressor(model) and getattr(model, "n_outputs_", 1) == 1
+
+
+def check_predictor(model: Any) -> None:
+    """Refuse what cannot be asked for one value, or one class, for each row."""
+    name = type(model).__name__
+    if not hasattr(as_estimator(model), "predict"):
+        raise UnsupportedError(f"A {name} has no predict method. Pass a fitted model.")
+    if isinstance(model, BaseEstimator):
+        try:
+            check_is_fitted(model)
+        except NotFittedError:
+            raise InputError(f"This {name} is not fitted. Call fit first.") from None
+    if not is_usable(model):
+        raise UnsupportedError(
+            f"This {name} is not a classifier or a regressor with one output. For several outputs, "
+            "fit one model for each, as MultiOutputRegressor and MultiOutputClassifier do."
+        )
+    if hasattr(model, "predict_proba") and classes_of(model) is None:
+        raise InputError(
+            f"This {name} has no classes_ attribute. Set it to the label of each column of "
+            "predict_proba, in order."
+        )
 
 
 def classes_of(model: Any) -> Array | None:

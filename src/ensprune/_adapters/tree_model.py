@@ -7,7 +7,15 @@ import numpy as np
 
 from ensprune._adapters.base import TreeAdapter
 from ensprune._adapters.registry import ADAPTERS, adapter_for
-from ensprune._adapters.wrappers import Unwrapped, reading_rows, unwrap
+from ensprune._adapters.tasks import check_predictor
+from ensprune._adapters.wrappers import (
+    Unwrapped,
+    has_several_outputs,
+    models_in,
+    reading_rows,
+    shielded,
+    unwrap,
+)
 from ensprune._trees import FlatTrees, Rows
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import EnspruneError, InputError, UnsupportedError
@@ -45,10 +53,27 @@ class TreeModel:
 
     def output(self, model: Any, X: Any) -> Floats:
         """Ask the parent, or a built model, for (rows, classes) probabilities or (rows,) values."""
+        with reading_rows():
+            return unwrap(model).answer(self._inner_output(model, X))
+
+    def _inner_output(self, model: Any, X: Any) -> Floats:
         parts = unwrap(model)
         with reading_rows():
-            output = self.adapter.output(parts.final, parts.transform(X))
-            return parts.answer(np.asarray(output, float))
+            return np.asarray(self.adapter.output(parts.final, parts.transform(X)), float)
+
+    def check_threshold(self, model: Any, X: Any) -> None:
+        """Refuse a threshold on scores that are not the log odds of the probabilities."""
+        threshold = unwrap(model).threshold
+        if threshold is None or self.classes is None:
+            return
+        proba = self.output(model, X)
+        clear = np.abs(proba[:, threshold.positive] - threshold.level) > 1e-6
+        differs = np.ravel(model.predict(shielded(X))) != self.classes[threshold.codes(proba)]
+        if (differs & clear).any():
+            raise UnsupportedError(
+                "The model's threshold is on a decision_function that is not the log odds of its "
+                "probabilities. Set the threshold with response_method='predict_proba'."
+            )
 
     def likely_misreading(self, X: Any) -> str:
         """Say what may be wrong if the model does no better than a constant on training rows X."""
@@ -61,10 +86,11 @@ class TreeModel:
 
     def verify(self, model: Any, trees: FlatTrees, X: Any, rows: Rows | None = None) -> None:
         """Raise unless `model` predicts on X what `trees` do. `rows` is X, if encoded already."""
-        expected = self.wrappers.answer(trees.predict(self.encode(X) if rows is None else rows))
-        answer = self.output(model, X)
+        expected = trees.predict(self.encode(X) if rows is None else rows)
+        answer = self._inner_output(model, X)
         labels: Any = getattr(unwrap(model).final, "classes_", None)
-        same_labels = labels is None or self.classes is None or np.array_equal(labels, self.classes)
+        own = self.adapter.labels
+        same_labels = labels is None or own is None or np.array_equal(labels, own)
         wrong = np.ones(len(expected), bool)
         if same_labels and answer.shape == expected.shape:
             close = np.abs(answer - expected) <= self._rounding(trees, expected)
@@ -90,6 +116,12 @@ class TreeModel:
         return (in_scores + max(4 * unit, 1e-9)) * (expected if trees.link == "exp" else 1)
 
 
+def readable_trees(wrappers: Unwrapped) -> TreeModel | None:
+    """Read a tree ensemble that can be written back. None means any other kind of model."""
+    trees = adapter_for(wrappers.final).trees(wrappers.final)
+    return None if trees is None else TreeModel(wrappers, trees)
+
+
 def open_trees(model: Any, *, for_export: bool = False) -> TreeModel:
     """Read a fitted tree ensemble, or say why it cannot be read.
 
@@ -100,13 +132,14 @@ def open_trees(model: Any, *, for_export: bool = False) -> TreeModel:
     adapter = adapter_for(final)
     trees = adapter.exportable_trees(final) if for_export else adapter.trees(final)
     if trees is None:
-        prunable = adapter.family(final) and not for_export
         supported = ", ".join(name for one in ADAPTERS for name in one.compressible)
+        advice = "Use compress, which learns one from its answers. " if can_compress(model) else ""
+        if has_several_outputs(final):
+            advice = "Take its `estimators_` one at a time. "
         raise UnsupportedError(
-            f"{type(final).__name__} is not a tree ensemble of a supported class. "
-            f"{'Use prune to drop whole members. ' if prunable else ''}"
-            f"Supported: a fitted, single-output {supported} model, bare or in a Pipeline, a "
-            "search object or a FrozenEstimator."
+            f"{type(final).__name__} is not a tree ensemble of a supported class. {advice}"
+            f"Supported: a fitted, single-output {supported} model, bare or inside Pipelines, "
+            "search objects, FrozenEstimator, thresholds and target transforms."
         )
     return TreeModel(wrappers, trees)
 
@@ -114,7 +147,10 @@ def open_trees(model: Any, *, for_export: bool = False) -> TreeModel:
 def can_compress(model: Any) -> bool:
     """Whether advice to use compress would lead anywhere."""
     try:
-        open_trees(model)
+        for one in models_in(model):
+            wrappers = unwrap(one)
+            if readable_trees(wrappers) is None:
+                check_predictor(wrappers.final)
     except EnspruneError:
         return False
     return True

@@ -1,4 +1,4 @@
-"""See through Pipelines, search objects and FrozenEstimator, and put them back on.
+"""See through Pipelines, thresholds, target transforms and the like, and put them back on.
 
 A wrapper has two stages: it may change the rows on their way in, and the answers on their way out.
 """
@@ -7,19 +7,48 @@ import copy
 import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from sklearn.base import BaseEstimator
+import numpy as np
+from scipy.special import expit
+from sklearn.base import BaseEstimator, clone
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.model_selection._search import BaseSearchCV
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils import get_tags
 
-from ensprune._utils.arrays import Floats
+from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import EnspruneError, InputError
+
+_ONE_FOR_EACH = (OneVsRestClassifier, MultiOutputClassifier, MultiOutputRegressor)
+
+
+class Threshold(NamedTuple):
+    """One of two classes is predicted where its probability is at least `level`."""
+
+    positive: int  # its column among the probabilities
+    level: float
+
+    def codes(self, proba: Floats) -> Array:
+        """Return the column of the class that each row is given."""
+        return np.where(proba[:, self.positive] >= self.level, self.positive, 1 - self.positive)
+
+    def flagging(self, share: float, proba: Floats, weights: Floats) -> "Threshold":
+        """Move the level no further than it takes to flag a share of some rows, or near it."""
+        values, group = np.unique(proba[:, self.positive], return_inverse=True)
+        flagged = 1 - np.append(0, np.cumsum(np.bincount(group, weights))) / weights.sum()
+        first = int(np.abs(flagged - share).argmin())
+        if np.searchsorted(values, self.level) == first:
+            return self
+        edges = np.concatenate([[0], values, [1]])
+        return self._replace(level=float(edges[first] + edges[first + 1]) / 2)
 
 
 @dataclass(frozen=True)
@@ -29,15 +58,23 @@ class Layer:
     wrapper: Any
     inner: Any
     steps: tuple[tuple[str, Any], ...] = ()  # the named steps that rows meet on the way in
-
-    def answer(self, output: Floats) -> Floats:
-        """Turn the inner model's probabilities or values into the wrapper's."""
-        return output
+    transformer: Any = None  # of the target, which the answers meet backwards on the way out
+    threshold: Threshold | None = None
 
     def around(self, replacement: Any) -> Any:
         """Copy the wrapper, with another model inside."""
         # Told that it has copied `inner` already, deepcopy puts the replacement in its place.
-        return copy.deepcopy(self.wrapper, {id(self.inner): replacement})
+        copies = {id(self.inner): replacement}
+        if self.transformer is not None or self.threshold is not None:
+            # The template that it was fitted from may hold a whole fitted model too.
+            template = getattr(self.wrapper, "estimator" if self.threshold else "regressor")
+            if template is not None:
+                copies.setdefault(id(template), clone(replacement))
+        wrapper = copy.deepcopy(self.wrapper, copies)
+        if self.threshold is not None:
+            name = "threshold" if type(wrapper) is FixedThresholdClassifier else "best_threshold_"
+            vars(wrapper).update({name: self.threshold.level}, response_method="predict_proba")
+        return wrapper
 
 
 @dataclass(frozen=True)
@@ -61,17 +98,49 @@ class Unwrapped:
                     X = step.transform(X)
         return X
 
+    @property
+    def transformers(self) -> list[Any]:
+        """The fitted transformers of the target, in the order that y meets them."""
+        return [layer.transformer for layer in self.layers if layer.transformer is not None]
+
+    @property
+    def threshold(self) -> Threshold | None:
+        """The rule by which the model decides, unless it takes the most probable class."""
+        return next((layer.threshold for layer in self.layers if layer.threshold), None)
+
     def answer(self, output: Floats) -> Floats:
         """Turn the final estimator's probabilities or values into the model's."""
-        for layer in reversed(self.layers):
-            output = layer.answer(output)
+        for transformer in reversed(self.transformers):
+            output = _transformed(transformer.inverse_transform, output)
         return output
+
+    def target(self, y: Floats) -> Floats:
+        """Return y as the final estimator was given it."""
+        for transformer in self.transformers:
+            with np.errstate(all="ignore"):
+                y = _transformed(transformer.transform, y)
+            if not np.isfinite(y).all():
+                raise InputError(
+                    "y holds values for which the model's transform of the target is undefined. "
+                    "Give y in its own units, as it was given to fit."
+                )
+        return y
+
+    def with_threshold(self, threshold: Threshold) -> "Unwrapped":
+        """Move the threshold, if there is one."""
+        moved = (replace(one, threshold=one.threshold and threshold) for one in self.layers)
+        return Unwrapped(self.final, tuple(moved))
 
     def wrap(self, replacement: Any) -> Any:
         """Put copies of the layers around `replacement`. A search object is not put back."""
         for layer in reversed(self.layers):
             replacement = layer.around(replacement)
         return replacement
+
+    def with_step(self, name: str, step: Any) -> "Unwrapped":
+        """Add a fitted step, just before the final estimator."""
+        pipeline = Pipeline([(name, step), ("model", BaseEstimator())])
+        return Unwrapped(self.final, (*self.layers, _pipeline_layer(pipeline)))
 
     def resampling_steps(self) -> list[str]:
         """Name the steps that added or dropped rows during fit."""
@@ -97,6 +166,13 @@ def unwrap(model: Any) -> Unwrapped:
         elif isinstance(model, Pipeline) and model.steps:
             layers.append(_pipeline_layer(model))
             model = layers[-1].inner
+        elif type(model) is TransformedTargetRegressor and hasattr(model, "regressor_"):
+            layers.append(Layer(model, model.regressor_, transformer=model.transformer_))
+            model = model.regressor_
+        elif threshold := _threshold_of(model):
+            inner = getattr(model, "estimator_", model.estimator)
+            layers.append(Layer(model, inner, threshold=threshold))
+            model = inner
         elif isinstance(model, BaseSearchCV):
             if not hasattr(model, "best_estimator_"):
                 raise InputError(
@@ -108,6 +184,30 @@ def unwrap(model: Any) -> Unwrapped:
             model = model.estimator_  # A fitted PrunedClassifier or PrunedRegressor.
         else:
             return Unwrapped(model, tuple(layers))
+
+
+def _threshold_of(model: Any) -> Threshold | None:
+    """Read a fitted threshold over a model with probabilities. Scores are taken as log odds."""
+    fixed = type(model) is FixedThresholdClassifier
+    if not fixed and not (
+        type(model) is TunedThresholdClassifierCV and hasattr(model, "estimator_")
+    ):
+        return None
+    inner = getattr(model, "estimator_", model.estimator)
+    if not hasattr(inner, "predict_proba") or len(getattr(inner, "classes_", ())) != 2:
+        return None
+    label = model.pos_label if fixed else model._curve_scorer._get_pos_label()
+    positive = int(label is None or inner.classes_[1] == label)
+    level = model.threshold if fixed else model.best_threshold_
+    if level == "auto":
+        return Threshold(positive, 0.5)
+    on_scores = model.response_method == "decision_function"
+    return Threshold(positive, float(expit(level) if on_scores else level))
+
+
+def _transformed(function: Any, values: Floats) -> Floats:
+    """Apply a transformer, which takes a table, to one column or to several."""
+    return np.asarray(function(values.reshape(len(values), -1)), float).reshape(values.shape)
 
 
 def unwrap_unfitted(estimator: Any) -> Unwrapped:
@@ -132,6 +232,22 @@ def models_in(model: Any) -> list[Any]:
     if not isinstance(model, list | tuple):
         return [model]
     return [item[1] if isinstance(item, tuple) and len(item) == 2 else item for item in model]
+
+
+def side_by_side(model: Any) -> list[Any]:
+    """Return the fitted models that are each handed X as it is, as by a vote or a calibrator."""
+    state = getattr(model, "__dict__", {})
+    if "calibrated_classifiers_" in state:
+        return [pair.estimator for pair in model.calibrated_classifiers_]
+    shares_rows = "named_estimators_" in state or isinstance(model, _ONE_FOR_EACH)
+    return list(state.get("estimators_", ())) if shares_rows else []
+
+
+def has_several_outputs(model: Any) -> bool:
+    """Whether this is a fitted wrapper that holds one model for each column of y."""
+    if type(model) is OneVsRestClassifier:
+        return bool(getattr(model, "multilabel_", False))
+    return type(model) in _ONE_FOR_EACH and hasattr(model, "estimators_")
 
 
 def shielded(X: Any) -> Any:

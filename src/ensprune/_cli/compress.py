@@ -45,20 +45,28 @@ def compress(
             help="Answer as the model does, whatever the labels say. The files need no labels.",
         ),
     ] = False,
+    into: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LIBRARY",
+            help="lightgbm, xgboost or sklearn. An output such as .txt or .json implies it.",
+        ),
+    ] = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = -1,
     trust: options.Trust = None,
     reading: options.Reading,
     as_json: options.Json = False,
 ) -> None:
-    """Replace a forest or a booster with a much smaller one.
+    """Replace a model with a small ensemble of trees.
 
     DATA holds the rows that the model was trained on. Give --max-nodes, --max-bytes, or
     --tolerance with --validation.
     """
+    from ensprune._adapters.files import library_for
     from ensprune._cli import outcome
     from ensprune._compress.budget import Budget
-    from ensprune._compress.compress import check_test_rows
+    from ensprune._compress.compress import preview
     from ensprune._io.matching import read_rows, read_unlabelled_rows
     from ensprune._io.models import load_fitted
     from ensprune._io.output import check_outputs
@@ -84,9 +92,8 @@ def compress(
     X, y, sample_weight = training
     validation_rows = None if validation is None else held_out(validation)
     test_rows = None if test is None else held_out(test)
-    if test_rows is not None:
-        check_test_rows(parent, training, validation_rows, test_rows)
-    destination.check(parent, X)
+    into = into or library_for(output, parent)
+    destination.check(preview(parent, into, training, validation_rows, test_rows), X)
 
     result = ep.compress(
         parent,
@@ -98,6 +105,7 @@ def compress(
         validation=validation_rows,
         metric=metric,
         sample_weight=sample_weight,
+        into=into,
         random_state=seed,
         n_jobs=jobs,
         progress=True,

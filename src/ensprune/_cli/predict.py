@@ -1,7 +1,7 @@
 """`ensprune predict`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from ensprune._cli import options
 from ensprune._cli.failures import blaming
@@ -25,6 +25,7 @@ def predict(
     """Predict each row of a table, which may hold the target."""
     import numpy as np
 
+    from ensprune._adapters.ensemble import joined
     from ensprune._adapters.registry import as_estimator
     from ensprune._adapters.tasks import classes_of
     from ensprune._cli.outcome import deliver
@@ -38,7 +39,7 @@ def predict(
         check_output(output, [model, data])
         check_table_path(output)
     loaded = load_fitted(model, trust)
-    fitted = _joined(loaded) if isinstance(loaded, list | tuple | dict) else as_estimator(loaded)
+    fitted = joined(loaded) if isinstance(loaded, list | tuple | dict) else as_estimator(loaded)
     if proba and not hasattr(fitted, "predict_proba"):
         raise InputError(f"The model in {model} gives no probabilities. Leave out --proba.")
     table = read_table(data, reading)
@@ -50,11 +51,3 @@ def predict(
     summary = deliver(Predicted(labels, probabilities, classes_of(fitted)), output, as_json)
     if as_json:
         print_json(**summary)
-
-
-def _joined(models: Any) -> Any:
-    """Make one model of a list or a dict, with equal weights."""
-    from ensprune._adapters import open_ensemble
-    from ensprune._pool.selection import Selection
-
-    return open_ensemble(models).subset(Selection(list(range(len(models)))))

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
-from ensprune._adapters.tree_model import open_trees
 from ensprune._compress.budget import Budget, stored_nodes
+from ensprune._compress.job import open_job
 from ensprune._compress.report import Record, compression_report
 from ensprune._compress.rows import read_rows, read_test_rows
 from ensprune._compress.run import Run
 from ensprune._evaluate.budgets import check_report, warn_if_missed, warn_of_percent
 from ensprune._evaluate.metrics import MetricLike
-from ensprune._utils.errors import recording_warnings
+from ensprune._utils.errors import muted_warnings, recording_warnings
 from ensprune._utils.parameters import as_seed
 from ensprune._utils.threads import check_jobs
 
@@ -73,18 +73,18 @@ def compress(
     validation: Any = None,
     metric: MetricLike = None,
     sample_weight: ArrayLike | None = None,
+    into: str | None = None,
     random_state: int | None = 0,
     n_jobs: int | None = None,
     progress: bool = False,
 ) -> CompressResult:
-    """Replace a fitted tree ensemble with the best small one that can be learned from it.
+    """Replace a fitted model with the best small tree ensemble that can be learned from it.
 
     Parameters
     ----------
     model : estimator or Booster
-        A fitted forest, Bagging of trees, GradientBoosting, HistGradientBoosting, XGBoost or
-        LightGBM model: bare, or in a Pipeline, a search object or a FrozenEstimator. It is left as
-        it is.
+        Any fitted classifier or regressor, or a list or dict of them: bare, or inside Pipelines,
+        search objects, calibrators, thresholds and target transforms. It is left as it is.
     X : array-like
         The rows that the model was trained on, in the form that its `predict` takes.
     y : array-like, optional
@@ -106,6 +106,9 @@ def compress(
         As in `select`. It judges the tolerance and heads the report, and does not steer the fit.
     sample_weight : array-like of shape (rows,), optional
         How much each training row counts. Rows of zero weight take no part.
+    into : {"lightgbm", "xgboost", "sklearn"}, optional
+        Return that library's ordinary estimator, which for "sklearn" is HistGradientBoosting. The
+        limits count the result.
     random_state : int, default=0
         The seed. None is the same as 0.
     n_jobs : int, optional
@@ -116,10 +119,11 @@ def compress(
     Returns
     -------
     CompressResult
-        Its `model` is checked against the fitted trees on X, and has the parent's class, with
-        two exceptions. A search object gives way to its best estimator. A forest or Bagging
-        classifier comes back inside a StackingClassifier. A parent that is within the limits, or
-        that no smaller model matches within the tolerance, comes back as a copy.
+        Its `model` is checked against the fitted trees on X. Without `into`, a tree ensemble keeps
+        its class, except that a forest or Bagging classifier comes back inside a
+        StackingClassifier, and any other model becomes HistGradientBoosting. A parent that is
+        within the limits, or that no smaller model matches within the tolerance, comes back as a
+        copy.
 
     Raises
     ------
@@ -146,6 +150,7 @@ def compress(
             validation=validation,
             metric=metric,
             sample_weight=sample_weight,
+            into=into,
             seed=as_seed(random_state),
             n_jobs=n_jobs,
             progress=progress,
@@ -160,8 +165,7 @@ def result_of(run: Run, budget: Budget, earlier_warnings: Sequence[str] = ()) ->
         outcome = run.serve(budget)
         warn_if_missed(outcome.tolerance_met, budget.tolerance, run.metric)
     record = Record(
-        parent=run.parent,
-        writer=run.writer,
+        job=run.job,
         outcome=outcome,
         metric=run.metric,
         objective_metric=run.objective_metric,
@@ -175,15 +179,23 @@ def result_of(run: Run, budget: Budget, earlier_warnings: Sequence[str] = ()) ->
     return CompressResult(outcome.model, stored_nodes(outcome.model), outcome.tolerance_met, record)
 
 
-def check_test_rows(
-    model: Any, training: tuple[Any, ...], validation: tuple[Any, ...] | None, test: tuple[Any, ...]
-) -> None:
-    """Refuse, before the work, test rows that the report would refuse after it.
+def preview(
+    model: Any,
+    into: str | None,
+    training: tuple[Any, ...],
+    validation: tuple[Any, ...] | None,
+    test: tuple[Any, ...] | None,
+) -> Any:
+    """Return a model of the kind that will come back, so that a caller can check it beforehand.
 
-    Each set of rows is (X, y, weights).
+    Test rows that the report would refuse after the work are refused now. Each set of rows is
+    (X, y, weights).
     """
-    parent = open_trees(model)
-    used = [read_rows(parent, "training", *training).hashes]
-    if validation is not None:
-        used.append(read_rows(parent, "validation", *validation).hashes)
-    read_test_rows(parent, used, *test)
+    with muted_warnings():  # compress gives them
+        job = open_job(model, training[0], into)
+        if test is not None:
+            used = [read_rows(job, "training", *training).hashes]
+            if validation is not None:
+                used.append(read_rows(job, "validation", *validation).hashes)
+            read_test_rows(job, used, *test)
+    return job.whole if job.writer is job.parent else job.writer.build(job.writer.trees)

@@ -26,7 +26,7 @@ class Form:
     def loss(self) -> Loss:
         if self.link in ("identity", "exp"):
             return "squared"
-        return "logistic" if self.link == "logistic" else "softmax"
+        return "logistic" if self.link in ("logistic", "sigmoid") else "softmax"
 
 
 @dataclass(frozen=True, eq=False)

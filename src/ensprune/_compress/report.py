@@ -4,8 +4,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ensprune._adapters.tree_model import TreeModel
 from ensprune._compress.budget import stored_nodes
+from ensprune._compress.job import Job
 from ensprune._compress.rows import GivenRows, read_test_rows
 from ensprune._compress.run import Outcome
 from ensprune._evaluate.metrics import Metric, get_metric
@@ -25,8 +25,7 @@ _AGAINST_PARENT = {"accuracy": "agreement", "r2": "r2_against_whole"}
 class Record:
     """What a report needs of a run. The training rows and the mixed rows are not in it."""
 
-    parent: TreeModel
-    writer: TreeModel
+    job: Job
     outcome: Outcome
     metric: Metric
     objective_metric: str | None
@@ -39,8 +38,8 @@ class Record:
 
     @property
     def unchanged(self) -> bool:
-        """Whether the result is a copy of the parent."""
-        return self.outcome.trees is self.parent.trees
+        """Whether the result is a copy of the parent, or an exact conversion of it."""
+        return self.outcome.chosen is None
 
     def metric_on(self, rows: GivenRows) -> Metric:
         """The metric, renamed if there are no labels and the parent's answers stand in for them."""
@@ -51,11 +50,10 @@ class Record:
 
 def compression_report(record: Record, X: Any, y: Any, sample_weight: Any) -> Report:
     """Compare the result with its parent: in size and speed and, if X is given, on those rows."""
-    parent = record.parent
+    job = record.job
     with recording_warnings() as raised:
-        test = None if X is None else read_test_rows(parent, record.used, X, y, sample_weight)
-    whole = parent.wrappers.wrap(parent.wrappers.final)
-    costs = measure_costs([whole, record.outcome.model], record.sample)
+        test = None if X is None else read_test_rows(job, record.used, X, y, sample_weight)
+    costs = measure_costs([job.whole, record.outcome.model], record.sample)
     allowed = record.tolerance
     curve = _curve(record, test or record.validation)
     found = Findings(
@@ -70,17 +68,17 @@ def compression_report(record: Record, X: Any, y: Any, sample_weight: Any) -> Re
     )
     if test is None:
         return Report(found)
-    before = Predicted(parent.output(whole, X)[test.positions])
+    before = test.parent
     after = before
     if not record.unchanged:
-        after = Predicted(record.writer.output(record.outcome.model, X)[test.positions])
+        after = job.ask_result(record.outcome.model, X, test.positions)
     return Report(_with_scores(found, record, test, before, after))
 
 
 def _with_scores(
     found: Findings, record: Record, test: GivenRows, before: Predicted, after: Predicted
 ) -> Findings:
-    rows = Rows("test", test.truth(before.output), record.parent.classes, test.weights)
+    rows = Rows("test", test.truth, record.job.classes, test.weights)
     also = []
     if record.objective_metric:
         with suppress(InputError):  # a deviance is undefined on some targets
@@ -123,14 +121,13 @@ def _curve(record: Record, rows: GivenRows | None) -> SizeCurve | None:
     outcome = record.outcome
     if rows is None or not outcome.path:
         return None
-    parent = record.parent.trees.predict(rows.rows)
     metric = record.metric_on(rows)
-    jackknife = Jackknife(metric, rows.truth(parent), rows.weights)
+    jackknife = Jackknife(metric, rows.truth, rows.weights)
     chosen = stored_nodes(outcome.model)
-    by_size = {record.writer.count_nodes(trees): trees for trees in outcome.path}
-    by_size[chosen] = outcome.trees
-    sizes = sorted(by_size)
-    outputs = (by_size[size].predict(rows.rows) for size in sizes)
+    answers = {model.n_nodes: model.predict(rows.rows) for model in outcome.path}
+    answers[chosen] = outcome.chosen.predict(rows.rows) if outcome.chosen else rows.parent
+    sizes = sorted(answers)
+    outputs = (answers[size].seen_by(metric) for size in sizes)
     points = [jackknife.score(jackknife.replicates(output)) for output in outputs]
     chose = rows is record.validation and record.tolerance is not None
     return SizeCurve(
@@ -139,7 +136,7 @@ def _curve(record: Record, rows: GivenRows | None) -> SizeCurve | None:
         scores=[point.value for point in points],
         low=[point.low for point in points],
         high=[point.high for point in points],
-        whole=float(jackknife.replicates(parent)[0]),
+        whole=float(jackknife.replicates(rows.parent.seen_by(metric))[0]),
         chosen=chosen,
         unit="nodes",
         source=f"On the {rows.hashes.role} rows" + (", which chose the size" if chose else ""),

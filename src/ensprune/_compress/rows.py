@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ensprune._adapters.tree_model import TreeModel
-from ensprune._evaluate.metrics import get_metric, winners
+from ensprune._compress.job import Job
+from ensprune._evaluate.metrics import get_metric
 from ensprune._evaluate.overlap import RowHashes, check_apart
 from ensprune._pool import validation
 from ensprune._pool.labels import encode_known
+from ensprune._report.estimates import Predicted
 from ensprune._trees import Rows
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import InputError, warn
@@ -29,23 +30,30 @@ class GivenRows:
     weights: Floats
     positions: Array  # among the rows given
     hashes: RowHashes
+    asked: Predicted | None  # the parent's answers, except on the training rows
 
-    def truth(self, parent: Floats) -> Array:
-        """Return the labels or, if there are none, what the parent predicts."""
+    @property
+    def parent(self) -> Predicted:
+        """The parent's answers on validation or test rows."""
+        assert self.asked is not None
+        return self.asked
+
+    @property
+    def truth(self) -> Array:
+        """The labels or, if there are none, what the parent predicts."""
         if self.y is not None:
             return self.y
-        return parent if parent.ndim == 1 else winners(parent)
+        return self.parent.output if self.parent.output.ndim == 1 else self.parent.codes()
 
 
-def read_rows(
-    parent: TreeModel, role: str, X: Any, y: Any = None, sample_weight: Any = None
-) -> GivenRows:
+def read_rows(job: Job, role: str, X: Any, y: Any = None, sample_weight: Any = None) -> GivenRows:
     """Check and encode the "training", "validation" or "test" rows."""
     prefix = "" if role == "training" else f"The {role} "
-    if parent.classes is not None:
-        check_classes(len(parent.classes))
-    truth = None if y is None else _read_labels(y, parent.classes, f"{prefix}y")
-    rows = parent.encode(X)
+    if job.classes is not None:
+        check_classes(len(job.classes))
+    unlabelled = y is None or job.parent.adapter.ranks  # A ranker's scores do not estimate y.
+    truth = None if unlabelled else _read_labels(y, job.classes, f"{prefix}y")
+    rows = job.writer.encode(X)
     if truth is not None and len(rows) != len(truth):
         raise InputError(f"{prefix}X has {len(rows)} rows, but y has {len(truth)}. Give one a row.")
     if not len(rows):
@@ -59,6 +67,7 @@ def read_rows(
         weights=weights[kept],
         positions=kept,
         hashes=RowHashes.of(role, X, truth, weights),
+        asked=None if role == "training" else job.ask_parent(X, kept),
     )
 
 
@@ -71,7 +80,7 @@ def _read_labels(y: Any, classes: Array | None, name: str) -> Array:
     return values
 
 
-def read_validation_rows(parent: TreeModel, given: Any, training: GivenRows) -> GivenRows:
+def read_validation_rows(job: Job, given: Any, training: GivenRows) -> GivenRows:
     """Read (X, y) or (X, y, weights). Where the parent is only imitated, X alone will do."""
     parts = given if isinstance(given, tuple | list) and 1 <= len(given) <= 3 else (given,)
     if training.y is not None and (len(parts) == 1 or parts[1] is None):
@@ -79,7 +88,7 @@ def read_validation_rows(parent: TreeModel, given: Any, training: GivenRows) -> 
             "validation must be (X, y) or (X, y, weights), of held-out rows. It can do without "
             "labels only where the parent is imitated, with y=None."
         )
-    rows = read_rows(parent, "validation", *parts)
+    rows = read_rows(job, "validation", *parts)
     check_apart(rows.hashes, training.hashes)
     if len(rows.weights) < _FEW_ROWS:
         warn(
@@ -90,23 +99,24 @@ def read_validation_rows(parent: TreeModel, given: Any, training: GivenRows) -> 
 
 
 def read_test_rows(
-    parent: TreeModel, used: list[RowHashes], X: Any, y: Any, sample_weight: Any
+    job: Job, used: list[RowHashes], X: Any, y: Any, sample_weight: Any
 ) -> GivenRows:
     """Check and encode test rows, which must be none of those used."""
-    test = read_rows(parent, "test", X, y, sample_weight)
+    test = read_rows(job, "test", X, y, sample_weight)
     for hashes in used:
         check_apart(test.hashes, hashes)
     return test
 
 
-def warn_if_misread(parent: TreeModel, training: GivenRows, X: Any) -> None:
+def warn_if_misread(job: Job, training: GivenRows, X: Any) -> None:
     """A model that does no better than a constant on its training rows is reading them wrongly."""
+    parent = job.parent
     if training.y is None or not np.ptp(training.y) or not (parent.trees.right >= 0).any():
         return
     some = slice(None, None, -(-len(training.y) // _CHECKED_ROWS))
     y = training.y[some]
     weights = training.weights[some]
-    output = parent.trees.predict(training.rows[some])
+    output = parent.wrappers.answer(parent.adapter.predict(training.rows[some]))
     beats_constant = _beats_mean if parent.classes is None else _beats_prior
     if np.ptp(y) and not beats_constant(y, output, weights):
         warn(

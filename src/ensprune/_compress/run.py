@@ -10,31 +10,35 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ensprune._adapters.base import Loss
-from ensprune._adapters.measure import first_rows
-from ensprune._adapters.tree_model import open_trees
-from ensprune._adapters.wrappers import shielded
+from ensprune._adapters.measure import first_rows, n_nodes
+from ensprune._adapters.wrappers import shielded, unwrap
 from ensprune._compress.budget import Budget, stored_nodes
+from ensprune._compress.job import Candidate, open_job
 from ensprune._compress.labelling import Parent, make_problem
+from ensprune._compress.operating_point import OperatingPoint
 from ensprune._compress.path import Path
 from ensprune._compress.problem import Form, Problem
 from ensprune._compress.rows import read_rows, read_validation_rows, warn_if_misread
 from ensprune._compress.tolerance import Judge
-from ensprune._evaluate.metrics import Metric, MetricLike, get_metric
-from ensprune._trees import FlatTrees
+from ensprune._evaluate.metrics import RANK_AGREEMENT, Metric, MetricLike, get_metric
+from ensprune._trees import FlatTrees, Rows
+from ensprune._trees.assemble import with_one_value_a_leaf
+from ensprune._utils.arrays import Floats
 from ensprune._utils.errors import InputError, warn
 from ensprune._utils.progress import track
 from ensprune._utils.threads import LIBRARY_CALLS, Workers
 
 _SAMPLE_ROWS = 1000
+_MOST_NODES = 30_000  # where only a tolerance is given, and the parent has no nodes to count
 
 
 class Outcome(NamedTuple):
-    """A verified model and its trees, with the models that were made on the way, if any."""
+    """A verified model, with the models that were made on the way, if any."""
 
     model: Any
-    trees: FlatTrees
+    chosen: Candidate | None  # None if the model is the whole parent
     tolerance_met: bool | None
-    path: list[FlatTrees]
+    path: list[Candidate]
 
 
 class Run:
@@ -49,6 +53,7 @@ class Run:
         validation: Any = None,
         metric: MetricLike = None,
         sample_weight: Any = None,
+        into: str | None = None,
         seed: int = 0,
         n_jobs: int | None = None,
         progress: bool = False,
@@ -59,36 +64,36 @@ class Run:
         self._progress = progress
         self._default_metric = metric is None
         with LIBRARY_CALLS:
-            self.parent = parent = open_trees(model)
-            if parent.classes is not None and len(parent.classes) < 2:
-                raise InputError("The model knows only one class. Train it on rows of two or more.")
-            self.writer = parent
-            self.training = read_rows(parent, "training", X, y, sample_weight)
+            self.job = job = open_job(model, X, into)
+            self.parent = job.parent
+            self.writer = job.writer
+            self.training = read_rows(job, "training", X, y, sample_weight)
             self.validation = None
             if validation is not None:
-                self.validation = read_validation_rows(parent, validation, self.training)
+                self.validation = read_validation_rows(job, validation, self.training)
             self.metric = self._read_metric(metric)
             self._judge = self._make_judge()
             self.sample = shielded(first_rows(X, _SAMPLE_ROWS))
-            parent.verify(model, parent.trees, self.sample)
-            warn_if_misread(parent, self.training, X)
+            if self.parent.adapter.own_trees:
+                self.parent.verify(job.whole, self.parent.trees, self.sample)
+            self.parent.check_threshold(job.whole, self.sample)
+            warn_if_misread(job, self.training, X)
 
     @cached_property
     def problem(self) -> Problem:
         """The rows that every model of this run is fitted to."""
         adapter = self.parent.adapter
-        trees = adapter.trees
+        wrappers = self.parent.wrappers
         # Class weights, resampling and quantiles depart from y's mean on purpose.
-        departs = not adapter.fits_mean or self.parent.wrappers.resampling_steps()
-        y = None if departs or trees.link == "exp" else self.training.y
-        trees = trees if y is None else adapter.enough_trees()
-        answer = trees.scores if adapter.classes is None else trees.predict
+        departs = not adapter.fits_mean or wrappers.resampling_steps()
+        y = None if departs or adapter.fitted_link in ("exp", "sigmoid") else self.training.y
+        trees = adapter.trees if y is None else adapter.enough_trees()
         with Workers(self._n_jobs) as workers:
             return make_problem(
-                Parent(answer, trees, adapter.averaged),
+                Parent(partial(self._answer, trees), trees, adapter.averaged),
                 self._form,
                 self.training.rows,
-                y,
+                None if y is None else wrappers.target(y),
                 self.training.weights,
                 np.random.default_rng([self._seed, 0]),
                 workers,
@@ -97,25 +102,42 @@ class Run:
 
     def serve(self, budget: Budget) -> Outcome:
         """Return the model that a budget asks for."""
-        whole = self._copy_within(budget)
+        whole = self._whole_within(budget)
         if whole is not None and budget.tolerance is None:
-            return Outcome(whole, self.parent.trees, None, [])
+            return Outcome(whole, None, None, [])
+        limited = budget != Budget(tolerance=budget.tolerance)
         if whole is not None:  # A smaller model must be smaller than this one.
             budget = replace(budget, max_nodes=max(stored_nodes(whole) - 1, self._fewest_nodes))
-        replace(budget, max_bytes=None).check_possible(self.writer, self._constant)
+        elif not limited:
+            most = n_nodes(self.job.whole) or _MOST_NODES
+            budget = replace(budget, max_nodes=max(most, self._fewest_nodes))
+        Budget(budget.max_nodes).check_possible(self.writer, self._constant)
         with Workers(self._n_jobs) as workers:
-            models = self._models(budget, workers)
+            models = map(self._candidate, self._models(budget, workers))
             if budget.tolerance is None:
                 path = list(models)
                 return Outcome(self._build(path[-1]), path[-1], None, path)
             assert self._judge is not None
             self._warn_if_metric_unsuited()
-            trees, path = self._judge.smallest_within(models, budget.tolerance)
-        if trees is not None:
-            return Outcome(self._build(trees), trees, True, path)
+            chosen, path = self._judge.smallest_within(models, budget.tolerance)
+        if chosen is not None:
+            return Outcome(self._build(chosen), chosen, True, path)
         if whole is not None:
-            return Outcome(whole, self.parent.trees, True, path)
+            return Outcome(whole, None, True, path)
+        if not limited:
+            warn(f"No model is within the tolerance. {self._no_copy}")
         return Outcome(self._build(path[-1]), path[-1], False, path)
+
+    def _answer(self, trees: FlatTrees, rows: Rows) -> Floats:
+        """Return the parent's probabilities, or its scores before the link, inside its wrappers."""
+        adapter = self.parent.adapter
+        if adapter.fitted_link == "exp":
+            return trees.scores(rows)
+        answer = trees.predict(rows) if adapter.own_trees else adapter.predict(rows)
+        if adapter.fitted_link == "sigmoid":
+            return np.column_stack([1 - answer, answer])
+        # Probabilities of each class against the rest need not add up to 1.
+        return answer[:, None] if answer.ndim == 1 else answer / answer.sum(axis=1, keepdims=True)
 
     def _models(self, budget: Budget, workers: Workers) -> Iterator[FlatTrees]:
         """Yield ever larger models, all within the limits."""
@@ -128,22 +150,31 @@ class Run:
             track(path.models(), "Growing trees", self._progress, path.n_steps(budget.max_nodes))
         )
 
+    def _candidate(self, trees: FlatTrees) -> Candidate:
+        if self.parent.wrappers.threshold is None:
+            return Candidate(trees, self.writer)
+        wrappers = self.writer.wrappers.with_threshold(self._operating_point.threshold_for(trees))
+        return Candidate(trees, replace(self.writer, wrappers=wrappers))
+
+    @cached_property
+    def _operating_point(self) -> OperatingPoint:
+        rng = np.random.default_rng([self._seed, 2])
+        return OperatingPoint(self.parent, self.training, self.validation, rng)
+
     def _with_cover(self, trees: FlatTrees) -> FlatTrees:
         return trees.with_cover(self.training.rows, self.training.weights)
 
-    def _build(self, trees: FlatTrees) -> Any:
-        covered = self._with_cover(trees)
+    def _build(self, chosen: Candidate) -> Any:
+        covered = self._with_cover(chosen.trees)
         with LIBRARY_CALLS:
-            model = self.writer.build(covered)
-            self.writer.verify(model, trees, self._X)
+            model = chosen.writer.build(covered)
+            self.writer.verify(model, chosen.trees, self._X)
         return model
 
     @property
     def _form(self) -> Form:
         adapter = self.writer.adapter
-        link = adapter.trees.link
-        if link == "mean":
-            link = "logistic" if len(adapter.trees.base) == 2 else "softmax"
+        link = adapter.fitted_link
         return Form(
             link=link,
             vector_leaves=link == "softmax" and adapter.trees.value.shape[1] > 1,
@@ -161,26 +192,55 @@ class Run:
     def _fewest_nodes(self) -> int:
         return self.writer.count_nodes(self._constant)
 
-    def _copy_within(self, budget: Budget) -> Any:
-        """Return a verified copy of the parent, or None if it is over a limit."""
-        wrappers = self.parent.wrappers
+    def _whole_within(self, budget: Budget) -> Any:
+        """Return a copy or an exact conversion of the parent, if there is one within the limits."""
         with LIBRARY_CALLS:
-            if not budget.admits(wrappers.wrap(wrappers.final)):
+            if n_nodes(self.job.whole) is None or not budget.admits(self.job.whole):
                 return None
-            try:  # deepcopy would lose a LightGBM Booster's best iteration.
-                final = pickle.loads(pickle.dumps(wrappers.final))
-            except (pickle.PicklingError, AttributeError, TypeError):
-                final = copy.deepcopy(wrappers.final)
-            whole = wrappers.wrap(final)
+            whole = self._copy() if self.job.into is None else self._conversion()
+            if whole is None and budget.tolerance is None:
+                warn(f"The parent is within the limits already. {self._no_copy}")
+            return whole if whole is not None and budget.admits(whole) else None
+
+    def _copy(self) -> Any:
+        wrappers = unwrap(self.job.whole)
+        try:  # deepcopy would lose a LightGBM Booster's best iteration.
+            final = pickle.loads(pickle.dumps(wrappers.final))
+        except (pickle.PicklingError, AttributeError, TypeError):
+            final = copy.deepcopy(wrappers.final)
+        whole = wrappers.wrap(final)
+        if self.parent.adapter.own_trees:
             self.parent.verify(whole, self.parent.trees, self.sample)
-            return whole if budget.admits(whole) else None
+        return whole
+
+    def _conversion(self) -> Any:
+        """Write the parent's own trees for another library, if it has their link and precision."""
+        adapter = self.parent.adapter
+        trees = with_one_value_a_leaf(adapter.trees)
+        if not adapter.own_trees or trees.link != self.writer.trees.link:
+            return None
+        as_parent, as_result = (one.encode(self._X) for one in (self.parent, self.writer))
+        if not np.array_equal(trees.scores(as_parent), trees.scores(as_result)):
+            return None
+        return self._build(Candidate(trees, self.writer))
+
+    @property
+    def _no_copy(self) -> str:
+        return (
+            "The parent cannot be converted exactly to the kind of model that comes back, so the "
+            "result is the best one found, and its answers differ."
+        )
 
     @property
     def objective_metric(self) -> str | None:
         """Name the loss that the parent was trained on, unless it is one of the usual two."""
+        if self.parent.wrappers.transformers:  # That loss is on another scale than y.
+            return None
         return _metric_name(self.parent.adapter.objective_loss)
 
     def _read_metric(self, metric: MetricLike) -> Metric:
+        if self.parent.adapter.ranks and metric in (None, RANK_AGREEMENT.name):
+            return RANK_AGREEMENT
         own = self.objective_metric
         if isinstance(metric, str) and own and own.startswith(f"{metric}:"):
             metric = own  # "pinball" alone means the model's own quantile.
@@ -190,7 +250,7 @@ class Run:
     def _make_judge(self) -> Judge | None:
         if self.validation is None:
             return None
-        judge = Judge(self.parent.trees, self.parent.classes, self.validation, self.metric)
+        judge = Judge(self.parent.classes, self.validation, self.metric)
         if not judge.can_score:
             raise InputError(
                 f"{self.metric.name} is undefined on the validation rows. Give more, or other, "

@@ -6,22 +6,23 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.isotonic import isotonic_regression
 
+from ensprune._compress.job import Candidate
 from ensprune._compress.rows import GivenRows
-from ensprune._evaluate.budgets import lost_classes, warn_if_too_noisy, what_was_given_up
-from ensprune._evaluate.metrics import Metric
+from ensprune._evaluate.budgets import warn_if_too_noisy, what_was_given_up
+from ensprune._evaluate.metrics import Metric, get_metric
 from ensprune._evaluate.uncertainty import Jackknife
-from ensprune._trees import FlatTrees
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import warn
 from ensprune._utils.threads import LIBRARY_CALLS
 
 _RARE_SHARE_KEPT = 0.8  # of what the parent finds of a rare class
 _CONFIRMING_MODELS = 3  # larger than the one chosen, which show whether it was only lucky
+_ACCURACY = get_metric("accuracy")
 
 
 @dataclass(frozen=True, eq=False)
 class _Trial:
-    trees: FlatTrees
+    model: Candidate
     loss: float
     error: float
     given_up: str | None
@@ -31,16 +32,14 @@ class _Trial:
 class Judge:
     """Scores models against the parent on the validation rows."""
 
-    def __init__(
-        self, parent: FlatTrees, classes: Array | None, rows: GivenRows, metric: Metric
-    ) -> None:
+    def __init__(self, classes: Array | None, rows: GivenRows, metric: Metric) -> None:
         self._classes = classes
         self._rows = rows.rows
         self._metric = metric
-        self._parent = parent.predict(rows.rows)
-        self._y = rows.truth(self._parent)
+        self._parent = rows.parent
+        self._y = rows.truth
         self._jackknife = Jackknife(metric, self._y, rows.weights)
-        self._parents_scores = self._jackknife.replicates(self._parent)
+        self._parents_scores = self._jackknife.replicates(self._parent.seen_by(metric))
 
     @property
     def can_score(self) -> bool:
@@ -49,36 +48,37 @@ class Judge:
         return bool(np.isfinite(self._parents_scores[0]) and not constant)
 
     def smallest_within(
-        self, models: Iterable[FlatTrees], tolerance: float
-    ) -> tuple[FlatTrees | None, list[FlatTrees]]:
+        self, models: Iterable[Candidate], tolerance: float
+    ) -> tuple[Candidate | None, list[Candidate]]:
         """Take ever larger models until one passes. Return it, if any does, and all that were seen.
 
         A model that gives up a class is passed over while a larger one might keep it.
         """
         trials: list[_Trial] = []
-        for trees in models:
+        for model in models:
             with LIBRARY_CALLS:
-                trials.append(self._try(trees))
+                trials.append(self._try(model))
                 passed = _passed(trials, tolerance)
             whole = [trial for trial in passed if trial.keeps_rare_classes and not trial.given_up]
             if whole and trials.index(whole[0]) + _CONFIRMING_MODELS < len(trials):
                 break
-        path = [trial.trees for trial in trials]
+        path = [trial.model for trial in trials]
         if not passed:
             return None, path
         chosen = (whole or [trial for trial in passed if not trial.given_up] or passed)[0]
         if chosen.given_up:
             warn(chosen.given_up)
         warn_if_too_noisy(tolerance, chosen.error, self._metric, self._y, self._classes)
-        return chosen.trees, path
+        return chosen.model, path
 
-    def _try(self, trees: FlatTrees) -> _Trial:
-        output = trees.predict(self._rows)
-        losses = self._metric.sign * (self._parents_scores - self._jackknife.replicates(output))
-        given_up = what_was_given_up(self._y, self._classes, self._parent, output)
-        weakened = lost_classes(self._y, self._parent, output, _RARE_SHARE_KEPT)
-        error = float(self._jackknife.error(losses))
-        return _Trial(trees, losses[0], error, given_up, not weakened)
+    def _try(self, model: Candidate) -> _Trial:
+        answers = model.predict(self._rows)
+        scores = self._jackknife.replicates(answers.seen_by(self._metric))
+        losses = self._metric.sign * (self._parents_scores - scores)
+        # With a threshold, the decisions say which classes are kept.
+        before, after = (one.seen_by(_ACCURACY) for one in (self._parent, answers))
+        given_up = what_was_given_up(self._y, self._classes, before, after)
+        return _Trial(model, losses[0], float(self._jackknife.error(losses)), given_up)
 
 
 def _passed(trials: list[_Trial], tolerance: float) -> list[_Trial]:

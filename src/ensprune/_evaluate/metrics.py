@@ -161,6 +161,17 @@ def _r2(y: Array, output: Floats, weights: Floats) -> float:
     return float(1 - error / spread if spread else error == 0)
 
 
+def _spearman(y: Array, output: Floats, weights: Floats) -> float:
+    from scipy.stats import rankdata
+
+    ranks = np.array([rankdata(y), rankdata(output)])
+    ranks -= ratio(ranks @ weights, weights.sum())[:, None]
+    moments = ranks * weights @ ranks.T
+    return float(ratio(moments[0, 1], np.sqrt(moments[0, 0] * moments[1, 1])))
+
+
+RANK_AGREEMENT = Metric("rank_agreement", _spearman, regression=True)  # for rankers alone
+
 _METRICS = {
     metric.name: metric
     for metric in (

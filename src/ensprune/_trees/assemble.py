@@ -147,6 +147,23 @@ def in_rounds(trees: FlatTrees) -> FlatTrees:
     )
 
 
+def with_one_value_a_leaf(trees: FlatTrees) -> FlatTrees:
+    """Repeat trees whose leaves hold several scores, once for each score."""
+    width = trees.value.shape[1]
+    if width == 1:
+        return trees
+    shifts = np.arange(width)[:, None] * trees.n_nodes
+    fields = {name: np.tile(getattr(trees, name), width) for name in NODE_FIELDS if name != "value"}
+    return replace(
+        trees,
+        starts=np.append(trees.starts[:-1] + shifts, width * trees.n_nodes),
+        right=np.where(trees.right < 0, -1, trees.right + shifts).ravel().astype(np.int32),
+        value=trees.value.T.reshape(-1, 1),
+        column=np.repeat(np.arange(width), trees.n_trees),
+        **fields,  # type: ignore[arg-type]
+    )
+
+
 def nodes_in_rounds(trees: FlatTrees) -> int:
     """Count the nodes of `in_rounds(trees)`."""
     per_round = len(trees.base) // trees.value.shape[1]

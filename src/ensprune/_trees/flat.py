@@ -5,14 +5,16 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 import numpy as np
+from scipy.special import expit
 
 from ensprune._trees import routing
 from ensprune._trees.sparse import Rows, SparseRows
 from ensprune._utils.arrays import Array, Floats, chunks, read_only
 
 # How summed scores become a prediction. With "mean" they are class probabilities already, and
-# "logistic" has one score, for the second of two classes.
-Link = Literal["identity", "exp", "mean", "logistic", "softmax"]
+# "logistic" has one score, for the second of two classes. "sigmoid" turns each score into a number
+# between 0 and 1 by itself: a regressor's one value, or each class's chance against the rest.
+Link = Literal["identity", "exp", "sigmoid", "mean", "logistic", "softmax"]
 
 NODE_FIELDS = ("feature", "threshold", "missing_left", "category_set", "cover", "value")
 
@@ -172,6 +174,8 @@ def apply_link(link: Link, scores: Array) -> Floats:
     """Turn (rows, scores) into (rows, classes) probabilities, or (rows,) values."""
     if link in ("identity", "exp"):
         return np.asarray(scores[:, 0] if link == "identity" else np.exp(scores[:, 0]))
+    if link == "sigmoid":
+        return np.asarray(expit(scores[:, 0] if scores.shape[1] == 1 else scores), float)
     if link == "mean":
         return scores
     if link == "logistic":

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ensprune._adapters.base import Adapter, Kind, TreeAdapter
+from ensprune._adapters.base import Adapter, Kind, Stub, TreeAdapter
 from ensprune._adapters.boosters import Classifier, Regressor
 from ensprune._adapters.lightgbm import categories
 from ensprune._adapters.lightgbm.files import ModelText, whole_text
@@ -66,12 +66,25 @@ class LightGBM(Adapter):
     def trees(self, model: Any) -> TreeAdapter | None:
         from ensprune._adapters.lightgbm.trees import LightGBMTrees
 
-        if "boosters" in vars(model):
-            raise UnsupportedError(
-                "A CVBooster holds a Booster for each fold, and only one model can be read at a "
-                "time. Pass one of its `boosters`, or train one model on all the rows."
-            )
+        if "boosters" in vars(model):  # A CVBooster is a list of models.
+            return None
         return LightGBMTrees(model) if self.defines(model) and hasattr(model, "predict") else None
+
+    def stub(self, wanted: Stub) -> Any:
+        lightgbm = import_module("lightgbm")
+        if wanted.missing != 0 and not np.isnan(wanted.missing):
+            raise UnsupportedError(f"it cannot read {wanted.missing:g} as a missing value")
+        options = {
+            "objective": {"exp": "poisson", "sigmoid": "cross_entropy"}.get(wanted.link),
+            "zero_as_missing": wanted.missing == 0 or None,
+            "monotone_constraints": wanted.monotone,
+            "interaction_constraints": wanted.interactions,
+        }
+        given = {name: value for name, value in options.items() if value is not None}
+        classifies = wanted.link in ("logistic", "softmax")
+        kind = lightgbm.LGBMClassifier if classifies else lightgbm.LGBMRegressor
+        model = kind(n_estimators=1, verbose=-1, **given)
+        return model.fit(wanted.X, wanted.y, categorical_feature=wanted.categorical or "auto")
 
     def tree_sizes(self, model: Any) -> list[int] | None:
         boosters = _folds(model) or [model.booster_]

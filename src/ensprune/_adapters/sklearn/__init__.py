@@ -8,9 +8,9 @@ from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from ensprune._adapters.base import Adapter, Kind, TreeAdapter
+from ensprune._adapters.base import Adapter, Kind, Stub, TreeAdapter
 from ensprune._adapters.family import Family
-from ensprune._utils.errors import InputError
+from ensprune._utils.errors import InputError, UnsupportedError
 
 # Classes are matched exactly: a subclass may draw, vote or predict otherwise.
 FORESTS = (
@@ -88,13 +88,34 @@ class ScikitLearn(Adapter):
             ensemble.StackingClassifier: forest_trees.StackedTrees,
         }
         reader = readers.get(type(model))
-        return None if reader is None else reader(fitted(model))
+        if reader is None or not forest_trees.holds_only_trees(fitted(model)):
+            return None
+        return reader(model)  # type: ignore[no-any-return]
 
     def exportable_trees(self, model: Any) -> TreeAdapter | None:
         from ensprune._adapters.sklearn.voted_trees import VotedTrees
 
         votes = type(model) in (*VOTING, ensemble.AdaBoostClassifier)
         return VotedTrees(fitted(model)) if votes else self.trees(model)
+
+    def stub(self, wanted: Stub) -> Any:
+        if not np.isnan(wanted.missing):
+            raise UnsupportedError(f"it cannot read {wanted.missing:g} as a missing value")
+        categorical = np.isin(np.arange(wanted.X.shape[1]), wanted.categorical)
+        # It moves the categorical columns first, and counts its interactions' columns after that.
+        place = np.argsort(np.argsort(~categorical, kind="stable"))
+        options = {
+            "max_iter": 1,
+            "early_stopping": False,
+            "categorical_features": wanted.categorical or None,
+            "monotonic_cst": wanted.monotone,
+            "interaction_cst": [place[one].tolist() for one in wanted.interactions or ()] or None,
+            "random_state": 0,
+        }
+        if wanted.link in ("logistic", "softmax"):
+            return ensemble.HistGradientBoostingClassifier(**options).fit(wanted.X, wanted.y)
+        loss = "poisson" if wanted.link == "exp" else "squared_error"
+        return ensemble.HistGradientBoostingRegressor(loss, **options).fit(wanted.X, wanted.y)
 
     def tree_sizes(self, model: Any) -> list[int] | None:
         if hasattr(model, "tree_"):

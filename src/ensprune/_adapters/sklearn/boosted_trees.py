@@ -165,6 +165,10 @@ class HistogramTrees(_Boosted):
         )
         self.trees = with_inner_values(trees)
 
+    @property
+    def positions(self) -> Array:
+        return self._order
+
     def encode(self, X: Any) -> Rows:
         return np.ascontiguousarray(self.model._preprocess_X(X, reset=False), float)
 

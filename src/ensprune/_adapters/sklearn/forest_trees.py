@@ -134,7 +134,9 @@ class StackedTrees(TreeAdapter):
     """One forest under a logistic regression: the form in which summed scores are written."""
 
     def __init__(self, model: Any) -> None:
-        self.forest = forest = _lone_forest(model)
+        forest = adapter_for(model.estimators_[0]).trees(model.estimators_[0])
+        assert isinstance(forest, ForestTrees)
+        self.forest = forest
         self.classes = model.classes_
         final = model.final_estimator_
         n_classes = len(model.classes_)
@@ -164,13 +166,11 @@ class StackedTrees(TreeAdapter):
 
 
 def _check_members(name: str, members: list[Any]) -> None:
-    if other := next((type(m).__name__ for m in members if type(m) not in TREES), None):
-        raise UnsupportedError(
-            f"This {name} holds {other} members, and only decision trees can be cut or "
-            "exported. Use prune to drop whole members."
-        )
     if members[0].n_outputs_ != 1:
-        raise UnsupportedError(f"This {name} is multi-output. Fit one model for each output.")
+        raise UnsupportedError(
+            f"This {name} is multi-output. Fit one model for each output, as "
+            "MultiOutputRegressor and MultiOutputClassifier do."
+        )
 
 
 def _count_categories(model: Any) -> Array:
@@ -186,25 +186,26 @@ def _count_categories(model: Any) -> Array:
     return counts
 
 
-def _lone_forest(stack: Any) -> ForestTrees:
-    """Read the member of a StackingClassifier that is a softmax of one forest's probabilities."""
-    final = stack.final_estimator_
-    first = stack.estimators_[0]
-    readable = (
-        stack.stack_method_ == ["predict_proba"]
-        and not stack.passthrough
+def holds_only_trees(model: Any) -> bool:
+    """Whether a fitted Bagging is of trees, or a stack is a softmax of one forest. Others are."""
+    if hasattr(model, "estimators_features_"):
+        first = model.estimators_[0]
+        # imbalanced-learn puts a sampler before each tree.
+        sampled = len(getattr(first, "steps", ())) == 2 and hasattr(first[0], "fit_resample")
+        return type(first[-1] if sampled else first) in TREES
+    if not hasattr(model, "final_estimator_"):
+        return True
+    final = model.final_estimator_
+    first = model.estimators_[0]
+    return bool(
+        model.stack_method_ == ["predict_proba"]
+        and not model.passthrough
         and type(final) is LogisticRegression
         and final.solver != "liblinear"
         and getattr(final, "multi_class", "auto") in ("auto", "deprecated")
-        and hasattr(first, "estimators_")
+        and adapter_for(first).family(first)
+        and isinstance(adapter_for(first).trees(first), ForestTrees)
     )
-    forest = adapter_for(first).trees(first) if readable else None
-    if not isinstance(forest, ForestTrees):
-        raise UnsupportedError(
-            "A StackingClassifier can be read only as compress writes it: one forest under a "
-            "LogisticRegression."
-        )
-    return forest
 
 
 def _as_shares(trees: FlatTrees) -> tuple[Floats, float]:

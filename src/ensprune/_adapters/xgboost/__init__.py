@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit, softmax
 from sklearn.base import is_classifier
 
-from ensprune._adapters.base import Adapter, Kind, TreeAdapter
+from ensprune._adapters.base import Adapter, Kind, Stub, TreeAdapter
 from ensprune._adapters.boosters import FROM_PYTHON, Classifier, Regressor
 from ensprune._adapters.xgboost import files
 from ensprune._utils.arrays import Array
@@ -74,6 +74,25 @@ class XGBoost(Adapter):
         from ensprune._adapters.xgboost.trees import XGBoostTrees
 
         return XGBoostTrees(model) if self.defines(model) and hasattr(model, "predict") else None
+
+    def stub(self, wanted: Stub) -> Any:
+        xgboost = import_module("xgboost")
+        options: dict[str, Any] = {"n_estimators": 1, "missing": wanted.missing}
+        if wanted.categorical:
+            if wanted.missing == 0:
+                raise UnsupportedError("it cannot read 0 as missing beside a category's code 0")
+            types = ["c" if j in wanted.categorical else "q" for j in range(wanted.X.shape[1])]
+            options.update(enable_categorical=True, feature_types=types)
+        if wanted.monotone:
+            options["monotone_constraints"] = tuple(wanted.monotone)
+        if wanted.interactions:
+            options["interaction_constraints"] = json.dumps(wanted.interactions)
+        if wanted.link in ("logistic", "softmax"):
+            codes = np.unique(wanted.y, return_inverse=True)[1]
+            return xgboost.XGBClassifier(**options).fit(wanted.X, codes)
+        objectives = {"exp": "count:poisson", "sigmoid": "reg:logistic"}
+        objective = objectives.get(wanted.link, "reg:squarederror")
+        return xgboost.XGBRegressor(objective=objective, **options).fit(wanted.X, wanted.y)
 
     def tree_sizes(self, model: Any) -> list[int] | None:
         trees = files.tree_model(json.loads(booster_of(model).save_raw("json"))).get("trees")
