@@ -163,5 +163,5 @@ def test_what_xgboost_offers_besides_trained_models():
     for empty in (xgb.Booster(), xgb.XGBRegressor(n_estimators=0).fit(X, y)):
         with pytest.raises(ep.EnspruneError, match="has no trees"):
             ep.compress(empty, X, y, max_nodes=9)
-    with pytest.raises(ep.EnspruneError, match="DMatrix is not a tree ensemble"):
+    with pytest.raises(ep.EnspruneError, match="DMatrix has no predict method"):
         ep.compress(xgb.DMatrix(X), X, y, max_nodes=9)

@@ -73,7 +73,8 @@ class BlackBox(TreeAdapter):
         self._keep_constraints(model)
 
     def encode(self, X: Any) -> Rows:
-        check_column_order(self._model, X)
+        if self.encoder is None:
+            check_column_order(self._model, X)
         if sparse.issparse(X):
             rows = cart.as_rows(X.astype(float))
         else:

@@ -84,7 +84,7 @@ def _check_can_fill(parent: TreeModel, X: Any) -> None:
         raise UnsupportedError("it takes no sparse rows")
     if parent.adapter.encoding(X).missing_marks:
         raise UnsupportedError("it cannot read the cells that sparse rows leave out as missing")
-    check_dense(*X.shape, 8)
+    check_dense(X.shape[0], X.shape[1], 8)
 
 
 class Converted(TreeAdapter):
@@ -120,7 +120,7 @@ class Converted(TreeAdapter):
     @property
     def relabelled(self) -> bool:
         """Whether the library calls the classes otherwise than the source does."""
-        return np.asarray(self.labels).tolist() != np.asarray(self.classes).tolist()
+        return bool(np.asarray(self.labels).tolist() != np.asarray(self.classes).tolist())
 
     def encode(self, X: Any) -> Rows:
         rows = self._source.encode(X)
@@ -218,7 +218,7 @@ class Converted(TreeAdapter):
         theirs = {j: self._writing.categories.get(j, own) for j, own in self._categories.items()}
         width = 1 + max(map(len, theirs.values()))
         category_set = np.full(trees.n_nodes, -1, np.int32)
-        tables = []
+        tables: list[Array] = []
         for j, own in self._categories.items():
             column = np.flatnonzero(self._position == j)[0]
             nodes = np.flatnonzero((trees.right >= 0) & (trees.feature == column))
@@ -229,7 +229,7 @@ class Converted(TreeAdapter):
             left = np.column_stack([left, trees.missing_left[nodes]])
             codes = np.full(width, -1)
             codes[: len(theirs[j])] = pd.Index(own).get_indexer(theirs[j])
-            category_set[nodes] = sum(map(len, tables)) + np.arange(len(nodes))
+            category_set[nodes] = sum(len(table) for table in tables) + np.arange(len(nodes))
             tables.append(left[:, codes])
         return replace(trees, category_set=category_set, goes_left=np.vstack(tables))
 

@@ -48,9 +48,8 @@ def _mixed_rows(
     """The parent is too sure of its training rows, so mix each with a neighbour."""
     rows = training.rows
     trees = parent.trees
-    importance = np.bincount(
-        trees.feature, np.where(trees.right >= 0, trees.cover, 0), rows.shape[1]
-    )
+    worth = np.where(trees.right >= 0, trees.cover, 0)
+    importance = np.bincount(trees.feature, worth, rows.shape[1]).astype(float)
     first = np.resize(rng.permutation(len(rows)), _MIXED_ROWS)
     with Workers(None) as workers:
         second = neighbour_pairs(trees, rows, importance, first, rng, workers)

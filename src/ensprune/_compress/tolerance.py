@@ -8,7 +8,7 @@ from sklearn.isotonic import isotonic_regression
 
 from ensprune._compress.job import Candidate
 from ensprune._compress.rows import GivenRows
-from ensprune._evaluate.budgets import warn_if_too_noisy, what_was_given_up
+from ensprune._evaluate.budgets import lost_classes, warn_if_too_noisy, what_was_given_up
 from ensprune._evaluate.metrics import Metric, get_metric
 from ensprune._evaluate.uncertainty import Jackknife
 from ensprune._utils.arrays import Array, Floats
@@ -78,7 +78,9 @@ class Judge:
         # With a threshold, the decisions say which classes are kept.
         before, after = (one.seen_by(_ACCURACY) for one in (self._parent, answers))
         given_up = what_was_given_up(self._y, self._classes, before, after)
-        return _Trial(model, losses[0], float(self._jackknife.error(losses)), given_up)
+        weakened = lost_classes(self._y, before, after, _RARE_SHARE_KEPT)
+        error = float(self._jackknife.error(losses))
+        return _Trial(model, losses[0], error, given_up, not weakened)
 
 
 def _passed(trials: list[_Trial], tolerance: float) -> list[_Trial]:
