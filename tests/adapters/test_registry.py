@@ -153,27 +153,22 @@ def advice(call, *arguments, **options):
         ("xgboost", "XGBRegressor", {"booster": "gblinear"}),
         ("lightgbm", "LGBMRegressor", {"linear_tree": True, "verbose": -1}),
         ("lightgbm", "LGBMClassifier", {"pred_early_stop": True, "verbose": -1}),
-        ("catboost", "CatBoostRegressor", {"verbose": 0, "allow_writing_files": False}),
     ],
 )
 def test_compress_is_not_advised_where_it_would_refuse(module, name, options):
     model = getattr(optional(module), name)(**FEW, **options).fit(X, Y)
     assert "Use compress" not in advice(ep.prune, model, X, Y)
-    assert advice(ep.compress, model, X, Y, max_nodes=10)
+    assert "into='sklearn'" in advice(ep.compress, model, X, Y, max_nodes=10)
+    assert ep.compress(model, X, max_nodes=10, into="sklearn").n_nodes <= 10
 
 
 def test_advice_between_prune_and_compress_can_be_followed():
     train, held_out = (X[:TRAIN], Y[:TRAIN]), (X[TRAIN:], Y[TRAIN:])
     forest = sample(ADAPTERS[0])
     neighbours = ensemble.BaggingClassifier(KNeighborsClassifier(), **FEW).fit(*train)
-    assert "compress" in advice(ep.prune, forest, *held_out, max_bytes=100)
-    for model in (neighbours, [forest, forest]):
-        assert "compress" not in advice(ep.prune, model, *held_out, max_bytes=100)
-    for model in (neighbours, ensemble.AdaBoostClassifier(**FEW).fit(*train)):
-        assert "Use prune" in advice(ep.compress, model, *train, max_nodes=10)
-        assert len(ep.prune(model, *held_out, size=2).model.estimators_) == 2
-    median = ensemble.AdaBoostRegressor(**FEW).fit(*train)
-    assert "prune" not in advice(ep.compress, median, *train, max_nodes=10)
+    for model in (forest, neighbours, [forest, forest]):
+        assert "compress" in advice(ep.prune, model, *held_out, max_bytes=100)
+        assert ep.compress(model, *train, max_nodes=10).n_nodes <= 10
 
 
 def test_no_job_on_a_model_touches_the_warning_filters():

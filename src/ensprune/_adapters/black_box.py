@@ -16,7 +16,13 @@ from ensprune._adapters.measure import first_rows, joint_output
 from ensprune._adapters.registry import adapter_for, as_estimator
 from ensprune._adapters.sklearn import cart
 from ensprune._adapters.tree_model import TreeModel, readable_trees
-from ensprune._adapters.wrappers import Unwrapped, side_by_side, unwrap, without_warnings
+from ensprune._adapters.wrappers import (
+    Unwrapped,
+    reading_rows,
+    side_by_side,
+    unwrap,
+    without_warnings,
+)
 from ensprune._trees import FlatTrees, Rows, SparseRows
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import InputError, UnsupportedError
@@ -101,7 +107,12 @@ class BlackBox(TreeAdapter):
                 f"This {type(model).__name__} predicts several values for each row. Fit one model "
                 "for each output, as MultiOutputRegressor does."
             )
-        answer = joint_output(model, X, self.classes)
+        with reading_rows():
+            answer = joint_output(model, X, self.classes)
+        if self.classes is not None and ((answer < 0).any() or (answer.sum(axis=1) <= 0).any()):
+            raise UnsupportedError(
+                f"The predict_proba of this {type(model).__name__} does not give probabilities."
+            )
         if not np.isfinite(answer).all():
             raise InputError(
                 f"The {type(model).__name__} predicts NaN or infinity for some rows of X, or for "

@@ -136,8 +136,10 @@ def open_trees(model: Any, *, for_export: bool = False) -> TreeModel:
         advice = "Use compress, which learns one from its answers. " if can_compress(model) else ""
         if has_several_outputs(final):
             advice = "Take its `estimators_` one at a time. "
+        member = getattr(final, "estimator_", None) if adapter.family(final) else None
+        held = "" if member is None else f" of {type(member).__name__} members"
         raise UnsupportedError(
-            f"{type(final).__name__} is not a tree ensemble of a supported class. {advice}"
+            f"{type(final).__name__}{held} is not a tree ensemble of a supported class. {advice}"
             f"Supported: a fitted, single-output {supported} model, bare or inside Pipelines, "
             "search objects, FrozenEstimator, thresholds and target transforms."
         )

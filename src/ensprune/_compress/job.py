@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from ensprune._adapters.black_box import open_black_box
 from ensprune._adapters.conversion import convert, needs_encoder, target_library
 from ensprune._adapters.ensemble import joined
+from ensprune._adapters.measure import first_rows
 from ensprune._adapters.registry import TARGETS, adapter_for
 from ensprune._adapters.tasks import check_predictor
 from ensprune._adapters.tree_model import TreeModel, readable_trees
@@ -15,7 +16,9 @@ from ensprune._adapters.wrappers import Unwrapped, side_by_side, unwrap
 from ensprune._report.estimates import Predicted
 from ensprune._trees import FlatTrees, Rows
 from ensprune._utils.arrays import Array, Floats
-from ensprune._utils.errors import InputError
+from ensprune._utils.errors import EnspruneError, InputError, UnsupportedError
+
+_TRIED_ROWS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +74,15 @@ def open_job(model: Any, X: Any, into: str | None) -> Job:
         model = joined(model)
     wrappers = unwrap(model)
     whole = wrappers.wrap(wrappers.final)
-    parent = readable_trees(wrappers)
+    try:
+        parent = readable_trees(wrappers)
+    except UnsupportedError as error:
+        if not _answers_plainly(wrappers, X):
+            raise
+        if into is None:
+            advice = "Or give into='sklearn', or another library, to learn trees from its answers."
+            raise UnsupportedError(f"{error} {advice}") from None
+        parent = None
     if parent is None or (into is not None and needs_encoder(parent, into, X)):
         parent = _ask_instead(wrappers, X)
     if parent.classes is not None and len(parent.classes) < 2:
@@ -79,6 +90,15 @@ def open_job(model: Any, X: Any, into: str | None) -> Job:
     if into is None and parent.adapter.own_trees:
         return Job(whole, parent, parent, None)
     return Job(whole, parent, convert(parent, into or _library_inside(wrappers.final), X), into)
+
+
+def _answers_plainly(wrappers: Unwrapped, X: Any) -> bool:
+    """Whether a model gives probabilities, or one value, for each row."""
+    try:
+        _ask_instead(wrappers, first_rows(X, _TRIED_ROWS))
+    except EnspruneError:
+        return False
+    return True
 
 
 def _ask_instead(wrappers: Unwrapped, X: Any) -> TreeModel:
