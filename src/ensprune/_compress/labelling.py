@@ -17,7 +17,7 @@ from ensprune._utils.progress import track
 from ensprune._utils.threads import Workers
 
 _MOST_REAL_ROWS = 250_000  # more are sampled, since a small model learns nothing further from them
-_MIXED_PER_REAL = 12
+_MIXED_PER_REAL = 8
 _FEWEST_MIXED = 3000
 _MOST_MIXED = 100_000
 _REAL_SHARE = 0.2  # of the mixed rows' weight: labels are noisy, but they are the only truth
@@ -57,7 +57,7 @@ def make_problem(
     answers = np.vstack(workers.map(lambda part: parent.answer(rows[part]), _blocks(len(rows))))
     if y is not None and not _estimates_the_mean(answers, y, weights):
         y = None
-    guide = parent.trees.first(np.count_nonzero(parent.trees.starts[:-1] < _GUIDING_NODES))
+    guide = parent.trees.first(int(np.searchsorted(parent.trees.starts[:-1], _GUIDING_NODES)))
     worth = np.where(guide.right >= 0, guide.cover, 0)
     importance = np.bincount(guide.feature, worth, rows.shape[1]).astype(float)
     taught = y is not None and _can_teach(rows, parent.trees)

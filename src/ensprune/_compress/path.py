@@ -20,17 +20,17 @@ from ensprune._utils.arrays import ratio
 from ensprune._utils.threads import Workers
 
 _FIRST_SIZE = 3
-_GROWTH = 1.3  # of the size, each round
+_GROWTH = 1.4  # of the size, each round
 _LAST_ROUNDS = 2  # at the final size
 _PATIENCE = 6  # rounds that fall far short of their size, before the path ends
 _FINAL_SWEEPS = 3
 
 # These two are multiplied by the square root of the size.
-_TREES = 1.8
-_ROWS = 700
+_TREES = 1.4
+_ROWS = 400
 _FEWEST_ROWS = 5000
 _NEW_TREES = 0.2  # in a round, as a share of those wanted
-_NEW_DEPTH = 8
+_NEW_DEPTH = 6
 _FEATURES = 12  # tried in a visit
 _NEW_TREE_FEATURES = 20
 
