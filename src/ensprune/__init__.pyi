@@ -13,6 +13,7 @@ from ._prune.prune import make_pool as make_pool
 from ._prune.prune import prune as prune
 from ._prune.select import select as select
 from ._report import Report as Report
+from ._report.compare import compare as compare
 from ._study.runner import run_study as run_study
 from ._utils.errors import EnspruneError as EnspruneError
 from ._utils.errors import EnspruneWarning as EnspruneWarning

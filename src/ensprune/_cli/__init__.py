@@ -10,6 +10,7 @@ import typer
 
 from ensprune import __version__
 from ensprune._cli import (
+    compare,
     compress,
     demo,
     diversity,
@@ -41,6 +42,7 @@ for command in (
     train.train,
     prune.prune,
     compress.compress,
+    compare.compare,
     export.export,
     select.select,
     predict.predict,

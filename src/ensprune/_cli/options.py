@@ -149,6 +149,13 @@ class Choosing:
             help="Keep the fewest members that lose at most this much of the metric: say, 0.005.",
         ),
     ] = None
+    costs: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A table of each member's name and its cost, in any unit."),
+    ] = None
+    max_cost: Annotated[
+        float | None, Option(metavar="COST", help="The most that the kept members may cost in all.")
+    ] = None
     method: Annotated[
         str, Option(metavar="NAME", help="How to choose them; see 'ensprune methods'.")
     ] = "auto"
@@ -175,10 +182,11 @@ class Choosing:
     ] = False
     seed: Seed = 0
 
-    def keywords(self) -> dict[str, Any]:
+    def keywords(self, reading: ReadOptions) -> dict[str, Any]:
         """Check the options, and return them as the library's arguments."""
         from sklearn.model_selection import TimeSeriesSplit
 
+        from ensprune._io.folders import read_cost_file
         from ensprune.methods._registry import build
 
         if self.time_ordered and self.groups is not None:
@@ -189,6 +197,8 @@ class Choosing:
             "method": build(self.method, **self._method_parameters()),
             "size": self.size,
             "tolerance": self.tolerance,
+            "costs": None if self.costs is None else read_cost_file(self.costs, reading),
+            "max_cost": self.max_cost,
             "metric": self.metric,
             "cv": TimeSeriesSplit(self.cv or 5) if self.time_ordered else self.cv,
             "random_state": self.seed,

@@ -63,9 +63,10 @@ def prune(
     from ensprune._io.output import check_outputs
     from ensprune._io.saving import ModelOutput
 
-    check_outputs(output, report, [model, data, test])
-    destination = ModelOutput(output, [model, data, test], layout)
-    keywords = choosing.keywords()
+    inputs = [model, data, test, choosing.costs]
+    check_outputs(output, report, inputs)
+    destination = ModelOutput(output, inputs, layout)
+    keywords = choosing.keywords(reading)
     parent = load_fitted(model, trust)
     open_ensemble(parent)  # A model without members is refused before any table is read.
     rows = read_rows(data, reading, parent, target, weights, choosing.groups)

@@ -98,7 +98,7 @@ def select(
     stored = apply if apply is not None and is_selection(apply) else None
     saves_json = output is not None and is_selection_name(output)
     _check_mode(context, stored is not None, saves_json)
-    check_select_outputs(output, report, [predictions, truth, apply])
+    check_select_outputs(output, report, [predictions, truth, apply, choosing.costs])
     # --drop applies to whichever tables have the column, so the reader of one must not insist.
     columns = (target, key, weights, choosing.groups, reading.drop or ())
     files = PredictionFiles(predictions, truth, replace(reading, drop=None), *columns)
@@ -108,11 +108,11 @@ def select(
             print_json(**summary)
         return
 
-    keywords = choosing.keywords()
+    keywords = choosing.keywords(reading)
     pool, groups, column = files.read_pool(kind and kind.value, classes)
     choice = choose(pool, groups=groups, n_jobs=jobs, progress=True, **keywords)
     warn_if_far_worse_than_chance(pool.combine(choice.selection), pool)
-    saved = SavedSelection.of(pool, choice.selection, choosing.method, choosing.metric, column)
+    saved = SavedSelection.of(pool, choice.selection, choosing.method, choice.metric.name, column)
     evidence = outcome.try_report(lambda: selection_report(choice), report)
     result = {**saved.to_dict(), "tolerance_met": choice.tolerance_met, "report": evidence}
     if output is not None and saves_json:

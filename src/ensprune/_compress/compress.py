@@ -43,7 +43,13 @@ class CompressResult:
     _record: Record | None = field(default=None, repr=False, compare=False)
 
     def report(
-        self, X: Any = None, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+        self,
+        X: Any = None,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        segments: Any = None,
+        threshold: float | None = None,
     ) -> "Report":
         """Compare the compressed model with its parent.
 
@@ -53,10 +59,12 @@ class CompressResult:
             Test rows, which are neither the training nor the validation rows. Without them the
             report gives sizes and speeds, but no estimate of the score. If `compress` was given no
             labels, X alone will do, and the report shows how far the two models agree.
+        segments, threshold : optional
+            As in `compare`. They need test rows.
         """
         imitated = self._record is not None and self._record.imitated
         record = check_report(self._record, X, y, sample_weight, needs_labels=not imitated)
-        return compression_report(record, X, y, sample_weight)
+        return compression_report(record, X, y, sample_weight, segments, threshold)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_record": None}
@@ -169,7 +177,7 @@ def result_of(run: Run, budget: Budget, earlier_warnings: Sequence[str] = ()) ->
         outcome=outcome,
         metric=run.metric,
         objective_metric=run.objective_metric,
-        tolerance=budget.tolerance,
+        budget=budget,
         sample=run.sample,
         used=[rows.hashes for rows in (run.training, run.validation) if rows],
         validation=run.validation,

@@ -1,10 +1,10 @@
 """Gather the evidence on a compressed model, and hand it to a report."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from ensprune._compress.budget import stored_nodes
+from ensprune._compress.budget import Budget, stored_nodes
 from ensprune._compress.job import Job
 from ensprune._compress.rows import GivenRows, read_test_rows
 from ensprune._compress.run import Outcome
@@ -12,10 +12,14 @@ from ensprune._evaluate.metrics import Metric, get_metric
 from ensprune._evaluate.overlap import RowHashes
 from ensprune._evaluate.uncertainty import Jackknife
 from ensprune._report.costs import measure_costs
-from ensprune._report.estimates import Predicted, Rows, compare, given_up
+from ensprune._report.decisions import check_threshold
+from ensprune._report.estimates import Predicted, Rows
 from ensprune._report.findings import Contender, Findings, SizeCurve, Tolerance
 from ensprune._report.formats import metric_name
 from ensprune._report.report import Report
+from ensprune._report.review import about, with_evidence
+from ensprune._report.segments import read_segments
+from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, recording_warnings
 
 _AGAINST_PARENT = {"accuracy": "agreement", "r2": "r2_against_whole"}
@@ -29,7 +33,7 @@ class Record:
     outcome: Outcome
     metric: Metric
     objective_metric: str | None
-    tolerance: float | None
+    budget: Budget
     sample: Any  # rows to time the models on
     used: list[RowHashes]
     validation: GivenRows | None
@@ -48,13 +52,18 @@ class Record:
         return replace(self.metric, name=_AGAINST_PARENT.get(self.metric.name, self.metric.name))
 
 
-def compression_report(record: Record, X: Any, y: Any, sample_weight: Any) -> Report:
+def compression_report(
+    record: Record, X: Any, y: Any, sample_weight: Any, segments: Any, threshold: float | None
+) -> Report:
     """Compare the result with its parent: in size and speed and, if X is given, on those rows."""
     job = record.job
+    check_threshold(threshold, job.classes)
+    if X is None and (segments is not None or threshold is not None):
+        raise InputError("segments and threshold need test rows. Give those to report too.")
     with recording_warnings() as raised:
         test = None if X is None else read_test_rows(job, record.used, X, y, sample_weight)
     costs = measure_costs([job.whole, record.outcome.model], record.sample)
-    allowed = record.tolerance
+    allowed = record.budget.tolerance
     curve = _curve(record, test or record.validation)
     found = Findings(
         whole=Contender("Whole", "the whole model", costs[0]),
@@ -65,6 +74,7 @@ def compression_report(record: Record, X: Any, y: Any, sample_weight: Any) -> Re
         process="compression",
         notes=_notes(record, test, curve),
         warnings=(*record.warnings, *raised),
+        about=about([job.whole, record.outcome.model], **asdict(record.budget)),
     )
     if test is None:
         return Report(found)
@@ -72,34 +82,42 @@ def compression_report(record: Record, X: Any, y: Any, sample_weight: Any) -> Re
     after = before
     if not record.unchanged:
         after = job.ask_result(record.outcome.model, X, test.positions)
-    return Report(_with_scores(found, record, test, before, after))
+    masks = read_segments(segments, X, len(test.hashes.features))
+    masks = {name: mask[test.positions] for name, mask in masks.items()}
+    return Report(_with_scores(found, record, test, [before, after], masks, threshold))
 
 
 def _with_scores(
-    found: Findings, record: Record, test: GivenRows, before: Predicted, after: Predicted
+    found: Findings,
+    record: Record,
+    test: GivenRows,
+    predictions: list[Predicted],
+    segments: dict[str, Array],
+    threshold: float | None,
 ) -> Findings:
-    rows = Rows("test", test.truth, record.job.classes, test.weights)
+    y = test.truth
+    rows = Rows("test", y, record.job.classes, test.weights, positions=test.positions)
     also = []
     if record.objective_metric:
         with suppress(InputError):  # a deviance is undefined on some targets
-            also.append(get_metric(record.objective_metric, regression=True, y=rows.y))
-    evidence, scores = compare(record.metric_on(test), rows, [before, after], also)
-    if test.y is None:
-        scores = [replace(one, other_metrics={}) for one in scores]
-    return replace(
-        found,
-        whole=replace(found.whole, scores=scores[0]),
-        smaller=replace(found.smaller, scores=scores[1]),
-        evidence=evidence,
-        warnings=tuple(dict.fromkeys([*found.warnings, *given_up(rows, before, after)])),
+            also.append(get_metric(record.objective_metric, regression=True, y=y))
+    found = with_evidence(
+        found, record.metric_on(test), rows, predictions, segments, threshold, also
     )
+    if test.y is not None:
+        return found
+    # These would be taken for measures of the truth.
+    return found.with_contenders([
+        replace(one, scores=one.scores and replace(one.scores, other_metrics={}), calibration=None)
+        for one in found.contenders
+    ])  # fmt: skip
 
 
 def _notes(record: Record, test: GivenRows | None, curve: SizeCurve | None) -> tuple[str, ...]:
     notes = []
     if record.unchanged:
         why = "it was within the limit already"
-        if record.tolerance is not None:
+        if record.budget.tolerance is not None:
             why = "no smaller model could be shown to be within the tolerance"
         notes.append(f"The result is a copy of the whole model: {why}.")
     if test is None:
@@ -129,7 +147,7 @@ def _curve(record: Record, rows: GivenRows | None) -> SizeCurve | None:
     sizes = sorted(answers)
     outputs = (answers[size].seen_by(metric) for size in sizes)
     points = [jackknife.score(jackknife.replicates(output)) for output in outputs]
-    chose = rows is record.validation and record.tolerance is not None
+    chose = rows is record.validation and record.budget.tolerance is not None
     return SizeCurve(
         metric=metric.name,
         sizes=sizes,

@@ -72,9 +72,13 @@ class Jackknife:
         floor = 1 / self._n_units**2 if self._metric.from_counts else 0
         return np.asarray(np.sqrt(variance + floor))
 
-    def difference(self, replicates: Floats) -> Interval:
-        """Return the symmetric interval, which suits a paired difference."""
-        value, reach = float(replicates[0]), self._quantile() * float(self.error(replicates))
+    def difference(self, replicates: Floats, n_comparisons: int = 1) -> Interval:
+        """Return the symmetric interval, which suits a paired difference.
+
+        With `n_comparisons`, that many such intervals all hold with 95% confidence (Bonferroni).
+        """
+        value = float(replicates[0])
+        reach = self._quantile(n_comparisons) * float(self.error(replicates))
         return Interval(value, value - reach, value + reach)
 
     def score(self, replicates: Floats) -> Interval:
@@ -90,10 +94,10 @@ class Jackknife:
         is_loss = not self._metric.greater_is_better and replicates.min() >= 0
         return Interval(value, max(low, 0.0) if is_loss else low, high)
 
-    def _quantile(self) -> float:
+    def _quantile(self, n_comparisons: int = 1) -> float:
         from scipy.special import stdtrit
 
-        return self._widen * float(stdtrit(max(self._n_weighed - 1, 1), 0.975))
+        return self._widen * float(stdtrit(max(self._n_weighed - 1, 1), 1 - 0.025 / n_comparisons))
 
 
 def _wilson(value: float, trials: float, quantile: float) -> Interval:
@@ -126,10 +130,12 @@ def difference_interval(
     groups: Array | None = None,
     *,
     cross_validated: bool = False,
+    n_comparisons: int = 1,
 ) -> Interval:
     """Score `output` minus `reference`, paired on the same rows."""
     jackknife = Jackknife(metric, y, weights, groups, _SHARED_FOLDS if cross_validated else 1)
-    return jackknife.difference(jackknife.replicates(output) - jackknife.replicates(reference))
+    differences = jackknife.replicates(output) - jackknife.replicates(reference)
+    return jackknife.difference(differences, n_comparisons)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """Files of predictions into a pool, and a saved selection onto other such files."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +15,12 @@ from ensprune._io.options import ReadOptions
 from ensprune._io.output import Predicted, check_outputs, check_table_path
 from ensprune._io.selections import SavedSelection, digest, is_selection_name
 from ensprune._io.suspects import warn_if_far_worse_than_chance, warn_of_suspects
+from ensprune._io.tables import read_table
 from ensprune._io.truth import Truth, line_up, read_truth
 from ensprune._pool.pool import Pool
 from ensprune._pool.selection import Selection
 from ensprune._utils.arrays import Array
-from ensprune._utils.errors import InputError, warn
+from ensprune._utils.errors import InputError, listing, warn
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,9 @@ class PredictionFiles:
         y = table.numbers(truth.target) if classes is None else table.labels(truth.target, classes)
         pool = stacked.pool(y, table.weights(self.weights))
         warn_if_far_worse_than_chance(blend, pool)
+        if saved.metric.endswith("()"):
+            warn(f"The metric {saved.metric} is a Python function, so there is no score here.")
+            return predicted, None
         return predicted, pool.score(kept, saved.metric)
 
     def _read(
@@ -99,6 +105,28 @@ class PredictionFiles:
         first = min(members, key=lambda name: (members[name].keys is None, name))
         reference = members[first] if truth is None else truth.rows
         return truth, line_up(members, reference, by_id=self.id is not None)
+
+
+def read_cost_file(path: Path, options: ReadOptions) -> dict[str, float]:
+    """Read a table of two columns: each member's name, and what it costs."""
+    options = replace(options, drop=None, header=True, sheet=None)
+    table = read_table(path, options)
+    # No column of costs has a number for its title, unless pandas wrote a Series without a name.
+    if re.fullmatch(r"[\d.,eE+-]+", table.names[-1]) and not table.names[0].startswith("Unnamed"):
+        table = read_table(path, replace(options, header=False))
+    titles = [name for name in table.names if name in table.columns or len(table.columns) < 2]
+    if len(titles) != 2:
+        raise InputError(
+            f"{path} must have two columns, a member's name and its cost, but it has "
+            f"{listing(titles)}."
+        )
+    name, cost = titles
+    if "cost" in name.lower() or (table.column(cost).raw.is_text > table.column(name).raw.is_text):
+        name, cost = cost, name
+    names = table.texts(name).tolist()
+    if repeated := [one for one, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{path} gives more than one cost for {listing(repeated)}. Keep one.")
+    return dict(zip(names, table.numbers(cost).tolist(), strict=True))
 
 
 def check_select_outputs(

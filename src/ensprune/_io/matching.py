@@ -49,20 +49,30 @@ def read_rows(
 ) -> Rows:
     """Read the features that `model` takes, and the columns that the other arguments name."""
     table = read_table(path, options)
-    taken = columns.feature_names(model)
-    if taken is not None:  # The table may spell a name otherwise than the model does.
-        taken = [*taken, *table.matching(name for name in taken if not name.isdigit())]
-    named = table.matching(filter(None, [weights, groups]))
-    others = [name for name in named if name not in (taken or ())]
-    column = _spare_column(table, taken, others) if target is None else table.target(target)
-    if column in others:
-        raise InputError(f"{path}: column {column!r} is the target, and cannot have another use.")
+    column, others = find_target(table, [model], target, filter(None, [weights, groups]))
     X = features_for(table, model, exclude=[column, *others])
     classes = classes_of(model)
     y = table.numbers(column) if classes is None else table.labels(column, classes)
     return Rows(
         X, y, table.weights(weights), table.groups(groups if needs_groups else None), column
     )
+
+
+def find_target(
+    table: Table, models: list[Any], target: str | None, named: Iterable[str]
+) -> tuple[str, list[str]]:
+    """Return the target's column, and those of the `named` ones that no model takes by name."""
+    known = [names for names in map(columns.feature_names, models) if names is not None]
+    taken = [name for names in known for name in names] if known else None
+    if taken is not None:  # The table may spell a name otherwise than the model does.
+        taken = [*taken, *table.matching(name for name in taken if not name.isdigit())]
+    others = [name for name in table.matching(named) if name not in (taken or ())]
+    column = _spare_column(table, taken, others) if target is None else table.target(target)
+    if column in others:
+        raise InputError(
+            f"{table.path}: column {column!r} is the target, and cannot have another use."
+        )
+    return column, others
 
 
 def read_unlabelled_rows(

@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ensprune._evaluate.metrics import get_metric
 from ensprune._io.predictions import KINDS
 from ensprune._io.source import Source
 from ensprune._pool.pool import Pool
 from ensprune._pool.selection import Selection
 from ensprune._utils.arrays import Array
-from ensprune._utils.errors import InputError
+from ensprune._utils.errors import InputError, listing
 
 _FORMAT = "ensprune-selection"
 _VERSION = 1
@@ -33,22 +32,34 @@ class SavedSelection:
     metric: str
     target: str | None = None
     digest: str | None = None
+    indices: list[int] | None = None  # positions in the pool, which had `n_members`
+    n_members: int | None = None
 
     @classmethod
     def of(
-        cls, pool: Pool, kept: Selection, method: str, metric: str | None, target: str | None
+        cls, pool: Pool, kept: Selection, method: str, metric: str, target: str | None = None
     ) -> "SavedSelection":
         """Describe a selection so that it stands without its pool."""
         return cls(
-            pool.kind,
-            None if pool.classes is None else pool.classes.tolist(),
-            list(kept.names),
-            kept.weights.tolist(),
-            method,
-            get_metric(metric, pool.classes is None, pool.classes, pool.y).name,
-            target,
-            digest(pool.combine(kept)),
+            kind=pool.kind,
+            classes=None if pool.classes is None else pool.classes.tolist(),
+            names=list(kept.names),
+            weights=kept.weights.tolist(),
+            method=method,
+            metric=metric,
+            target=target,
+            digest=digest(pool.combine(kept)),
+            indices=kept.indices.tolist(),
+            n_members=pool.n_members,
         )
+
+    def check_savable(self) -> None:
+        """Refuse to write a file that could not be read."""
+        if _faulty_key(self.to_dict()) == "classes":
+            raise InputError(
+                f"The classes {listing(self.classes or [])} cannot be saved. They must be all "
+                "text, all whole numbers, or True and False."
+            )
 
     def to_dict(self) -> dict[str, Any]:
         """Give the stored form."""
@@ -112,8 +123,17 @@ def _faulty_key(stored: dict[str, Any]) -> str | None:
         "method": isinstance(stored.get("method"), str),
         "metric": isinstance(stored.get("metric"), str),
         "target": isinstance(stored.get("target"), str | None),
+        "indices": _are_positions(stored.get("indices"), stored.get("n_members"), names),
     }
     return next((key for key, fine in valid.items() if not fine), None)
+
+
+def _are_positions(indices: Any, n_members: Any, names: Any) -> bool:
+    if indices is None:
+        return n_members is None
+    if not (_distinct(indices, int) and type(n_members) is int and isinstance(names, list)):
+        return False
+    return len(indices) == len(names) and 0 <= min(indices) <= max(indices) < n_members
 
 
 def _distinct(values: Any, kind: type) -> bool:

@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ensprune._pool import validation
-from ensprune._utils.arrays import Floats, Indices, read_only
+from ensprune._utils.arrays import Array, Floats, Indices, read_only
 from ensprune._utils.errors import InputError, listing
 
 
@@ -41,6 +44,7 @@ class Selection:
     weights: Floats
     names: tuple[str, ...]
     weighted: bool
+    _origin: Any = None  # how it was chosen, if that is known
 
     def __init__(
         self,
@@ -69,6 +73,48 @@ class Selection:
         counts = Counter(picks)
         return cls(list(counts), list(counts.values()))
 
+    def apply(self, predictions: Any) -> Array:
+        """Blend the kept members' predictions for other rows.
+
+        Parameters
+        ----------
+        predictions : dict, DataFrame or array
+            Each member's predictions by name, or those of the whole pool with the members on the
+            first axis. They are of the kind that chose the members.
+
+        Returns
+        -------
+        ndarray
+            Shaped like one member's predictions: mean probabilities or values, or voted labels.
+
+        Examples
+        --------
+        >>> Selection([0, 1], [3, 1], ["a", "b"]).apply({"b": [0.0, 8.0], "a": [4.0, 4.0]})
+        array([3., 5.])
+        """
+        return _blend().apply(self, predictions)  # type: ignore[no-any-return]
+
+    def save(self, path: str | Path) -> None:
+        """Write the JSON that `load` and `ensprune select --apply` read."""
+        _blend().save(self, path)
+
+    @staticmethod
+    def load(path: str | Path) -> "Selection":
+        """Read what `save` or `ensprune select -o` wrote."""
+        return _blend().load(path)  # type: ignore[no-any-return]
+
+    def report(self) -> Any:
+        """Estimate the blend's score, by repeating the whole choice inside cross-validation.
+
+        It needs the pool, which a selection refers to until it is pickled or saved.
+        """
+        return _blend().report(self)
+
+    def _from(self, origin: Any) -> Self:
+        twin = copy(self)
+        vars(twin)["_origin"] = origin
+        return twin
+
     def __len__(self) -> int:
         return len(self.indices)
 
@@ -86,6 +132,11 @@ class Selection:
             f"Selection(indices={self.indices.tolist()}, "
             f"weights={self.weights.round(4).tolist()}, names={list(self.names)})"
         )
+
+
+def _blend() -> Any:
+    """Files and reports lie far above a selection, and are slow to import."""
+    return import_module("ensprune._prune.blend")
 
 
 def _positions(indices: Any) -> Indices:

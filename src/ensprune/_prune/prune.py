@@ -14,6 +14,7 @@ from ensprune._evaluate.budgets import check_report
 from ensprune._evaluate.metrics import MetricLike, get_metric
 from ensprune._pool.pool import Pool
 from ensprune._pool.selection import Selection
+from ensprune._prune.origin import with_origin
 from ensprune._prune.select import check_request, choose
 from ensprune._utils.arrays import Indices
 from ensprune._utils.errors import InputError, recording_warnings
@@ -54,7 +55,13 @@ class PruneResult:
     _evidence: _Evidence | None = field(default=None, repr=False, compare=False)
 
     def report(
-        self, X: Any = None, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+        self,
+        X: Any = None,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        segments: Any = None,
+        threshold: float | None = None,
     ) -> "Report":
         """Compare the pruned model with its parent, and with as many of the first members.
 
@@ -63,12 +70,16 @@ class PruneResult:
         X, y, sample_weight : array-like, optional
             Test rows, which neither trained the model nor chose its members. Without them the
             scores are estimates from repeating the whole choice inside cross-validation.
+        segments, threshold : optional
+            As in `compare`. Segments need test rows.
         """
         from ensprune._prune.report import model_report
 
         choice, ensemble, rows = check_report(self._evidence, X, y, sample_weight)
         test = None if X is None else (X, y)
-        return model_report(choice, ensemble, self.model, rows, test, sample_weight)
+        return model_report(
+            choice, ensemble, self.model, rows, test, sample_weight, segments, threshold
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_evidence": None}
@@ -116,6 +127,8 @@ def prune(
     size: int | None = None,
     tolerance: float | None = None,
     max_bytes: int | None = None,
+    costs: Any = None,
+    max_cost: float | None = None,
     metric: MetricLike = None,
     cv: Any = None,
     groups: ArrayLike | None = None,
@@ -136,7 +149,7 @@ def prune(
     X, y : array-like
         Rows that the model was not fitted on, in the form that its `predict` takes, and their
         labels.
-    method, size, tolerance, metric, cv, groups, random_state, n_jobs, progress
+    method, size, tolerance, costs, max_cost, metric, cv, groups, random_state, n_jobs, progress
         As in `select`.
     max_bytes : int, optional
         A limit on the pickled model. Alone, it keeps as many members as fit. A member that is too
@@ -193,6 +206,8 @@ def prune(
         method,
         size=size,
         tolerance=tolerance,
+        costs=costs,
+        max_cost=max_cost,
         metric=metric,
         cv=cv,
         groups=groups,
@@ -203,12 +218,13 @@ def prune(
         eligible=eligible,
     )
     choice.warnings.extend(raised)
+    choice.budget.update(max_bytes=max_bytes)
     small = ensemble.subset(choice.selection)
     if max_bytes is not None and (needed := pickled_size(small)) > max_bytes:
         raise _too_big(ensemble, max_bytes, "the model that the method chooses", needed)
     ensemble.verify(small, X, pool, choice.selection)
     return PruneResult(
-        small, choice.selection, choice.tolerance_met, _Evidence(choice, ensemble, X)
+        small, with_origin(choice), choice.tolerance_met, _Evidence(choice, ensemble, X)
     )
 
 

@@ -1,5 +1,6 @@
 """Gather the evidence on a choice of members, and hand it to a report."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -7,24 +8,40 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ensprune._adapters.ensemble import Ensemble
+from ensprune._evaluate.uncertainty import Jackknife
 from ensprune._pool.pool import Pool, resolve
 from ensprune._pool.selection import Selection
+from ensprune._prune.costs import under_cost
 from ensprune._prune.scoring import model_predictions, pool_predictions
 from ensprune._report.costs import measure_costs
-from ensprune._report.estimates import Predicted, Rows, compare, given_up
+from ensprune._report.decisions import check_threshold
+from ensprune._report.estimates import Predicted, Rows
 from ensprune._report.findings import Contender, Costs, Findings, Member, SizeCurve, Tolerance
 from ensprune._report.members import member_map
 from ensprune._report.report import Report
+from ensprune._report.review import about, with_evidence
+from ensprune._report.segments import read_segments
+from ensprune._utils.arrays import Array, Indices, best
 from ensprune._utils.errors import InputError, recording_warnings
+from ensprune.methods._base import part
 from ensprune.methods._choice import Choice
+from ensprune.methods._ranking import member_scores
+
+_COST_STEPS = 7
 
 
 def selection_report(choice: Choice, test_pool: Pool | None = None) -> Report:
     """Report on predictions alone: on a pool of test rows, or else by cross-validation."""
     subsets = _subsets(choice)
     with recording_warnings() as raised:
-        tested = None if test_pool is None else pool_predictions(choice.pool, subsets, test_pool)
-    return _report(choice, [Costs(members=len(subset)) for subset in subsets], tested, raised)
+        tested = (
+            None
+            if test_pool is None
+            else pool_predictions(choice.pool, [*subsets.values()], test_pool)
+        )
+    costs = [Costs(members=len(subset)) for subset in subsets.values()]
+    found = _findings(choice, subsets, costs, [], raised)
+    return Report(_with_scores(found, choice, subsets, tested, {}, None))
 
 
 def model_report(
@@ -34,82 +51,117 @@ def model_report(
     X: Any,
     test: tuple[Any, Any] | None = None,
     sample_weight: ArrayLike | None = None,
+    segments: Any = None,
+    threshold: float | None = None,
 ) -> Report:
-    """Report on a pruned model. X holds the selection rows; `sample_weight` weighs test rows."""
-    if test is None and sample_weight is not None:
-        raise InputError("sample_weight weighs test rows, but none were given. Pass them too.")
-    models = [ensemble.whole(), model, *map(ensemble.subset, _subsets(choice)[2:])]
+    """Report on a pruned model. X holds the selection rows; the rest is about the test rows."""
+    if test is None and (sample_weight is not None or segments is not None):
+        raise InputError("sample_weight and segments are for test rows, but none were given.")
+    check_threshold(threshold, choice.pool.classes)
+    subsets = _subsets(choice)
+    models = [ensemble.whole(), model, *map(ensemble.subset, [*subsets.values()][2:])]
     tested = None
+    masks = {}
     with recording_warnings() as raised:
         if test is not None:
             tested = model_predictions(ensemble, models, choice.pool, X, test, sample_weight)
-    return _report(choice, measure_costs(models, X), tested, raised)
+            masks = read_segments(segments, test[0], len(tested[0].y))
+    found = _findings(choice, subsets, measure_costs(models, X), models[:2], raised)
+    return Report(_with_scores(found, choice, subsets, tested, masks, threshold))
 
 
-def _subsets(choice: Choice) -> list[Selection]:
-    """Everyone, the kept members and, unless all were kept, as many from the start."""
-    pool, size = choice.pool, len(choice.selection)
-    first = [resolve(pool, range(size))] if size < pool.n_members else []
-    return [resolve(pool, None), choice.selection, *first]
+def _subsets(choice: Choice) -> dict[str, Selection]:
+    """The contenders' members, by their role in the findings."""
+    pool = choice.pool
+    subsets = {"whole": resolve(pool, None), "smaller": choice.selection}
+    if len(choice.selection) < pool.n_members:
+        subsets["baseline"] = resolve(pool, range(len(choice.selection)))
+    # One tree of a forest is no rival, but one model of a blend is.
+    if pool.n_members > 1 and not pool._equal_weights and pool.bag_counts is None:
+        subsets["best_single"] = _best_single(choice, None)
+    return subsets
 
 
-def _report(
+def _best_single(choice: Choice, rows: Indices | None) -> Selection:
+    return resolve(choice.pool, [best(member_scores(part(choice.pool, rows), choice.metric))])
+
+
+def _findings(
     choice: Choice,
+    subsets: dict[str, Selection],
     costs: list[Costs],
-    tested: tuple[Rows, list[Predicted]] | None,
+    models: list[Any],
     raised: list[str],
-) -> Report:
-    selection, size = choice.selection, len(choice.selection)
+) -> Findings:
+    selection = choice.selection
+    size = len(selection)
     first = "the first member" if size == 1 else f"the first {size:,} members"
-    names = [
-        ("Whole", "the whole ensemble"),
-        ("Pruned", "the pruned ensemble"),
-        (f"First {size:,}", f"simply keeping {first}"),
-    ]
-    contenders = [Contender(*name, cost) for name, cost in zip(names, costs, strict=False)]
-    evidence = None
-    notes = []
-    warnings = [*choice.warnings, *raised]
-    try:
-        rows, predictions = tested or _held_out(choice)
-    except InputError as error:
-        notes.append(f"There are no scores without test rows. {error}")
-    else:
-        if choice.metric.from_counts is None and not all(p.graded for p in predictions):
-            notes.append("A model here gives labels alone, so it is scored as if certain of each.")
-        predictions = _merge_twins(choice, predictions[: len(contenders)], tested is not None)
-        evidence, scores = compare(choice.metric, rows, predictions)
-        warnings += given_up(rows, *predictions[:2])
-        contenders = [replace(c, scores=s) for c, s in zip(contenders, scores, strict=True)]
+    names = {
+        "whole": ("Whole", "the whole ensemble"),
+        "smaller": ("Pruned", "the pruned ensemble"),
+        "baseline": (f"First {size:,}", f"simply keeping {first}"),
+    }
+    if single := subsets.get("best_single"):
+        phrase = f"the best single model, {single.names[0]!r}"
+        if (
+            choice.unlimited
+            and choice.eligible is not None
+            and single.indices[0] not in choice.eligible
+        ):
+            phrase += ", which is over the limit"
+        names["best_single"] = "Best single", phrase
+    contenders: dict[str, Any] = {}
+    for (role, subset), own in zip(subsets.items(), costs, strict=True):
+        cost = None if choice.costs is None else float(choice.costs[subset.indices].sum())
+        contenders[role] = Contender(*names[role], replace(own, cost=cost))
     kept = zip(selection.indices.tolist(), selection.names, selection.weights.tolist(), strict=True)
     allowed = choice.tolerance
-    return Report(
-        Findings(
-            whole=contenders[0],
-            smaller=contenders[1],
-            baseline=contenders[2] if len(contenders) > 2 else None,
-            evidence=evidence,
-            tolerance=None if allowed is None else Tolerance(allowed, choice.tolerance_met),
-            curve=_curve(choice),
-            kept=tuple(Member(*member) for member in kept),
-            member_map=member_map(choice.pool),
-            method=str(getattr(choice.method, "name", type(choice.method).__name__)),
-            notes=tuple(notes),
-            warnings=tuple(dict.fromkeys(warnings)),
-        )
+    return Findings(
+        **contenders,
+        tolerance=None if allowed is None else Tolerance(allowed, choice.tolerance_met),
+        curve=None if choice.unlimited else _curve(choice),
+        cost_curve=_cost_curve(choice),
+        kept=tuple(Member(*member) for member in kept),
+        member_map=member_map(choice.pool),
+        method=choice.method_name,
+        warnings=(*choice.warnings, *raised),
+        about=about(models, **choice.budget),
     )
 
 
-def _merge_twins(choice: Choice, predictions: list[Predicted], tested: bool) -> list[Predicted]:
+def _with_scores(
+    found: Findings,
+    choice: Choice,
+    subsets: dict[str, Selection],
+    tested: tuple[Rows, list[Predicted]] | None,
+    segments: dict[str, Array],
+    threshold: float | None,
+) -> Findings:
+    try:
+        rows, predictions = tested or _held_out(choice, subsets)
+    except InputError as error:
+        return replace(found, notes=(f"There are no scores without test rows. {error}",))
+    if choice.metric.from_counts is None and not all(one.graded for one in predictions):
+        note = "A model here gives labels alone, so it is scored as if certain of each."
+        found = replace(found, notes=(note,))
+    predictions = _merge_twins([*subsets.values()], predictions, tested is not None)
+    return with_evidence(found, choice.metric, rows, predictions, segments, threshold)
+
+
+def _merge_twins(
+    subsets: list[Selection], predictions: list[Predicted], tested: bool
+) -> list[Predicted]:
     """Give contenders that are one and the same model a single prediction."""
-    everyone, kept, *first = _subsets(choice)
-    whole, pruned, *baseline = predictions
+    everyone, kept, *rivals = subsets
+    whole, pruned, *others = predictions
     # Folds may have kept fewer members, but the model at hand is the whole one.
     if _same_mix(kept, everyone) and (not tested or _agree(pruned, whole)):
-        return [whole, whole]
-    if tested and first and _same_mix(kept, first[0]) and _agree(pruned, baseline[0]):
-        return [whole, pruned, pruned]
-    return predictions
+        pruned = whole
+    merged = [
+        pruned if tested and _same_mix(kept, rival) and _agree(pruned, other) else other
+        for rival, other in zip(rivals, others, strict=True)
+    ]
+    return [whole, pruned, *merged]
 
 
 def _same_mix(one: Selection, other: Selection) -> bool:
@@ -124,7 +176,7 @@ def _agree(one: Predicted, other: Predicted) -> bool:
     return same_labels and np.allclose(one.output, other.output, 1e-9, 1e-12)
 
 
-def _held_out(choice: Choice) -> tuple[Rows, list[Predicted]]:
+def _held_out(choice: Choice, roles: Collection[str]) -> tuple[Rows, list[Predicted]]:
     held, pool = choice.held_out(), choice.pool
     weights = None if pool.sample_weight is None else pool.sample_weight[held.rows]
     rows = Rows(
@@ -134,7 +186,42 @@ def _held_out(choice: Choice) -> tuple[Rows, list[Predicted]]:
         weights,
         held.groups,
     )
-    return rows, [Predicted(output) for output in (held.whole, held.pruned, held.baseline)]
+    outputs = {"whole": held.whole, "smaller": held.pruned, "baseline": held.baseline}
+    if "best_single" in roles:  # It too is chosen anew in each fold.
+        splits = choice.folds.splits
+        parts = [pool.take(test).combine(_best_single(choice, train)) for train, test in splits]
+        outputs["best_single"] = np.concatenate(parts)
+    return rows, [Predicted(outputs[role]) for role in roles]
+
+
+def _cost_curve(choice: Choice) -> SizeCurve | None:
+    """Cross-validate the choice under some limits on cost, and place each at the cost it uses."""
+    costs = choice.costs
+    if costs is None or not choice.folds.splits or not costs.any():
+        return None
+    chosen = float(costs[choice.selection.indices].sum())
+    cheapest = costs[slice(None) if choice.eligible is None else choice.eligible].min()
+    most = min(costs.sum(), 2 * max(chosen, choice.budget["max_cost"] or 0))
+    free = replace(choice.unlimited or choice, tolerance=None)
+    limits = np.unique(np.linspace(cheapest**0.5, most**0.5, _COST_STEPS) ** 2)
+    choices = [*(under_cost(free, max(limit, cheapest)) for limit in limits), choice]
+    by_cost = {float(costs[one.selection.indices].sum()): one for one in choices}
+    points = []
+    for cost in sorted(by_cost):
+        rows, (whole, pruned) = _held_out(by_cost[cost], ["whole", "smaller"])
+        jackknife = Jackknife(choice.metric, rows.y, rows.weights, rows.groups)
+        points.append(jackknife.score(jackknife.replicates(pruned.output)))
+    return SizeCurve(
+        metric=choice.metric.name,
+        sizes=sorted(by_cost),
+        scores=[point.value for point in points],
+        low=[point.low for point in points],
+        high=[point.high for point in points],
+        whole=choice.metric(rows.y, whole.output, rows.weights),
+        chosen=chosen,
+        unit="cost",
+        may_have_chosen=False,
+    )
 
 
 def _curve(choice: Choice) -> SizeCurve | None:

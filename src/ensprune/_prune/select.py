@@ -10,6 +10,8 @@ from ensprune._evaluate.metrics import MetricLike
 from ensprune._pool.folds import Folds
 from ensprune._pool.pool import Pool
 from ensprune._pool.selection import Selection
+from ensprune._prune.costs import read_costs, under_cost
+from ensprune._prune.origin import with_origin
 from ensprune._utils.arrays import Indices
 from ensprune._utils.errors import InputError, UnsupportedError, recording_warnings
 from ensprune._utils.parameters import as_seed, check_number
@@ -32,6 +34,8 @@ def select(
     *,
     size: int | None = None,
     tolerance: float | None = None,
+    costs: Any = None,
+    max_cost: float | None = None,
     metric: MetricLike = None,
     cv: Any = None,
     groups: ArrayLike | None = None,
@@ -54,10 +58,17 @@ def select(
         cross-validation of the selection shows no greater loss, allowing for noise. If `size`
         prevents that, there is a warning. With no budget, a method uses its own stopping rule, and
         "auto" a tolerance of 0.005.
+    costs : sequence or mapping, optional
+        What each member costs to run, in any unit that adds up: latency, bytes or price. A mapping
+        goes by the members' names. The report then plots score against cost.
+    max_cost : float, optional
+        A limit on the sum of the kept members' costs. "auto", "forward" and "caruana" search for
+        the best blend that fits. Other methods keep as many members as fit, in their own order.
     metric : str or callable, optional
         By default "accuracy", or "r2" for regression. Also "balanced_accuracy", "f1", "f1_macro",
-        "roc_auc", "average_precision", "log_loss", "brier", "rmse", "mae"; a scikit-learn scorer;
-        or a function of (y_true, y_pred), or of (y_true, y_score) for probabilities.
+        "roc_auc", "average_precision", "log_loss", "brier", "rmse", "mae", "poisson_deviance",
+        "gamma_deviance", "tweedie_deviance:POWER", "pinball:QUANTILE"; a scikit-learn scorer; or a
+        function of (y_true, y_pred), or of (y_true, y_score) for probabilities.
     cv : int or scikit-learn splitter, default=5
         How to split the rows. Use TimeSeriesSplit for rows in time order.
     groups : array-like of shape (rows,), optional
@@ -79,18 +90,21 @@ def select(
     >>> select(pool, size=2).names
     ('a', 'c')
     """
-    return choose(
+    choice = choose(
         pool,
         method,
         size=size,
         tolerance=tolerance,
+        costs=costs,
+        max_cost=max_cost,
         metric=metric,
         cv=cv,
         groups=groups,
         random_state=random_state,
         n_jobs=n_jobs,
         progress=progress,
-    ).selection
+    )
+    return with_origin(choice)
 
 
 def choose(
@@ -99,6 +113,8 @@ def choose(
     *,
     size: int | None = None,
     tolerance: float | None = None,
+    costs: Any = None,
+    max_cost: float | None = None,
     metric: MetricLike = None,
     cv: Any = None,
     groups: ArrayLike | None = None,
@@ -119,12 +135,16 @@ def choose(
     check_request(method, tolerance, pool.bag_counts is not None, pool.classes is None)
     check_jobs(n_jobs)
     warn_of_percent(tolerance, scorer)
-    if (size, tolerance, fits) == (None, None, None):
+    prices = read_costs(costs, max_cost, pool.names)
+    if (size, tolerance, fits, max_cost) == (None, None, None, None):
         tolerance = default_tolerance(method, scorer)
     folds = Folds(pool, cv, groups, seed)
     choice = Choice(
-        pool, method, scorer, folds, seed, size, tolerance, fits, n_jobs, progress, eligible
+        pool, method, scorer, folds, seed, size, tolerance, fits, n_jobs, progress, eligible, prices
     )
+    choice.budget.update(size=size, tolerance=tolerance, max_cost=max_cost)
+    if max_cost is not None:
+        choice = under_cost(choice, max_cost)
     with recording_warnings() as raised:
         warn_if_missed(choice.tolerance_met, tolerance, scorer)
         choice.warn_of_hidden_losses()

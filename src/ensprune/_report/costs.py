@@ -15,14 +15,20 @@ _BATCH_ROWS = 1000
 _SECONDS, ROUNDS = 0.3, 15  # a timing stops at whichever comes first
 
 
-def measure_costs(models: Sequence[Any], X: Any) -> list[Costs]:
-    """Size each model, and time its `predict` on the first rows of X and on one row."""
-    batch = first_rows(X, _BATCH_ROWS)
-    rows = batch.shape[0] if hasattr(batch, "shape") else len(batch)
-    times = zip(
-        models, _latencies(models, batch), _latencies(models, first_rows(X, 1)), strict=True
-    )
-    return [Costs(n_members(m), n_nodes(m), _bytes(m), rows, *pair) for m, *pair in times]
+def measure_costs(models: Sequence[Any], *tables: Any) -> list[Costs]:
+    """Size each model, and time its `predict` on the first rows of a table and on one row.
+
+    There is one table for all the models, or one for each.
+    """
+    tables = tables * (len(models) // len(tables))
+    batches = [first_rows(X, _BATCH_ROWS) for X in tables]
+    rows = batches[0].shape[0] if hasattr(batches[0], "shape") else len(batches[0])
+    for_batch = _latencies(models, batches)
+    for_row = _latencies(models, [first_rows(X, 1) for X in tables])
+    return [
+        Costs(n_members(model), n_nodes(model), _bytes(model), rows, batch, row)
+        for model, batch, row in zip(models, for_batch, for_row, strict=True)
+    ]
 
 
 def _bytes(model: Any) -> int | None:
@@ -32,20 +38,19 @@ def _bytes(model: Any) -> int | None:
         return None
 
 
-def _latencies(models: Sequence[Any], X: Any) -> list[float]:
+def _latencies(models: Sequence[Any], tables: Sequence[Any]) -> list[float]:
     """Median seconds a call. The models take turns, so that a busy machine slows them alike."""
 
-    def seconds(model: Any) -> float:
+    def seconds(model: Any, X: Any) -> float:
         rows = shielded(X)
         predict = as_estimator(model).predict
         start = perf_counter()
         predict(rows)
         return perf_counter() - start
 
-    for model in models:  # warm up
-        seconds(model)
+    list(map(seconds, models, tables))  # to warm up
     rounds: list[list[float]] = []
     deadline = perf_counter() + _SECONDS
     while not rounds or (len(rounds) < ROUNDS and perf_counter() < deadline):
-        rounds.append([seconds(model) for model in models])
+        rounds.append(list(map(seconds, models, tables)))
     return [median(times) for times in zip(*rounds, strict=True)]

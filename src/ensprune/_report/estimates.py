@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ensprune._evaluate.budgets import what_was_given_up
 from ensprune._evaluate.metrics import Metric, class_counts, get_metric, winners
 from ensprune._evaluate.uncertainty import Interval, difference_interval, score_interval
 from ensprune._report.findings import Estimate, Evidence, Scores, Source
@@ -24,6 +23,17 @@ class Rows:
     classes: Array | None
     weights: Floats | None = None
     groups: Array | None = None
+    positions: Array | None = None  # among the rows that the user gave, if some were left out
+
+    @property
+    def all_weights(self) -> Floats:
+        """The weights, or ones."""
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    def take(self, rows: Array) -> "Rows":
+        """Return some of the rows."""
+        groups = None if self.groups is None else self.groups[rows]
+        return Rows(self.source, self.y[rows], self.classes, self.all_weights[rows], groups)
 
     @property
     def counted(self) -> Array:
@@ -44,6 +54,11 @@ class Predicted:
     labels: Array | None = None
     graded: bool = True  # False if the model gives labels alone, so that `output` is 0 or 1
 
+    def take(self, rows: Array) -> "Predicted":
+        """Return the predictions for some of the rows."""
+        labels = None if self.labels is None else self.labels[rows]
+        return Predicted(self.output[rows], labels, self.graded)
+
     def codes(self) -> Array:
         """The predicted classes."""
         return winners(self.output) if self.labels is None else self.labels
@@ -55,58 +70,57 @@ class Predicted:
         return np.asarray(self.labels[:, None] == np.arange(self.output.shape[1]), float)
 
 
-def given_up(rows: Rows, whole: Predicted, smaller: Predicted) -> list[str]:
-    """Say if the smaller model drops a class, or is a constant, on these rows."""
-    kept = rows.counted
-    found = what_was_given_up(rows.y[kept], rows.classes, whole.output[kept], smaller.output[kept])
-    return [found] if found else []
-
-
-def compare(
-    metric: Metric, rows: Rows, predictions: list[Predicted], also: Sequence[Metric] = ()
-) -> tuple[Evidence, list[Scores]]:
-    """Score the whole model, the smaller one and, if given third, a baseline.
+def paired_difference(
+    metric: Metric, rows: Rows, one: Predicted, other: Predicted, n_comparisons: int = 1
+) -> Estimate | None:
+    """Score one prediction minus another, with an interval that allows for so many comparisons.
 
     The same object, given twice, stands for one model: its difference is exactly 0 on any rows.
+    """
+    if one is other:
+        return Estimate(0.0, 0.0, 0.0)
+    interval = difference_interval(
+        metric,
+        rows.y,
+        one.seen_by(metric),
+        other.seen_by(metric),
+        rows.weights,
+        rows.groups,
+        cross_validated=rows.source != "test",
+        n_comparisons=n_comparisons,
+    )
+    return _estimate(interval, rows)
+
+
+def score_contenders(
+    metric: Metric, rows: Rows, predictions: list[Predicted], also: Sequence[Metric] = ()
+) -> tuple[Evidence, list[Scores]]:
+    """Score the whole model, which comes first, and each other one against it.
+
     The metrics in `also` are shown beside the usual ones.
     """
-
-    def minus(one: Predicted, other: Predicted) -> Estimate | None:
-        if one is other:
-            return Estimate(0.0, 0.0, 0.0)
-        outputs = one.seen_by(metric), other.seen_by(metric)
-        interval = difference_interval(
-            metric,
-            rows.y,
-            *outputs,
-            rows.weights,
-            rows.groups,
-            cross_validated=rows.source != "test",
-        )
-        return _estimate(interval, rows)
-
-    if not _defined(metric.name, rows):
+    if not is_defined(metric.name, rows):
         raise InputError(
             f"{metric.name} is undefined on rows that all have the same target. Give other rows."
         )
-    whole, smaller, *baseline = predictions
+    whole, *rest = predictions
     others = _other_metrics(metric, rows)
     others.update({other.name: other for other in also if other.name != metric.name})
-    scores = [_alone(metric, others, rows, predicted) for predicted in predictions]
-    for i, predicted in enumerate(predictions[1:], 1):
-        scores[i] = replace(scores[i], minus_whole=minus(predicted, whole))
+    scores = [_alone(metric, others, rows, whole)]
+    for predicted in rest:
+        own = _alone(metric, others, rows, predicted)
+        own = replace(own, minus_whole=paired_difference(metric, rows, predicted, whole))
         if rows.classes is None:
             gap = np.abs(predicted.output - whole.output)
-            scores[i] = replace(scores[i], distance=float(np.average(gap, weights=rows.weights)))
+            own = replace(own, distance=float(np.average(gap, weights=rows.weights)))
         else:
             same = predicted.codes() == whole.codes()
-            scores[i] = replace(scores[i], agreement=float(np.average(same, weights=rows.weights)))
-    if baseline:
-        scores[1] = replace(scores[1], minus_baseline=minus(smaller, baseline[0]))
+            own = replace(own, agreement=float(np.average(same, weights=rows.weights)))
+        scores.append(own)
     return _evidence(metric, rows), scores
 
 
-def _defined(name: str, rows: Rows) -> bool:
+def is_defined(name: str, rows: Rows) -> bool:
     """These metrics set rows against each other, and mean nothing if all have one target."""
     return name not in ("roc_auc", "average_precision", "r2") or np.ptp(rows.y[rows.counted]) > 0
 
@@ -127,7 +141,7 @@ def _evidence(metric: Metric, rows: Rows) -> Evidence:
 def _other_metrics(metric: Metric, rows: Rows) -> dict[str, Metric]:
     regression, found = rows.classes is None, {}
     for name in ["r2", "rmse", "mae"] if regression else ["accuracy", "roc_auc", "log_loss"]:
-        if name != metric.name and _defined(name, rows):
+        if name != metric.name and is_defined(name, rows):
             with suppress(InputError):  # undefined for these rows
                 found[name] = get_metric(name, regression, rows.classes, rows.y)
     return found
@@ -156,7 +170,7 @@ def _alone(metric: Metric, others: dict[str, Metric], rows: Rows, predicted: Pre
 def _recall(rows: Rows, predicted: Predicted) -> dict[str, float]:
     if rows.classes is None:
         return {}
-    weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
+    weights = rows.all_weights
     hits, _, support = class_counts(rows.y, predicted.codes(), weights, len(rows.classes))
     return {str(rows.classes[c]): float(hits[c] / support[c]) for c in np.flatnonzero(support)}
 

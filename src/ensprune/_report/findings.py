@@ -1,7 +1,8 @@
 """What a report says, as plain data. None marks a figure that is unknown or undefined."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
 
 Source = Literal["test", "cross_validation", "out_of_bag"]
 
@@ -25,6 +26,7 @@ class Costs:
     batch_rows: int | None = None
     batch_seconds: float | None = None
     row_seconds: float | None = None
+    cost: float | None = None  # the sum of its members' costs, in the user's own unit
 
 
 @dataclass(frozen=True)
@@ -34,10 +36,20 @@ class Scores:
     score: Estimate
     minus_whole: Estimate | None = None
     minus_baseline: Estimate | None = None
+    minus_best_single: Estimate | None = None
     other_metrics: dict[str, float] = field(default_factory=dict)
     recall: dict[str, float] = field(default_factory=dict)
     agreement: float | None = None  # share of rows with the whole model's label
     distance: float | None = None  # mean absolute distance from the whole model's values
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """For bins of rows: the mean probability given, how often it came true, and the count."""
+
+    predicted: list[float]
+    observed: list[float]
+    rows: list[int]
 
 
 @dataclass(frozen=True)
@@ -48,6 +60,7 @@ class Contender:
     phrase: str
     costs: Costs
     scores: Scores | None = None
+    calibration: Calibration | None = None
 
 
 @dataclass(frozen=True)
@@ -76,12 +89,12 @@ class SizeCurve:
     """Score against size. `low` and `high` may be empty, for a curve without a band."""
 
     metric: str
-    sizes: list[int]
+    sizes: Sequence[float]
     scores: list[float]
     low: list[float]
     high: list[float]
     whole: float
-    chosen: int
+    chosen: float
     unit: str = "members"
     source: str = "Cross-validated on the selection rows"
     log_scale: bool = False
@@ -108,6 +121,67 @@ class MemberMap:
 
 
 @dataclass(frozen=True)
+class Part:
+    """The two models' scores in one segment or class. The intervals of all parts hold at once."""
+
+    name: str
+    rows: int
+    whole: float | None = None
+    smaller: float | None = None
+    difference: Estimate | None = None
+
+
+@dataclass(frozen=True)
+class OperatingPoint:
+    """How a model's flags fall. `flagged` is their share of the rows."""
+
+    precision: float | None
+    recall: float | None
+    false_positive_rate: float | None
+    flagged: float
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """Who is flagged as the positive class: at a threshold or, without one, by `predict`."""
+
+    positive: str
+    threshold: float | None
+    whole: OperatingPoint
+    smaller: OperatingPoint
+    flips_to_positive: int  # rows that only the smaller model flags
+    flips_to_negative: int
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A test row, counted from 0, and the two regressors' predictions for it."""
+
+    row: int
+    whole: float
+    smaller: float
+
+
+@dataclass(frozen=True)
+class Totals:
+    """The weighted sums of two regressors' predictions."""
+
+    whole: float
+    smaller: float
+    shift: Estimate | None
+
+
+@dataclass(frozen=True)
+class About:
+    """What was compared, when and with what. `models` names the whole one, then the smaller."""
+
+    models: list[str]
+    versions: dict[str, str]
+    date: str
+    budget: dict[str, float]
+
+
+@dataclass(frozen=True)
 class Findings:
     """All that a report shows. A part that is left out is not shown.
 
@@ -128,6 +202,14 @@ class Findings:
     process: str = "selection"  # what made the model smaller, as a noun
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()  # raised while the model was made, or while it was scored
+    best_single: Contender | None = None
+    cost_curve: SizeCurve | None = None
+    segments: tuple[Part, ...] = ()
+    classes: tuple[Part, ...] = ()  # whose scores are recalls
+    decisions: Decisions | None = None
+    largest_gaps: tuple[Gap, ...] = ()
+    totals: Totals | None = None
+    about: About | None = None
 
     @property
     def scale(self) -> float:
@@ -143,4 +225,13 @@ class Findings:
     @property
     def contenders(self) -> list[Contender]:
         """The columns of the comparison."""
-        return [self.whole, self.smaller, *([self.baseline] if self.baseline else [])]
+        return list(self._by_role().values())
+
+    def with_contenders(self, contenders: list[Contender]) -> Self:
+        """Put others in the places of the `contenders`."""
+        roles: dict[str, Any] = dict(zip(self._by_role(), contenders, strict=True))
+        return replace(self, **roles)
+
+    def _by_role(self) -> dict[str, Contender]:
+        roles = ("whole", "smaller", "baseline", "best_single")
+        return {role: getattr(self, role) for role in roles if getattr(self, role)}

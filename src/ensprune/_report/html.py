@@ -5,7 +5,7 @@ from ensprune._report.formats import capital, duration, metric_name, number, siz
 from ensprune._report.page import render
 from ensprune._report.plots import charts
 from ensprune._report.tables import tables
-from ensprune._report.verdict import notes, verdict
+from ensprune._report.verdict import headline, notes, statements
 
 
 def as_html(found: Findings, *, standalone: bool) -> str:
@@ -15,12 +15,27 @@ def as_html(found: Findings, *, standalone: bool) -> str:
         found.title,
         standalone=standalone,
         method=found.method,
-        verdict=verdict(found),
+        headline=headline(found),
+        verdict=statements(found),
+        warnings=found.warnings,
+        facts=_facts(found),
         tiles=_tiles(found),
         tables=tables(found),
         charts=charts(found),
         notes=notes(found),
     )
+
+
+def _facts(found: Findings) -> list[tuple[str, str]]:
+    """What a reviewer needs in order to know which models these are."""
+    about = found.about
+    if about is None:
+        return []
+    labels = [contender.label for contender in found.contenders]
+    budget = ", ".join(f"{name} = {limit:,.10g}" for name, limit in about.budget.items())
+    versions = ", ".join(f"{name} {version}" for name, version in about.versions.items())
+    facts = [*zip(labels, about.models, strict=False), ("Budget", budget), ("Date", about.date)]
+    return [(label, text) for label, text in [*facts, ("Versions", versions)] if text]
 
 
 def _tiles(found: Findings) -> list[tuple[str, str, str]]:

@@ -8,7 +8,7 @@ from typing import Any
 from ensprune._io.output import write_text
 from ensprune._report.findings import Contender, Findings
 from ensprune._report.text import as_text
-from ensprune._report.verdict import notes, verdict
+from ensprune._report.verdict import headline, notes, verdict
 from ensprune._utils.text import printable
 
 _FORMAT_VERSION = 1
@@ -17,8 +17,8 @@ _FORMAT_VERSION = 1
 class Report:
     """What making a model smaller saved, and what it cost.
 
-    Get one from a result's `report` method. Print it, or leave it as the last line of a notebook
-    cell. It holds figures only: no model, and none of the rows.
+    Get one from `compare`, or a result's `report`. Print it, or leave it as the last line of a
+    notebook cell. It holds figures only: no model, and none of the rows' features.
     """
 
     def __init__(self, findings: Findings) -> None:
@@ -42,13 +42,22 @@ class Report:
         content = {
             "format": "ensprune-report",
             "format_version": _FORMAT_VERSION,
+            "headline": printable(headline(found)),
             "verdict": self.verdict,
+            "about": found.about and asdict(found.about),
             "method": found.method,
             "evidence": found.evidence and asdict(found.evidence),
             "tolerance": found.tolerance and asdict(found.tolerance),
             "whole": _figures(found.whole),
             found.smaller.label.lower(): _figures(found.smaller),
             "baseline": found.baseline and _figures(found.baseline),
+            "best_single": found.best_single and _figures(found.best_single),
+            "segments": [asdict(part) for part in found.segments],
+            "classes": [asdict(part) for part in found.classes],
+            "decisions": found.decisions and asdict(found.decisions),
+            "largest_gaps": [asdict(gap) for gap in found.largest_gaps],
+            "totals": found.totals and asdict(found.totals),
+            "cost_curve": found.cost_curve and asdict(found.cost_curve),
             "kept": [asdict(member) for member in found.kept],
             "curve": found.curve and asdict(found.curve),
             "member_map": found.member_map and asdict(found.member_map),
@@ -87,7 +96,9 @@ class Report:
 
 
 def _figures(contender: Contender) -> dict[str, Any]:
-    return {**(asdict(contender.scores) if contender.scores else {}), **asdict(contender.costs)}
+    scores = asdict(contender.scores) if contender.scores else {}
+    calibration = contender.calibration and asdict(contender.calibration)
+    return {**scores, **asdict(contender.costs), "calibration": calibration}
 
 
 def _defined(value: Any) -> Any:

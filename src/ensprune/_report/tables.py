@@ -1,10 +1,11 @@
 """Lay findings out as tables of text, which the terminal and the page share."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ensprune._report.findings import Estimate, Evidence, Findings, Scores
+from ensprune._report.findings import Estimate, Evidence, Findings, Part, Scores
 from ensprune._report.formats import capital, duration, metric_name, number, size
 from ensprune._utils.text import counted
 
@@ -27,8 +28,16 @@ def tables(found: Findings) -> list[Table]:
     made = [Table("Size and speed", ["", *labels], _costs(found), 2)]
     if evidence := found.evidence:
         made.insert(0, Table("Scores", ["", *labels], _scores(found, evidence, scores), 2))
-        header, recall = ["Class", "Rows", *labels], _recall(evidence, scores)
-        made.append(Table("Recall by class", header, recall, 3, of_names=True))
+        columns = ["Rows", *labels[:2], "Change", "95% interval"]
+        title = f"{capital(metric_name(evidence.metric))} by segment"
+        segments = _parts(found.segments, found.scale, evidence.greater_is_better)
+        classes = _parts(found.classes or _recalls(evidence, scores), 1.0, True)
+        made += [
+            *_decisions(found, labels[:2]),
+            *_gaps(found, labels[:2]),
+            Table(title, ["Segment", *columns], segments, 4, of_names=True),
+            Table("Recall by class", ["Class", *columns], classes, 4, of_names=True),
+        ]
     kept = [[member.name, f"{member.weight:.4f}"] for member in found.kept]
     made.append(Table("Kept members", ["Member", "Weight"], kept, of_names=True))
     return [table for table in made if table.rows]
@@ -58,6 +67,7 @@ def _scores(found: Findings, evidence: Evidence, scores: list[Scores]) -> list[l
     if found.baseline:
         label = f"Change from {found.baseline.label.lower()}"
         rows += estimates(label, [s.minus_baseline for s in scores], True)
+    rows += estimates("Change from best single", [s.minus_best_single for s in scores], True)
     for name in dict.fromkeys(name for s in scores for name in s.other_metrics):
         values = [s.other_metrics.get(name) for s in scores]
         rows += _row(capital(metric_name(name)), values, lambda value: number(value, value))
@@ -70,6 +80,7 @@ def _costs(found: Findings) -> list[list[str]]:
     batch = f"Predict {counted(costs[0].batch_rows or 0, 'row')}"
     return [
         *_row("Members", [c.members for c in costs], "{:,}".format),
+        *_row("Cost", [c.cost for c in costs], "{:,.6g}".format),
         *_row("Nodes", [c.nodes for c in costs], "{:,}".format),
         *_row("Pickled size", [c.bytes for c in costs], size),
         *_row(batch, [c.batch_seconds for c in costs], duration),
@@ -77,9 +88,67 @@ def _costs(found: Findings) -> list[list[str]]:
     ]
 
 
-def _recall(evidence: Evidence, scores: list[Scores]) -> list[list[str]]:
+def _recalls(evidence: Evidence, scores: list[Scores]) -> list[Part]:
+    """A report from an old pickle has each class's recall, but no interval for its change."""
     return [
-        [name, f"{count:,}", *(f"{s.recall[name]:.3f}" for s in scores)]
+        Part(name, count, scores[0].recall[name], scores[1].recall[name])
         for name, count in evidence.class_rows.items()
         if count
+    ]
+
+
+def _parts(parts: Sequence[Part], scale: float, greater_is_better: bool) -> list[list[str]]:
+    """List segments or classes, those that lose most first."""
+
+    def gain(part: Part) -> float:
+        change = math.inf if part.difference is None else part.difference.value
+        return change if greater_is_better or part.difference is None else -change
+
+    rows = []
+    for part in sorted(parts, key=gain):
+        scores = ["" if one is None else number(one, scale) for one in (part.whole, part.smaller)]
+        rows.append([part.name, f"{part.rows:,}", *scores, *_change(part.difference, scale)])
+    return rows
+
+
+def _change(change: Estimate | None, scale: float) -> list[str]:
+    """Write a difference, and how far its interval reaches either way."""
+    if change is None:
+        return ["", ""]
+    reach = "" if change.high is None else f"±{number(change.high - change.value, scale)}"
+    return [number(change.value, scale, signed=True), reach]
+
+
+def _decisions(found: Findings, labels: list[str]) -> list[Table]:
+    flags = found.decisions
+    if flags is None:
+        return []
+    points = flags.whole, flags.smaller
+    rows = [
+        *_row("Precision", [point.precision for point in points], "{:.4f}".format),
+        *_row("Recall", [point.recall for point in points], "{:.4f}".format),
+        *_row("False-positive rate", [p.false_positive_rate for p in points], "{:.4f}".format),
+        *_row("Share flagged", [point.flagged for point in points], "{:.2%}".format),
+        ["Flips to flagged", "", f"{flags.flips_to_positive:,}"],
+        ["Flips to not flagged", "", f"{flags.flips_to_negative:,}"],
+    ]
+    where = "" if flags.threshold is None else f" at {flags.threshold:g}"
+    return [Table(f"Flagging {flags.positive!r}{where}", ["", *labels], rows, 2)]
+
+
+def _gaps(found: Findings, labels: list[str]) -> list[Table]:
+    totals = found.totals
+    if totals is None:
+        return []
+    scale = max(abs(totals.whole), abs(totals.smaller))
+    sums = [number(total, scale) for total in (totals.whole, totals.smaller)]
+    summed = [["All rows", *sums, *_change(totals.shift, scale)]]
+    gaps = []
+    for gap in found.largest_gaps:
+        scale = max(abs(gap.whole), abs(gap.smaller))
+        change = number(gap.smaller - gap.whole, scale, signed=True)
+        gaps.append([f"X[{gap.row}]", number(gap.whole, scale), number(gap.smaller, scale), change])
+    return [
+        Table("Total predicted", ["", *labels, "Change", "95% interval"], summed, 3, of_names=True),
+        Table("Largest gaps", ["Row", *labels, "Change"], gaps, 3, of_names=True),
     ]

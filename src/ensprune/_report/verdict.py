@@ -1,7 +1,10 @@
 """Say in plain sentences what the findings show, and what they cannot."""
 
-from ensprune._report.findings import Estimate, Evidence, Findings, Scores
-from ensprune._report.formats import capital, metric_name, number, size
+from dataclasses import replace
+
+from ensprune._report.findings import Estimate, Evidence, Findings, Part, Scores
+from ensprune._report.formats import capital, metric_name, number, size, times
+from ensprune._utils.parameters import check_number
 from ensprune._utils.text import counted
 
 _FEW_ROWS = 100
@@ -14,12 +17,60 @@ _BEST_AT_ONE = {
 }
 
 
+def headline(found: Findings) -> str:
+    """Say what was saved and what it cost, as in '84 times smaller, 0.2 points lower'."""
+    said = _factor(found)
+    change = found.smaller.scores and found.smaller.scores.minus_whole
+    if not change or found.evidence is None:
+        return f"{said}, not scored"
+    name = metric_name(found.evidence.metric)
+    if change.value == 0:
+        return f"{said}, the same {name}"
+    direction = "lower" if change.value < 0 else "higher"
+    if found.evidence.metric not in _BEST_AT_ONE:
+        return f"{said}, {number(abs(change.value), found.scale)} {direction} in {name}"
+    points = 100 * abs(change.value)
+    return f"{said}, {points:.{1 if points >= 0.095 else 2}f} points {direction} in {name}"
+
+
+def _factor(found: Findings) -> str:
+    for unit in ("nodes", "bytes", "members"):
+        before = getattr(found.whole.costs, unit)
+        after = getattr(found.smaller.costs, unit)
+        if before and after and abs(before / after - 1) >= 0.05:
+            factor = times(max(before / after, after / before))
+            return f"{factor} times {'smaller' if after < before else 'larger'}"
+        if before and after:
+            return "About the same size"
+    return "Size unknown"
+
+
+def check_max_loss(max_loss: float | None) -> None:
+    """Refuse a limit for `gate` that is no amount of loss."""
+    if max_loss is not None:
+        check_number("max_loss", max_loss, 0)
+
+
+def gate(found: Findings, max_loss: float) -> tuple[bool, str]:
+    """Decide whether the whole 95% interval of the loss is within a limit, and say why."""
+    scores = found.smaller.scores
+    gain = found.evidence and scores and _gain(scores.minus_whole, found.evidence)
+    if not gain or gain.low is None:
+        return False, "Failed: the rows are too few to put any bound on the loss."
+    bound = f"with 95% confidence the loss is at most {number(max(-gain.low, 0), found.scale)}"
+    if -gain.low <= max_loss:
+        return True, f"Passed: {bound}, which is within {max_loss:g}."
+    more_rows = " More test rows would narrow that." if -gain.value <= max_loss else ""
+    return False, f"Failed: {bound}, so it may exceed {max_loss:g}.{more_rows}"
+
+
 def verdict(found: Findings) -> list[str]:
     """Return a headline, and then the statements that qualify it."""
-    return [*_statements(found), *(f"Warning: {warning}" for warning in found.warnings)]
+    return [*statements(found), *(f"Warning: {warning}" for warning in found.warnings)]
 
 
-def _statements(found: Findings) -> list[str]:
+def statements(found: Findings) -> list[str]:
+    """Return the verdict without the warnings."""
     evidence, whole, smaller = found.evidence, found.whole.scores, found.smaller.scores
     if evidence is None or whole is None or smaller is None:
         said = [f"{_saving(found)}.", "It was not scored. Give test rows to learn what was lost."]
@@ -27,24 +78,67 @@ def _statements(found: Findings) -> list[str]:
     scale, gain = found.scale, _gain(smaller.minus_whole, evidence)
     all_kept = len(found.kept) == found.whole.costs.members
     outcome = "so it is no smaller" if all_kept else _outcome(evidence, gain, scale)
-    headline = f"{_saving(found)}, {outcome}."
+    opening = f"{_saving(found)}, {outcome}."
     if all_kept and gain == Estimate(0.0, 0.0, 0.0):
-        headline = "Nothing was pruned: every member was kept, so the model predicts as before."
+        opening = "Nothing was pruned: every member was kept, so the model predicts as before."
     said = [
-        headline,
+        opening,
         _scores(found, evidence, whole, smaller),
         *_tolerance(found, gain, scale),
     ]
     if found.baseline and (lead := _gain(smaller.minus_baseline, evidence)):
         said.append(_against(found.process, found.baseline.phrase, lead, scale))
-    return said
+    if found.best_single and (lead := _gain(smaller.minus_best_single, evidence)):
+        said.append(_against("the blend", found.best_single.phrase, lead, scale))
+    recall = replace(evidence, metric="recall", greater_is_better=True)
+    said += _worst(found.segments, "segment", evidence, scale)
+    said += _worst(found.classes, "class", recall, 1.0)
+    return said + _in_practice(found)
+
+
+def _worst(parts: tuple[Part, ...], noun: str, evidence: Evidence, scale: float) -> list[str]:
+    """Name the part with the largest clear loss or, if none is clear, with the nearest to it."""
+    gains = [(part, _gain(part.difference, evidence)) for part in parts]
+    losing = [(part, gain) for part, gain in gains if gain and gain.value < 0]
+    if not losing:
+        return [f"No {noun} does worse."] if noun == "segment" and parts else []
+
+    def severity(pair: tuple[Part, Estimate]) -> tuple[bool, float]:
+        gain = pair[1]
+        if gain.high is None:
+            return False, 0.0
+        clear = gain.high < 0
+        return clear, -gain.value if clear else -gain.value / (gain.high - gain.value)
+
+    part, gain = max(losing, key=severity)
+    clear = "is more than chance" if severity((part, gain))[0] else "may be chance"
+    return [
+        f"The worst {noun} is {part.name!r}: on its {counted(part.rows, 'row')}, "
+        f"{metric_name(evidence.metric)} is worse by {number(-gain.value, scale)}. Allowing for "
+        f"{counted(len(parts), 'comparison')}, that {clear}."
+    ]
+
+
+def _in_practice(found: Findings) -> list[str]:
+    if (flags := found.decisions) and flags.threshold is not None:
+        flips = counted(flags.flips_to_positive, "decision")
+        return [
+            f"At a threshold of {flags.threshold:g}, {flips} would flip to {flags.positive!r}, "
+            f"and {flags.flips_to_negative:,} away from it."
+        ]
+    totals = found.totals
+    if totals and totals.shift and totals.shift.value and totals.whole > 0:
+        return [f"The total of the predictions shifts by {totals.shift.value / totals.whole:+.2%}."]
+    return []
 
 
 def notes(found: Findings) -> list[str]:
     """Explain where the figures come from."""
     said = []
     if evidence := found.evidence:
-        if evidence.source == "test":
+        if found.process == "comparison":
+            said.append("The scores are estimates only if neither model has seen the test rows.")
+        elif evidence.source == "test":
             said.append(f"Scores come from test rows, which played no part in the {found.process}.")
         else:
             said.append(
@@ -61,6 +155,12 @@ def notes(found: Findings) -> list[str]:
         said.append(
             f"Intervals are 95%, and treat the {unit} as independent. Differences are paired: "
             "both models are scored on the same rows."
+        )
+    if found.segments or found.classes:
+        said.append(
+            "The segments' intervals are widened to hold all at once, as are the classes'."
+            if found.segments
+            else "The classes' intervals are widened to hold all at once."
         )
     if found.whole.costs.batch_seconds is not None:
         said.append("Times are medians of warm calls to predict, on the machine that made this.")
@@ -81,6 +181,8 @@ def _saving(found: Findings) -> str:
     if found.kept and smaller.members is not None and whole.members is not None:
         return f"{subject} keeps {smaller.members:,} of {counted(whole.members, 'member')}"
     if smaller.nodes is not None and whole.nodes is not None:
+        if found.process != "compression":
+            return f"{subject} has {counted(smaller.nodes, 'node')} in place of {whole.nodes:,}"
         return f"{subject} keeps {smaller.nodes:,} of {counted(whole.nodes, 'node')}"
     if smaller.bytes is not None and whole.bytes is not None:
         return f"{subject} takes {size(smaller.bytes)} in place of {size(whole.bytes)}"

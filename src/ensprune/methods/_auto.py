@@ -103,7 +103,7 @@ def _weighted_path(gram: Floats, most: int) -> list[Selection]:
         if gains.max() <= 1e-6 * error + 1e-14:
             break
         members.append(best(gains))
-        weights = _simplex_weights(gram[np.ix_(members, members)])
+        weights = simplex_weights(gram[np.ix_(members, members)])
         members, weights = (
             [m for m, w in zip(members, weights, strict=True) if w],
             weights[weights > 0],
@@ -112,7 +112,7 @@ def _weighted_path(gram: Floats, most: int) -> list[Selection]:
     return path
 
 
-def _simplex_weights(gram: Floats) -> Floats:
+def simplex_weights(gram: Floats) -> Floats:
     """Minimise w'Gw over weights that are not negative and sum to 1."""
     from scipy.optimize import nnls
 

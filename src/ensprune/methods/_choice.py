@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,12 +59,22 @@ class Choice:
     n_jobs: int | None = None
     progress: bool = False
     eligible: Indices | None = None  # the members that may be chosen, if not all
+    costs: Floats | None = None  # of each member
+    affordable: Callable[[Selection], bool] | None = None  # a limit on those, checked in every fold
+    unlimited: "Choice | None" = None  # the same choice, before a limit on cost was set
+    budget: dict[str, Any] = field(default_factory=dict)  # as the user gave it, for the report
     warnings: list[str] = field(default_factory=list)  # raised on the way, for the report
 
     @cached_property
     def selection(self) -> Selection:
         """The members chosen on all rows."""
         return self._decision.plan(None, [self._decision.size])[0]
+
+    @property
+    def method_name(self) -> str:
+        """The name of the method that the user asked for."""
+        method = (self.unlimited or self).method
+        return str(getattr(method, "name", type(method).__name__))
 
     @property
     def tolerance_met(self) -> bool | None:
@@ -182,9 +193,20 @@ class Choice:
     @cached_property
     def _plans(self) -> list[Plan]:
         if self.eligible is None:
-            return self._plans_for(self.pool)
-        plans = self._plans_for(only(self.pool, self.eligible))
-        return [partial(_among, self.pool, self.eligible, plan) for plan in plans]
+            plans = self._plans_for(self.pool)
+        else:
+            plans = self._plans_for(only(self.pool, self.eligible))
+            plans = [partial(_among, self.pool, self.eligible, plan) for plan in plans]
+        return plans if self.affordable is None else [partial(self._afford, p) for p in plans]
+
+    def _afford(self, plan: Plan, rows: Indices | None, sizes: Sequence[int]) -> list[Selection]:
+        """At each size, take the largest choice up to that size that is within the cost."""
+        assert self.affordable is not None
+        every_size = range(1, sizes[-1] + 1)
+        lazily = (plan(rows, [size])[0] for size in every_size)
+        offered = plan(rows, every_size) if is_ordered(self.method) else lazily
+        path = list(takewhile(self.affordable, offered))
+        return [path[min(size, len(path)) - 1] for size in sizes]
 
     def _plans_for(self, pool: Pool) -> list[Plan]:
         method = self.method
@@ -192,7 +214,7 @@ class Choice:
         def ask(rows: Indices | None, size: int | None) -> Selection:
             return run(method, part(pool, rows), size, self.metric, self.seed)
 
-        if (self.size, self.tolerance, self.fits) == (None, None, None):
+        if (self.size, self.tolerance, self.fits, self.affordable) == (None, None, None, None):
             return [lambda rows, sizes: [ask(rows, None)] * len(sizes)]
         if isinstance(method, Ordering):
             return method.plans(pool, self.metric, self.seed, self.folds)

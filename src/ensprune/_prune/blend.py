@@ -1,0 +1,107 @@
+"""Use a selection without its pool: apply it to other predictions, save it and load it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ensprune._evaluate.metrics import winners
+from ensprune._io.output import write_text
+from ensprune._io.selections import SavedSelection, read_selection
+from ensprune._pool.labels import as_labels
+from ensprune._pool.pool import Pool
+from ensprune._pool.selection import Selection
+from ensprune._prune.origin import Origin
+from ensprune._prune.report import selection_report
+from ensprune._report import Report
+from ensprune._utils.arrays import Array
+from ensprune._utils.errors import InputError, listing
+
+
+def report(selection: Selection) -> Report:
+    """See `Selection.report`."""
+    if selection._origin is None or selection._origin.choice is None:
+        raise InputError(
+            "Only a selection that select has just returned can report: one that was built by "
+            "hand, loaded or pickled no longer has the predictions that chose it."
+        )
+    return selection_report(selection._origin.choice)
+
+
+def save(selection: Selection, path: str | Path) -> None:
+    """See `Selection.save`."""
+    if selection._origin is None:
+        raise InputError(
+            "A selection that was built by hand does not know its pool's kind or classes, so it "
+            "cannot be saved. Save one that select returned."
+        )
+    stored = selection._origin.saved()
+    if stored.classes and all(type(label) is float and label % 1 == 0 for label in stored.classes):
+        stored = replace(stored, classes=[int(label) for label in stored.classes])
+    stored.check_savable()
+    write_text(json.dumps(stored.to_dict(), indent=2) + "\n", path)
+
+
+def load(path: str | Path) -> Selection:
+    """See `Selection.load`."""
+    stored = read_selection(Path(path))
+    indices = stored.indices or list(range(len(stored.names)))
+    return Selection(indices, stored.weights, stored.names)._from(Origin(stored=stored))
+
+
+def apply(selection: Selection, predictions: Any) -> Array:
+    """See `Selection.apply`."""
+    stored = None if selection._origin is None else selection._origin.saved()
+    members = _kept_members(selection, predictions, stored)
+    first = np.asarray(next(iter(members.values())))
+    if not first.ndim or not len(first):
+        raise InputError("Each member's predictions must hold at least one row.")
+    kind = stored.kind if stored else "values" if first.dtype.kind == "f" else "labels"
+    classes = None if stored is None or stored.classes is None else as_labels(stored.classes)
+    if kind == "values" and first.ndim == 2 and stored is None:
+        kind = "probabilities"
+        classes = np.arange(first.shape[1])
+    kept = Selection(np.arange(len(members)), selection.weights)
+    # A pool checks the predictions, and lines up named columns. Its truth plays no part.
+    if kind == "values":
+        return Pool.from_values(members, np.zeros(len(first))).combine(kept)
+    if kind == "labels":
+        pool = Pool.from_labels(
+            members, first if classes is None else np.resize(classes, len(first))
+        )
+        assert pool.classes is not None
+        return np.asarray(pool.classes[winners(pool.combine(kept))])
+    assert classes is not None
+    pool = Pool.from_probabilities(members, np.repeat(classes[:1], len(first)), classes=classes)
+    blend = pool.combine(kept)
+    return blend[:, 1] if first.ndim == 1 else blend
+
+
+def _kept_members(
+    selection: Selection, predictions: Any, stored: SavedSelection | None
+) -> dict[str, Any]:
+    if isinstance(predictions, Mapping) or hasattr(predictions, "columns"):
+        by_name = {str(name): member for name, member in predictions.items()}
+        if missing := [name for name in selection.names if name not in by_name]:
+            raise InputError(
+                f"There are no predictions for {listing(missing)}. The names given are "
+                f"{listing(by_name)}."
+            )
+        return {name: by_name[name] for name in selection.names}
+    if stored is not None and not stored.n_members:
+        raise InputError(
+            "This selection knows its members only by name. Give a dict with the predictions of "
+            f"{listing(selection.names)}."
+        )
+    n_members = stored.n_members if stored else None
+    if len(predictions) != (n_members or max(len(predictions), selection.indices.max() + 1)):
+        raise InputError(
+            f"An array must hold every member of the pool on its first axis, but this one has "
+            f"{len(predictions):,} there. Give (members, rows), or a dict by name."
+        )
+    return {
+        name: predictions[at] for name, at in zip(selection.names, selection.indices, strict=True)
+    }

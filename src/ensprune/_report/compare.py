@@ -1,0 +1,158 @@
+"""Compare any two fitted models on test rows."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ensprune._adapters import open_ensemble
+from ensprune._adapters.registry import as_estimator
+from ensprune._adapters.tasks import classes_of, is_usable
+from ensprune._adapters.wrappers import models_in
+from ensprune._evaluate.metrics import MetricLike, get_metric
+from ensprune._pool.labels import as_labels
+from ensprune._report.costs import measure_costs
+from ensprune._report.decisions import check_threshold
+from ensprune._report.findings import Contender, Findings
+from ensprune._report.predictions import labelled_rows, predict
+from ensprune._report.report import Report
+from ensprune._report.review import about, with_evidence
+from ensprune._report.segments import read_segments
+from ensprune._utils.arrays import Array
+from ensprune._utils.errors import (
+    EnspruneError,
+    InputError,
+    UnsupportedError,
+    listing,
+    recording_warnings,
+    warn,
+)
+
+
+def compare(
+    parent: Any,
+    small: Any,
+    X: Any,
+    y: ArrayLike,
+    *,
+    metric: MetricLike = None,
+    segments: Any = None,
+    threshold: float | None = None,
+    sample_weight: ArrayLike | None = None,
+) -> Report:
+    """Gather the evidence for replacing one fitted model with another, whoever made them.
+
+    Parameters
+    ----------
+    parent, small : estimator, Booster, or list of estimators
+        Two classifiers, or two regressors. A list stands for the mean of its models.
+    X, y : array-like
+        Test rows, which neither model was trained or chosen on, and their labels.
+    metric : str or callable, optional
+        As in `select`. By default accuracy, or R² for regression.
+    segments : array-like, str, list of str, dict or DataFrame, optional
+        Groups of rows in which to compare the models too: a value for each row, the names of
+        columns of X, or a table of such columns.
+    threshold : float, optional
+        For two classes, flag a row if the probability of the second is at least this. It sets the
+        precision, recall, false-positive rate and flips. By default each model's `predict` does.
+    sample_weight : array-like of shape (rows,), optional
+        How much each row counts.
+
+    Returns
+    -------
+    Report
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> large, small = (RandomForestClassifier(n).fit(X[::2], y[::2]) for n in (30, 3))
+    >>> report = compare(large, small, X[1::2], y[1::2], segments=X[1::2, 0] > 15)
+    >>> [segment["name"] for segment in report.to_dict()["segments"]]
+    ['False', 'True']
+    """
+    return Report(compared(parent, small, (X, X), y, metric, segments, threshold, sample_weight))
+
+
+def compared(
+    parent: Any,
+    small: Any,
+    tables: tuple[Any, Any],
+    y: ArrayLike,
+    metric: MetricLike,
+    segments: Any,
+    threshold: float | None,
+    sample_weight: ArrayLike | None,
+) -> Findings:
+    """As `compare`, but each model gets the same rows in a form of its own."""
+    models = [_predictor(parent, "parent"), _predictor(small, "small")]
+    with recording_warnings() as raised:
+        classes, own_classes = shared_classes(*models)
+        check_threshold(threshold, classes)
+        rows = labelled_rows(tables[0], y, classes, sample_weight)
+        scorer = get_metric(metric, classes is None, classes, rows.y)
+        masks = read_segments(segments, tables[0], len(rows.y))
+        given = zip(models, tables, own_classes, strict=True)
+        predictions = [predict(model, X, own, len(rows.y)) for model, X, own in given]
+        for model, X in zip(models, tables, strict=True):
+            with suppress(EnspruneError):  # Only some ensembles keep a trace of their rows.
+                open_ensemble(model).warn_if_trained_on(X, y)
+    if small is parent:
+        predictions[1] = predictions[0]
+    # A list is timed as the vote that it stands for, and a Booster as itself.
+    timed = [
+        one if hasattr(one, "predict") else model
+        for one, model in zip((parent, small), models, strict=True)
+    ]
+    costs = measure_costs(timed, *tables)
+    found = Findings(
+        whole=Contender("Parent", "the parent", costs[0]),
+        smaller=Contender("Small", "the small model", costs[1]),
+        title="Comparison of two models",
+        process="comparison",
+        about=about([parent, small]),
+        warnings=tuple(raised),
+    )
+    if scorer.from_counts is None and not all(one.graded for one in predictions):
+        note = "A model here gives labels alone, so it is scored as if certain of each."
+        found = replace(found, notes=(note,))
+    return with_evidence(found, scorer, rows, predictions, masks, threshold)
+
+
+def _predictor(model: Any, role: str) -> Any:
+    members = models_in(model)
+    if members and all(is_usable(as_estimator(member)) for member in members):
+        return as_estimator(model) if members[0] is model else open_ensemble(model).whole()
+    raise UnsupportedError(
+        f"{role} is a {type(model).__name__}, not a fitted classifier or regressor with one "
+        "output. For a result of prune or compress, pass its `model`."
+    )
+
+
+def shared_classes(parent: Any, small: Any) -> tuple[Array | None, list[Array | None]]:
+    """Return the classes of the comparison, and each model's own name for each of them."""
+    known = [classes_of(model) for model in (parent, small)]
+    first, second = known
+    if first is None and second is None:
+        return None, known
+    if first is None or second is None:
+        raise InputError("One model is a classifier and the other a regressor. Give two of a kind.")
+    labels = [set(first.tolist()), set(second.tolist())]
+    if labels[0] <= labels[1] or labels[1] <= labels[0]:
+        classes = np.sort(as_labels(max(first, second, key=len)))
+        return classes, [classes, classes]
+    # XGBoost, and any bare Booster, can only number its classes.
+    codes = np.arange(len(first))
+    for numbered, named in (0, second), (1, first):
+        if len(first) == len(second) and labels[numbered] == set(codes.tolist()):
+            classes = np.sort(as_labels(named))
+            warn(f"One model numbers its classes from 0. They are taken as {listing(classes)}.")
+            return classes, [classes, codes] if numbered else [codes, classes]
+    raise InputError(
+        f"The parent has the classes {listing(first)}, but the small model has {listing(second)}. "
+        "Give two models of the same task."
+    )

@@ -1,0 +1,80 @@
+"""Put the evidence of some rows into a report. Every kind of report gets its scores here."""
+
+import platform
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+from typing import Any
+
+from ensprune._adapters.wrappers import models_in, unwrap
+from ensprune._evaluate.budgets import what_was_given_up
+from ensprune._evaluate.metrics import Metric
+from ensprune._report import decisions
+from ensprune._report.estimates import Predicted, Rows, paired_difference, score_contenders
+from ensprune._report.findings import About, Findings
+from ensprune._report.segments import compare_classes, compare_segments
+from ensprune._utils.arrays import Array
+
+
+def with_evidence(
+    found: Findings,
+    metric: Metric,
+    rows: Rows,
+    predictions: list[Predicted],
+    segments: dict[str, Array],
+    threshold: float | None,
+    also: Sequence[Metric] = (),
+) -> Findings:
+    """Add the scores. There is a prediction for each of the contenders, in their order."""
+    whole, smaller, *rest = predictions
+    evidence, scores = score_contenders(metric, rows, predictions, also)
+    rivals = {"minus_baseline": found.baseline, "minus_best_single": found.best_single}
+    keys = [key for key, rival in rivals.items() if rival]
+    for key, rival in zip(keys, rest, strict=True):
+        lead: dict[str, Any] = {key: paired_difference(metric, rows, smaller, rival)}
+        scores[1] = replace(scores[1], **lead)
+    scored = [
+        replace(contender, scores=own, calibration=decisions.calibration(rows, predicted))
+        for contender, own, predicted in zip(found.contenders, scores, predictions, strict=True)
+    ]
+    kept = rows.counted
+    lost = what_was_given_up(rows.y[kept], rows.classes, whole.output[kept], smaller.output[kept])
+    return replace(
+        found.with_contenders(scored),
+        evidence=evidence,
+        segments=compare_segments(metric, rows, whole, smaller, segments),
+        classes=compare_classes(rows, whole, smaller),
+        decisions=decisions.decisions(rows, whole, smaller, threshold),
+        largest_gaps=decisions.largest_gaps(rows, whole, smaller),
+        totals=decisions.totals(rows, whole, smaller),
+        warnings=tuple(dict.fromkeys(filter(None, [*found.warnings, lost]))),
+    )
+
+
+def about(models: Sequence[Any], **budget: float | None) -> About:
+    """Name the whole model and the smaller one, if there are any, and say what made the report."""
+    packages = {"ensprune"}
+    for model in models:
+        for one in models_in(model):
+            packages.update(type(part).__module__.partition(".")[0] for part in _layers(one))
+    versions = {name: getattr(sys.modules.get(name), "__version__", None) for name in packages}
+    known = {name: str(version) for name, version in sorted(versions.items()) if version}
+    return About(
+        models=[_name(model) for model in models],
+        versions={"python": platform.python_version(), **known},
+        date=date.today().isoformat(),
+        budget={name: limit for name, limit in budget.items() if limit is not None},
+    )
+
+
+def _layers(model: Any) -> list[Any]:
+    parts = unwrap(model)
+    return [parts.final, *(layer.wrapper for layer in reversed(parts.layers))]
+
+
+def _name(model: Any) -> str:
+    members = models_in(model)
+    if len(members) != 1 or members[0] is not model:
+        return f"{type(model).__name__} of {len(members):,} models"
+    return " in a ".join(type(part).__name__ for part in _layers(model))

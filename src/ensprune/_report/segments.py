@@ -1,0 +1,114 @@
+"""Compare two models within each segment of the rows, and within each class."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ensprune._evaluate.metrics import Metric, get_metric
+from ensprune._report.estimates import Predicted, Rows, is_defined, paired_difference
+from ensprune._report.findings import Part
+from ensprune._utils.arrays import Array
+from ensprune._utils.errors import InputError, listing
+
+_MOST_SEGMENTS = 1000
+
+
+def read_segments(segments: Any, X: Any, n_rows: int) -> dict[str, Array]:
+    """Return a mask of the rows for each segment's name.
+
+    `segments` is a value for each row, columns of X by name, or a table or dict of such columns.
+    """
+    if segments is None:
+        return {}
+    masks: dict[str, Array] = {}
+    for title, values in _columns(segments, X, n_rows).items():
+        if np.ndim(values) != 1 or len(values) != n_rows:
+            raise InputError(
+                f"segments must give one value for each of the {n_rows:,} rows, but "
+                f"{'it' if title is None else repr(title)} has the shape {np.shape(values)}."
+            )
+        codes, names = pd.factorize(pd.Series(_in_row_order(values, X)), use_na_sentinel=False)
+        if len(masks) + len(names) > _MOST_SEGMENTS:
+            raise InputError(
+                f"There are over {_MOST_SEGMENTS:,} segments, with {len(names):,} values in "
+                f"{'segments' if title is None else repr(title)}. Group a quantity into bands."
+            )
+        for code, name in enumerate(names):
+            spelt = "(missing)" if pd.isna(name) or name == "" else str(name)
+            label = spelt if title is None else f"{title} = {spelt}"
+            masks[label] = masks.get(label, False) | (codes == code)
+    return dict(sorted(masks.items()))
+
+
+def _columns(segments: Any, X: Any, n_rows: int) -> dict[Any, Any]:
+    if isinstance(segments, Mapping | pd.DataFrame):
+        return dict(segments.items())
+    known = list(getattr(X, "columns", ()))
+    names = [segments] if isinstance(segments, str) else segments
+    is_list_of_names = isinstance(names, list | tuple) and all(isinstance(n, str) for n in names)
+    if not is_list_of_names or (len(names) == n_rows and not isinstance(segments, str)):
+        return {getattr(segments, "name", None): segments}
+    if absent := [name for name in names if name not in known]:
+        raise InputError(
+            f"segments must name columns of X, or give one value for each of the {n_rows:,} rows. "
+            f"X has no column {listing(absent)}."
+        )
+    return {name: X[name] for name in names}
+
+
+def _in_row_order(values: Any, X: Any) -> Any:
+    """A Series with X's own index is matched by it."""
+    if not (isinstance(values, pd.Series) and isinstance(X, pd.DataFrame)):
+        return values
+    same_labels = values.index.is_unique and values.index.isin(X.index).all()
+    return values.reindex(X.index) if same_labels and X.index.is_unique else values
+
+
+def compare_segments(
+    metric: Metric, rows: Rows, whole: Predicted, smaller: Predicted, masks: dict[str, Array]
+) -> tuple[Part, ...]:
+    """Score both models in each segment. The intervals hold for all the segments at once."""
+    weighed = np.zeros(len(rows.y), bool)
+    weighed[rows.counted] = True
+    found = {name: np.flatnonzero(mask & weighed) for name, mask in masks.items()}
+    found = {name: among for name, among in found.items() if len(among)}
+    return tuple(
+        _part(name, metric, rows.take(among), whole, smaller, among, len(found))
+        for name, among in found.items()
+    )
+
+
+def compare_classes(rows: Rows, whole: Predicted, smaller: Predicted) -> tuple[Part, ...]:
+    """Compare each class's recall, which is the accuracy on its own rows."""
+    if rows.classes is None:
+        return ()
+    masks = {str(rows.classes[code]): rows.y == code for code in np.unique(rows.y)}
+    return compare_segments(get_metric("accuracy"), rows, whole, smaller, masks)
+
+
+def _part(
+    name: str,
+    metric: Metric,
+    rows: Rows,
+    whole: Predicted,
+    smaller: Predicted,
+    among: Array,
+    n_parts: int,
+) -> Part:
+    part = Part(name, len(among))
+    if not is_defined(metric.name, rows):
+        return part
+    before = whole.take(among)
+    after = before if smaller is whole else smaller.take(among)
+    try:
+        return replace(
+            part,
+            whole=metric(rows.y, before.seen_by(metric), rows.weights),
+            smaller=metric(rows.y, after.seen_by(metric), rows.weights),
+            difference=paired_difference(metric, rows, after, before, n_parts),
+        )
+    except InputError:  # A user's own metric may be undefined on so few rows.
+        return part

@@ -1,0 +1,190 @@
+"""The best blend whose members' costs sum to no more than a limit.
+
+A greedy method that simply stops at the limit spends it on the best member, however dear. So this
+searches the subsets that fit: all of them in a small pool, and otherwise those that greedy
+selection reaches when it judges a member by its gain over some power of its cost.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ensprune._evaluate.metrics import Metric
+from ensprune._pool.gram import gram
+from ensprune._pool.pool import Pool, n_outputs, only, own_weights, resolve
+from ensprune._pool.selection import Selection
+from ensprune._utils.arrays import Array, Floats, Indices, chunks, ratio, tie_margin
+from ensprune.methods._auto import Auto, simplex_weights
+from ensprune.methods._base import Method, Ordering
+from ensprune.methods._caruana import Caruana
+from ensprune.methods._driver import Objective, fork
+from ensprune.methods._greedy import Forward
+from ensprune.methods._objectives import SquaredError, metric_objective
+
+_MOST_SEARCHED = 15  # members, for every subset to be tried
+_SCORED_CELLS = 4e7  # of joint predictions; beyond this, the squared error makes a shortlist
+_POWERS = (0.0, 0.5, 1.0)
+_WEIGHED = 3  # subsets, of those that weights suit best
+_SOLVED = 2000  # subsets whose best weights are worked out, to find those
+
+
+def searches_by_cost(method: Method) -> bool:
+    """Whether the method aims at the score alone, so that any subset may stand in for its own."""
+    return isinstance(method, Auto | Caruana) or method == Forward()
+
+
+def within(cost: Floats | float, max_cost: float) -> Array:
+    """Whether sums of costs fit. Rounding does not put 0.1 + 0.2 over 0.3."""
+    return np.asarray(cost <= max_cost * (1 + 1e-12))
+
+
+@dataclass(frozen=True, eq=False)
+class WithinCost(Ordering):
+    """Stands in for `auto`, `forward` or `caruana` under a limit on cost."""
+
+    method: Method
+    costs: Floats
+    max_cost: float
+
+    name = "within_cost"
+    out_of_bag = regression = has_rule = True
+
+    def _choose(self, pool: Pool, size: int | None, metric: Metric, seed: int) -> Selection:
+        return self.path(pool, [size or pool.n_members], metric, seed)[0]
+
+    def path(self, pool: Pool, sizes: Sequence[int], metric: Metric, seed: int) -> list[Selection]:
+        """Return the best affordable blend of at most each size."""
+        # A large pool, or one of training rows, is judged as `auto` judges: by the squared error.
+        exhaustive = pool.n_members <= _MOST_SEARCHED and pool.bag_counts is None
+        products = gram(pool) if exhaustive or isinstance(self.method, Auto) else None
+        if exhaustive:
+            assert products is not None
+            subsets = self._all_subsets(pool.n_members, sizes[-1])
+            found = list(_best_of_each_size(pool, subsets, products, metric))
+            promising = _suiting_weights(self._fullest(subsets, sizes[-1]), products)
+        else:
+            empty = (
+                metric_objective(pool, metric)
+                if products is None
+                else SquaredError(products, own_weights(pool))
+            )
+            runs = [list(self._greedy(fork(empty), sizes[-1], power)) for power in _POWERS]
+            found = [(resolve(pool, members), score) for run in runs for members, score in run]
+            promising = [run[-1][0] for run in runs]
+        blends = [
+            (blend, _worth(pool, blend, metric, None if exhaustive else products))
+            for blend in self._weighted(pool, promising, products, metric, seed)
+        ]
+        return [self._best([*found, *blends], size) for size in sizes]
+
+    def _all_subsets(self, n_members: int, size: int) -> Array:
+        """Return a mask of the members for each subset that fits."""
+        masks = (np.arange(1, 2**n_members)[:, None] >> np.arange(n_members) & 1).astype(bool)
+        return np.asarray(
+            masks[within(masks @ self.costs, self.max_cost) & (masks.sum(axis=1) <= size)]
+        )
+
+    def _fullest(self, subsets: Array, size: int) -> Array:
+        """Keep the subsets with room for no other member, since a weight can always be 0."""
+        cheapest = np.where(subsets, np.inf, self.costs).min(axis=1)
+        has_room = within(subsets @ self.costs + cheapest, self.max_cost)
+        return np.asarray(subsets[~has_room | (subsets.sum(axis=1) == size)])
+
+    def _greedy(
+        self, objective: Objective, size: int, power: float
+    ) -> Iterator[tuple[list[int], float]]:
+        """Yield each subset on the way, with its worth."""
+        members: list[int] = []
+        unused = np.ones(len(self.costs), bool)
+        prices = np.maximum(self.costs, 1e-6 * self.max_cost + 1e-300) ** power
+        worth = -np.inf
+        while len(members) < size:
+            spent = self.costs[members].sum()
+            offered = np.flatnonzero(unused & within(spent + self.costs, self.max_cost))
+            if not len(offered):
+                return
+            scores = objective.scores(offered, 1)
+            # The first member has nothing to improve on, so it is measured from a middling one.
+            gains = scores - (
+                worth if np.isfinite(worth) else np.quantile(scores, 0.5, method="higher")
+            )
+            place = int((gains / prices[offered] if gains.max() > 0 else scores).argmax())
+            members = [*members, int(offered[place])]
+            worth = float(scores[place])
+            unused[members[-1]] = False
+            objective.update(members[-1], 1)
+            yield members, worth
+
+    def _weighted(
+        self,
+        pool: Pool,
+        subsets: Sequence[Sequence[int]],
+        products: Floats | None,
+        metric: Metric,
+        seed: int,
+    ) -> Iterator[Selection]:
+        """Weigh some subsets as the method would."""
+        fixed = self.method == Auto("never") or pool._equal_weights or pool.bag_counts is not None
+        for members in map(np.array, dict.fromkeys(tuple(sorted(one)) for one in subsets)):
+            if isinstance(self.method, Caruana):
+                blend = self.method.select(only(pool, members), metric=metric, random_state=seed)
+                yield resolve(pool, Selection(members[blend.indices], blend.weights))
+            elif isinstance(self.method, Auto) and not fixed and products is not None:
+                weights = simplex_weights(products[np.ix_(members, members)])
+                yield resolve(pool, Selection(members[weights > 0], weights[weights > 0]))
+
+    def _best(self, blends: list[tuple[Selection, float]], size: int) -> Selection:
+        """Of blends that score the same, take the cheapest."""
+        allowed = [(blend, worth) for blend, worth in blends if len(blend) <= size]
+        top = max(worth for _, worth in allowed)
+        tied = [blend for blend, worth in allowed if worth >= top - tie_margin(top)]
+        return min(tied, key=lambda blend: self.costs[blend.indices].sum())
+
+
+def _best_of_each_size(
+    pool: Pool, subsets: Array, products: Floats, metric: Metric
+) -> Iterator[tuple[Selection, float]]:
+    """Score the subsets under the pool's own weights. A tie goes to the lower squared error."""
+    weights = subsets * own_weights(pool)
+    weights = np.where(weights.any(axis=1, keepdims=True), weights, subsets)
+    weights = weights / weights.sum(axis=1, keepdims=True)
+    ranked = np.argsort(((weights @ products) * weights).sum(axis=1), kind="stable")
+    counts = subsets.sum(axis=1)
+    first_of_each_size = np.unique(counts[ranked], return_index=True)[1]
+    shortlist = np.arange(
+        min(max(int(_SCORED_CELLS / pool.n_rows / n_outputs(pool)), 200), len(ranked))
+    )
+    ranked = ranked[np.union1d(shortlist, first_of_each_size)]
+    outputs = np.stack([pool.combine([member]) for member in range(pool.n_members)])
+    scores = np.array([
+        metric.sign * metric(pool.y, output, pool.sample_weight)
+        for part in chunks(len(ranked), outputs[0].size)
+        for output in np.tensordot(weights[ranked[part]], outputs, 1)
+    ])  # fmt: skip
+    for count in np.unique(counts):
+        winner = int(np.where(counts[ranked] == count, scores, -np.inf).argmax())
+        yield resolve(pool, np.flatnonzero(subsets[ranked[winner]])), float(scores[winner])
+
+
+def _suiting_weights(subsets: Array, products: Floats) -> list[list[int]]:
+    """List the subsets whose best weights leave the least squared error."""
+
+    def error(members: Indices) -> float:
+        among = products[np.ix_(members, members)]
+        weights = simplex_weights(among)
+        return float(weights @ among @ weights)
+
+    evenly = ratio(((subsets @ products) * subsets).sum(axis=1), subsets.sum(axis=1) ** 2)
+    listed = [np.flatnonzero(subset) for subset in subsets[np.argsort(evenly)[:_SOLVED]]]
+    return [members.tolist() for members in sorted(listed, key=error)[:_WEIGHED]]
+
+
+def _worth(pool: Pool, blend: Selection, metric: Metric, products: Floats | None) -> float:
+    """Score a blend by the metric or, given `products`, on the scale of `SquaredError`."""
+    if products is None:
+        return metric.sign * metric(pool.y, pool.combine(blend), pool.sample_weight)
+    among = products[np.ix_(blend.indices, blend.indices)]
+    return -float(blend.weights @ among @ blend.weights) / (
+        float(np.median(np.diag(products))) or 1
+    )
