@@ -20,7 +20,7 @@ from ensprune._pool.gram import gram
 from ensprune._pool.growing import joint_predictions
 from ensprune._prune.select import choose
 from ensprune._report.findings import Estimate
-from ensprune.methods._auto import _Grams, _simplex_weights
+from ensprune.methods._auto import _Grams, simplex_weights
 
 
 @pytest.fixture(scope="module")
@@ -209,7 +209,7 @@ def test_unlike_models_get_weights_and_like_ones_do_not():
 def test_fitted_weights_are_optimal_on_the_simplex(seed):
     residuals = np.random.default_rng(seed).normal(1, 1, (6, 9))
     matrix = residuals @ residuals.T
-    weights = _simplex_weights(matrix)
+    weights = simplex_weights(matrix)
     slopes = matrix @ weights - weights @ matrix @ weights
     assert slopes.min() > -1e-8
     assert slopes[weights > 0] == pytest.approx(0, abs=1e-8)

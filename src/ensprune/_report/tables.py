@@ -28,7 +28,7 @@ def tables(found: Findings) -> list[Table]:
     made = [Table("Size and speed", ["", *labels], _costs(found), 2)]
     if evidence := found.evidence:
         made.insert(0, Table("Scores", ["", *labels], _scores(found, evidence, scores), 2))
-        columns = ["Rows", *labels[:2], "Change", "95% interval"]
+        columns = ["Rows", *labels[:2], "Change"]
         title = f"{capital(metric_name(evidence.metric))} by segment"
         segments = _parts(found.segments, found.scale, evidence.greater_is_better)
         classes = _parts(found.classes or _recalls(evidence, scores), 1.0, True)
@@ -107,16 +107,16 @@ def _parts(parts: Sequence[Part], scale: float, greater_is_better: bool) -> list
     rows = []
     for part in sorted(parts, key=gain):
         scores = ["" if one is None else number(one, scale) for one in (part.whole, part.smaller)]
-        rows.append([part.name, f"{part.rows:,}", *scores, *_change(part.difference, scale)])
+        rows.append([part.name, f"{part.rows:,}", *scores, _change(part.difference, scale)])
     return rows
 
 
-def _change(change: Estimate | None, scale: float) -> list[str]:
-    """Write a difference, and how far its interval reaches either way."""
+def _change(change: Estimate | None, scale: float) -> str:
+    """Write a difference, and how far its 95% interval reaches either way."""
     if change is None:
-        return ["", ""]
-    reach = "" if change.high is None else f"±{number(change.high - change.value, scale)}"
-    return [number(change.value, scale, signed=True), reach]
+        return ""
+    reach = "" if change.high is None else f" ±{number(change.high - change.value, scale)}"
+    return number(change.value, scale, signed=True) + reach
 
 
 def _decisions(found: Findings, labels: list[str]) -> list[Table]:
@@ -142,13 +142,13 @@ def _gaps(found: Findings, labels: list[str]) -> list[Table]:
         return []
     scale = max(abs(totals.whole), abs(totals.smaller))
     sums = [number(total, scale) for total in (totals.whole, totals.smaller)]
-    summed = [["All rows", *sums, *_change(totals.shift, scale)]]
+    summed = [["All rows", *sums, _change(totals.shift, scale)]]
     gaps = []
     for gap in found.largest_gaps:
         scale = max(abs(gap.whole), abs(gap.smaller))
         change = number(gap.smaller - gap.whole, scale, signed=True)
         gaps.append([f"X[{gap.row}]", number(gap.whole, scale), number(gap.smaller, scale), change])
     return [
-        Table("Total predicted", ["", *labels, "Change", "95% interval"], summed, 3, of_names=True),
+        Table("Total predicted", ["", *labels, "Change"], summed, 3, of_names=True),
         Table("Largest gaps", ["Row", *labels, "Change"], gaps, 3, of_names=True),
     ]
