@@ -1,36 +1,38 @@
-"""What cutting inside the trees costs on test rows, with default settings.
+"""What `compress` scores on test rows with its default settings, beside models trained again.
 
-Usage: python benchmarks/compression.py DATA_FOLDER forests | boosters | lop | speed | growth
+Usage: python benchmarks/compression.py DATA_FOLDER PART [--splits 0 1 2] [--sets NAME ...]
+
+The parts are rival, extremes, forests, boosters, others and rare. With --keep FOLDER, each finished
+task is stored there, so that a long run can be made in pieces.
 """
 
-import resource
-import sys
-import time
-import tracemalloc
+import argparse
+import json
 import warnings
-from functools import partial
 from pathlib import Path
 
 import lightgbm
 import numpy as np
 import pandas as pd
 import xgboost
-from common import best_times, load, show_machine
-from ensprune._compress.lesson import prepare
-from joblib import Parallel, delayed
-from sklearn.datasets import make_classification
+from common import load
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-from sklearn.metrics import accuracy_score, log_loss, r2_score
+from sklearn.metrics import (
+    accuracy_score,
+    average_precision_score,
+    balanced_accuracy_score,
+    log_loss,
+    r2_score,
+)
 from threadpoolctl import threadpool_limits
 
-import ensprune as ep
-from ensprune._adapters.measure import n_nodes, pickled_size
-from ensprune._adapters.tree_model import open_trees
-from ensprune._compress.path import descend, fit_within
+from ensprune._adapters.measure import n_nodes
+from ensprune._compress.budget import Budget
+from ensprune._compress.run import Run
 
 CLASSIFICATION = "letter adult magic penbased statlog_landsat wine_quality phoneme spambase".split()  # noqa: SIM905
 REGRESSION = ["california_housing", "cpu_act"]
-FRACTIONS = (30, 100, 300, 1000)
+OTHERS = "banana cardiotocography coil2000 contraceptive marketing nursery page_blocks pima ring segment thyroid vehicle wdbc yeast".split()  # noqa: E501, SIM905
 
 
 class Task:
@@ -68,6 +70,18 @@ class Task:
         proba = model.predict_proba(self.X_test).clip(1e-3)  # or a forest's zeros would decide it
         return log_loss(self.y_test, proba / proba.sum(axis=1)[:, None], labels=model.classes_)
 
+    def rival(self, budget):
+        """LightGBM within a number of nodes: the best of twelve settings."""
+        n_classes = 1 if self.regression else len(np.unique(self.y))
+        a_round = n_classes if n_classes > 2 else 1
+        settings = [
+            (budget // (a_round * (2 * leaves - 1)), {"num_leaves": leaves, "learning_rate": rate})
+            for leaves in (4, 8, 16, 32)
+            for rate in (0.1, 0.25, 0.5)
+        ]
+        models = [self.lightgbm(rounds, **rest) for rounds, rest in settings if rounds]
+        return self.best_of(models) if models else None
+
     def best_of(self, models):
         """Choose on a fifth of the training rows, then train on all of them."""
         cut = len(self.y) // 5
@@ -78,136 +92,117 @@ class Task:
         return models[np.argmax(scores)].fit(self.X, self.y)
 
 
-def compressed(task, parent, budgets):
-    """`ep.compress` at several budgets, with the path, which no budget changes, made once."""
-    opened = open_trees(parent)
-    rows, ones = opened.encode(task.X), np.ones(len(task.y))
-    lesson = prepare(opened.trees, opened.adapter.averaged, rows, task.y, ones, 0)
-    path = list(descend(lesson, 0))
+def compressed(run, budget):
+    """What `ep.compress` returns. One run labels its rows once, for every budget."""
+    return run.serve(Budget(max_nodes=budget)).model
+
+
+def taught_score(task, rival, problem):
+    """Train the rival's settings on the rows and targets that `compress` fits, and score it."""
+    data = problem.data
+    rows = data.bins.T.astype(np.float32)
+    targets = data.ungrouped(data.targets)
+    model = type(rival)(**rival.get_params())
+    if task.regression:
+        model.fit(rows, targets[:, 0] * problem.scale + problem.centre, data.weights)
+    else:  # A soft label becomes a row for each class, weighted by its probability.
+        row, label = np.nonzero(targets > 0.01)
+        model.fit(rows[row], label, data.weights[row] * targets[row, label])
+    predicted = model.predict(problem.binning.bins(task.X_test).T.astype(np.float32))
+    return 100 * (r2_score if task.regression else accuracy_score)(task.y_test, predicted)
+
+
+def against_rival(task, budgets, trees=300, into=False):
+    parent = task.forest(trees).fit(task.X, task.y)
+    own = Run(parent, task.X, task.y)
+    converted = Run(parent, task.X, task.y, into="lightgbm") if into else None
+    found = {"forest": task.points(parent)}
     for budget in budgets:
-        trees = fit_within(path, lambda t, b=budget: opened.count_nodes(t) / b, lesson, 0)
-        yield opened.build(trees)
-
-
-def rivals(task, parent, budget):
-    """Whole trees, a small forest and a small LightGBM, each within the same number of nodes."""
-    order = ep.prune(parent, task.X, task.y, training_rows=True, size=10).selection.indices
-    size = np.sum(np.cumsum([parent[i].tree_.node_count for i in order]) <= budget)
-    yield "whole trees", ep.prune(parent, task.X, task.y, training_rows=True, size=int(size)).model
-    forests = [task.forest(n, max_leaf_nodes=(budget // n + 1) // 2) for n in (3, 10, 30)]
-    yield "small forest", task.best_of(forests)
-    n_classes = 1 if task.regression else len(np.unique(task.y))
-    a_round = n_classes if n_classes > 2 else 1
-    boosters = [
-        task.lightgbm(budget // (a_round * (2 * leaves - 1)), num_leaves=leaves, learning_rate=rate)
-        for leaves in (8, 31)
-        for rate in (0.1, 0.3)
-    ]
-    yield "small LightGBM", task.best_of(boosters)
+        rival = task.rival(budget)
+        found[f"{budget} rival"] = task.points(rival) if rival else np.nan
+        found[f"{budget} ours"] = task.points(compressed(own, budget))
+        if into:
+            found[f"{budget} into"] = task.points(compressed(converted, budget))
+            found[f"{budget} taught"] = taught_score(task, rival, own.problem)
+    return found
 
 
 def forests(task):
     parent = task.forest(300).fit(task.X, task.y)
-    nodes, score = n_nodes(parent), task.points(parent)
-    found = {"parent": score, "nodes": nodes}
-    models = compressed(task, parent, [nodes // fraction for fraction in FRACTIONS])
-    for fraction, model in zip(FRACTIONS, models, strict=True):
-        found[f"1/{fraction}"] = score - task.points(model)
-        if fraction == 100:
-            found.update(parent_log_loss=task.log_loss(parent), log_loss=task.log_loss(model))
-    return found | {name: score - task.points(m) for name, m in rivals(task, parent, nodes // 100)}
+    run = Run(parent, task.X, task.y)
+    found = {"forest": task.points(parent), "nodes": n_nodes(parent)}
+    for fraction in (1000, 300, 100):
+        small = compressed(run, found["nodes"] // fraction)
+        found[f"lost at 1/{fraction}"] = found["forest"] - task.points(small)
+    return found | {"its log loss": task.log_loss(parent), "at 1/100": task.log_loss(small)}
 
 
 def boosters(task):
     found = {}
     for name, parent in (("xgboost", task.xgboost(300)), ("lightgbm", task.lightgbm(300))):
         parent.fit(task.X, task.y)
-        budget, score, trees = n_nodes(parent) // 10, task.points(parent), open_trees(parent).trees
-        rounds = int(np.sum(trees.starts[:: len(trees.base)][1:] <= budget))
-        first = {"iteration_range": (0, rounds)} if name == "xgboost" else {"num_iteration": rounds}
-        small = ep.compress(parent, task.X, task.y, max_nodes=budget).model
-        found[name] = score
-        found[f"{name} 1/10"] = score - task.points(small)
-        found[f"{name} first"] = score - task.points(parent, **first)
+        small = compressed(Run(parent, task.X, task.y), n_nodes(parent) // 10)
+        found[name] = task.points(parent)
+        found[f"{name} lost"] = found[name] - task.points(small)
+        found[f"{name} log loss"] = task.log_loss(parent)
+        found[f"{name} at 1/10"] = task.log_loss(small)
     return found
 
 
-def lop(task):
-    """The two ratios of nodes that were published for LOP's forerunner, from 100 trees."""
-    parent = task.forest(100).fit(task.X, task.y)
-    share = {"spambase": 990 / 40_504, "phoneme": 6743 / 53_512}[task.name]
-    result = ep.compress(parent, task.X, task.y, max_nodes=int(share * n_nodes(parent)))
-    loss = task.points(parent) - task.points(result.model)
-    return {"nodes": n_nodes(parent), "kept": result.n_nodes, "loss": loss}
+def rare(task):
+    """Shuttle as it is, and other sets with the rarer class thinned to 1% of the training rows."""
+    if task.name != "shuttle":
+        positive = task.y == np.bincount(task.y).argmin()
+        kept = ~positive | (np.cumsum(positive) <= np.sum(~positive) / 99)
+        task.X = task.X[kept]
+        task.y = task.y[kept]
+    parent = task.forest(300).fit(task.X, task.y)
+    found = {}
+    small = compressed(Run(parent, task.X, task.y), 500)
+    for name, model in ("forest", parent), ("ours", small), ("rival", task.rival(500)):
+        proba = model.predict_proba(task.X_test)
+        present = np.unique(task.y_test)
+        scored = present if len(present) > 2 else [np.bincount(task.y).argmin()]
+        precisions = [average_precision_score(task.y_test == k, proba[:, k]) for k in scored]
+        found[f"{name} accuracy"] = task.points(model)
+        found[f"{name} precision"] = 100 * np.mean(precisions)
+        found[f"{name} recall"] = 100 * balanced_accuracy_score(task.y_test, proba.argmax(axis=1))
+    return found
 
 
-def accuracy_table(folder, measure):
-    def run(name, split):
-        warnings.simplefilter("ignore")
-        return {"set": name, **measure(Task(folder, name, split))}
-
-    names = ["spambase", "phoneme"] if measure is lop else CLASSIFICATION + REGRESSION
-    runs = Parallel(-1)(delayed(run)(name, split) for name in names for split in range(3))
-    table = pd.DataFrame(runs).groupby("set", sort=False).mean()
-    table.loc["median"] = table[table.index.isin(CLASSIFICATION)].median()
-    print("Points lost on test rows, mean of three splits", table.round(2).to_string(), sep="\n")
-
-
-def seconds(work):
-    start = time.perf_counter()
-    return work(), time.perf_counter() - start
+TEN = CLASSIFICATION + REGRESSION
+PARTS = {
+    "rival": (TEN, lambda task: against_rival(task, (500, 2000), into=True)),
+    "extremes": (TEN, lambda task: against_rival(task, (100, 10_000))),
+    "others": (OTHERS, lambda task: against_rival(task, (500,), trees=100)),
+    "forests": (CLASSIFICATION, forests),
+    "boosters": (CLASSIFICATION, boosters),
+    "rare": (["shuttle", "magic", "adult"], rare),
+}
 
 
-def warm_up():
-    for n_classes in (2, 3):
-        X, y = make_classification(3000, n_informative=5, n_classes=n_classes, flip_y=0.3)
-        ep.compress(RandomForestClassifier(3).fit(X, y), X, y, max_nodes=50)
-
-
-def speed(folder):
-    warm_up()
-    for name in CLASSIFICATION:
-        task = Task(folder, name, 0)
-        parent, training = seconds(partial(task.forest(300).fit, task.X, task.y))
-        budget = n_nodes(parent) // 100
-        _, cutting = seconds(partial(ep.compress, parent, task.X, task.y, max_nodes=budget))
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-        print(f"{name}: {cutting:.1f} s, {cutting / training:.1f} of training; peak {peak:.1f} GB")
-        if name == "spambase":
-            costs(task, parent)
-
-
-def costs(task, parent):
-    budgets = [n_nodes(parent) // fraction for fraction in FRACTIONS]
-    models = [parent, *compressed(task, parent, budgets)]
-    batch, row = (best_times(*(partial(m.predict, task.X[:n]) for m in models)) for n in (1000, 1))
-    for model, many, one in zip(models, batch, row, strict=True):
-        size = f"{n_nodes(model)} nodes, {pickled_size(model)} bytes"
-        print(f"  {size}, {many * 1e3:.1f} ms for 1,000 rows, {one * 1e3:.1f} ms for one")
-
-
-def growth(folder):
-    warm_up()
-    task, figures = Task(folder, "adult", 0), []
-    for n_rows in (3900, 39_000):
-        X, y = task.X[:n_rows], task.y[:n_rows]
-        parent = task.forest(100).fit(X, y)
-        tracemalloc.start()
-        _, took = seconds(partial(ep.compress, parent, X, y, max_nodes=n_nodes(parent) // 30))
-        figures.append((took, tracemalloc.get_traced_memory()[1]))
-        tracemalloc.stop()
-    print(
-        "Ten times the rows: {:.1f} times the time, {:.1f} the memory".format(
-            *np.divide(*figures[::-1])
-        )
-    )
+def measured(options, name, split):
+    kept = options.keep and options.keep / f"{options.part}-{name}-{split}.json"
+    if kept and kept.exists():
+        return json.loads(kept.read_text())
+    found = {"set": name, **PARTS[options.part][1](Task(options.folder, name, split))}
+    if kept:
+        kept.write_text(json.dumps(found))
+    return found
 
 
 if __name__ == "__main__":
-    folder, part = Path(sys.argv[1]), sys.argv[2]
-    show_machine()
+    parser = argparse.ArgumentParser()
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("part", choices=PARTS)
+    parser.add_argument("--splits", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--sets", nargs="+")
+    parser.add_argument("--keep", type=Path)
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
     with threadpool_limits(1):
-        if part in ("speed", "growth"):
-            {"speed": speed, "growth": growth}[part](folder)
-        else:
-            accuracy_table(folder, {"forests": forests, "boosters": boosters, "lop": lop}[part])
+        names = options.sets or PARTS[options.part][0]
+        tasks = [measured(options, name, split) for name in names for split in options.splits]
+    table = pd.DataFrame(tasks).groupby("set", sort=False).mean()
+    table.loc["median"] = table.median()
+    print(table.round(3).to_string())

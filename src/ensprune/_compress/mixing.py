@@ -16,7 +16,7 @@ from ensprune._trees import FlatTrees, Rows, SparseRows
 from ensprune._utils.arrays import Array, Floats, Indices
 from ensprune._utils.threads import Workers
 
-_NEIGHBOURS = 30
+_NEIGHBOURS = 12
 _BLOCK = 1024  # neighbours are sought among this many rows, which keeps the time linear
 _MOST_SEARCHED = 60_000  # rows, over all the orderings
 _MOST_FEATURES = 64  # in the distance
@@ -35,7 +35,7 @@ def neighbour_pairs(
 ) -> Indices:
     """Give each of the `first` rows a near neighbour. The trees say what near means."""
     points = _coordinates(rows, importance)
-    # In a small set, thirty neighbours would reach across the whole of it.
+    # In a small set, so many neighbours would reach across the whole of it.
     count = int(np.clip(len(rows) // 20, 1, _NEIGHBOURS))
     n_orderings = int(np.clip(_MOST_SEARCHED // len(rows), 1, 3))
     nearest = np.empty((n_orderings, len(rows), count), np.int32)

@@ -21,7 +21,7 @@ from ensprune._utils.threads import Workers
 
 _FIRST_SIZE = 3
 _GROWTH = 1.4  # of the size, each round
-_LAST_ROUNDS = 2  # at the final size
+_LAST_ROUNDS = (2500, 10_000)  # one more round at the final size, for each that it is under
 _PATIENCE = 6  # rounds that fall far short of their size, before the path ends
 _FINAL_SWEEPS = 3
 
@@ -29,6 +29,7 @@ _FINAL_SWEEPS = 3
 _TREES = 1.4
 _ROWS = 400
 _FEWEST_ROWS = 5000
+_MOST_ROWS = 50_000
 _NEW_TREES = 0.2  # in a round, as a share of those wanted
 _NEW_DEPTH = 6
 _FEATURES = 12  # tried in a visit
@@ -90,7 +91,7 @@ class Path:
                 yield largest
             n_stalled = n_stalled + 1 if student.n_nodes < goal / 2 else 0
             goal = min(max(goal * _GROWTH, goal + 2), room)
-        for _ in range(_LAST_ROUNDS):
+        for _ in range(sum(goal < size for size in _LAST_ROUNDS)):
             self._round(goal)
             goal = min(self._room(self._snapshot()), 1.1 * goal)
         yield self._finish(goal)
@@ -174,4 +175,4 @@ class Path:
 
 
 def _n_rows(goal: float) -> int:
-    return int(max(_ROWS * sqrt(goal), _FEWEST_ROWS))
+    return int(np.clip(_ROWS * sqrt(goal), _FEWEST_ROWS, _MOST_ROWS))
