@@ -8,6 +8,7 @@ import typer
 import ensprune as ep
 from ensprune._cli import options
 from ensprune._cli.printing import print_json, say
+from ensprune._utils.errors import InputError
 from ensprune._utils.text import counted
 
 
@@ -22,6 +23,14 @@ def compress(
         int | None, typer.Option(min=1, metavar="N", help="The most splits and leaves to keep.")
     ] = None,
     max_bytes: options.MaxBytes = None,
+    max_flash: Annotated[
+        int | None,
+        typer.Option(
+            metavar="SIZE",
+            parser=options.parse_bytes,
+            help="The most flash for the model as C, such as 16k. It implies --layout small.",
+        ),
+    ] = None,
     tolerance: Annotated[
         float | None,
         typer.Option(
@@ -60,8 +69,8 @@ def compress(
 ) -> None:
     """Replace a model with a small ensemble of trees.
 
-    DATA holds the rows that the model was trained on. Give --max-nodes, --max-bytes, or
-    --tolerance with --validation.
+    DATA holds the rows that the model was trained on. Give --max-nodes, --max-bytes,
+    --max-flash, or --tolerance with --validation.
     """
     from ensprune._adapters.files import library_for
     from ensprune._cli import outcome
@@ -72,7 +81,11 @@ def compress(
     from ensprune._io.output import check_outputs
     from ensprune._io.saving import ModelOutput
 
-    Budget(max_nodes, max_bytes, tolerance).check(validation is not None)
+    Budget(max_nodes, max_bytes, tolerance, max_flash).check(validation is not None)
+    if max_flash is not None and layout == "fast":
+        raise InputError("--max-flash measures the small layout. Leave out --layout fast.")
+    if max_flash is not None and output is not None and output.suffix.lower() == ".c":
+        layout = layout or "small"
     check_outputs(output, report, [model, data, validation, test])
     destination = ModelOutput(output, [model, data, validation, test], layout)
     parent = load_fitted(model, trust)
@@ -101,6 +114,7 @@ def compress(
         y,
         max_nodes=max_nodes,
         max_bytes=max_bytes,
+        max_flash=max_flash,
         tolerance=tolerance,
         validation=validation_rows,
         metric=metric,

@@ -6,6 +6,7 @@ _KEYWORDS = {
     "size": "--size",
     "tolerance": "--tolerance",
     "max_bytes": "--max-bytes",
+    "max_flash": "--max-flash",
     "max_nodes": "--max-nodes",
     "max_cost": "--max-cost",
     "max_loss": "--max-loss",

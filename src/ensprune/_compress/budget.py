@@ -19,15 +19,20 @@ class Budget:
     max_nodes: int | None = None
     max_bytes: int | None = None
     tolerance: float | None = None
+    max_flash: int | None = None  # which flash.py measures
 
     def check(self, validated: bool) -> None:
         """Refuse a budget that makes no sense, before anything is read."""
         if self == Budget():
-            raise InputError("compress needs a budget. Give max_nodes, max_bytes or `tolerance`.")
+            raise InputError(
+                "compress needs a budget. Give max_nodes, max_bytes, max_flash or `tolerance`."
+            )
         if self.max_nodes is not None:
             check_count("max_nodes", self.max_nodes, 1)
         if self.max_bytes is not None:
             check_number("max_bytes", self.max_bytes, 1)
+        if self.max_flash is not None:
+            check_number("max_flash", self.max_flash, 1)
         if self.tolerance is not None:
             check_number("tolerance", self.tolerance, 0)
             if not validated:
@@ -51,6 +56,8 @@ class Budget:
 
     def admits(self, model: Any) -> bool:
         """Whether a model is within the hard limits."""
+        if self.max_flash is not None:  # Its leaves would have to be rounded already.
+            return False
         if self.max_nodes is not None and stored_nodes(model) > self.max_nodes:
             return False
         return self.max_bytes is None or pickled_size(model) <= self.max_bytes

@@ -34,7 +34,7 @@ class CompressResult:
     n_nodes : int
         Its inner nodes and leaves.
     tolerance_met : bool or None
-        False if `max_nodes` or `max_bytes` prevented the tolerance; None if there was no tolerance.
+        False if a limit on size prevented the tolerance; None if there was no tolerance.
     """
 
     model: Any
@@ -77,6 +77,7 @@ def compress(
     *,
     max_nodes: int | None = None,
     max_bytes: int | None = None,
+    max_flash: int | None = None,
     tolerance: float | None = None,
     validation: Any = None,
     metric: MetricLike = None,
@@ -102,6 +103,9 @@ def compress(
         A limit on the inner nodes and leaves of the returned model.
     max_bytes : int, optional
         A limit on the pickled model.
+    max_flash : int, optional
+        A limit on the bytes of code and tables that `to_c(..., layout="small")` takes on a
+        Cortex-M4. The result's leaves are rounded already, so that layout writes it exactly.
     tolerance : float, optional
         The loss of `metric` allowed against the parent. The result is the smallest model that
         shows no greater loss on `validation`, allowing for noise. If a limit prevents that, the
@@ -147,7 +151,7 @@ def compress(
     >>> compress(forest, X, y, max_nodes=50).n_nodes <= 50
     True
     """
-    budget = Budget(max_nodes, max_bytes, tolerance)
+    budget = Budget(max_nodes, max_bytes, tolerance, max_flash)
     budget.check(validation is not None)
     check_jobs(n_jobs)
     with recording_warnings() as raised:

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ensprune._compress.budget import Budget, stored_nodes
+from ensprune._compress.flash import with_compiled_costs
 from ensprune._compress.job import Job
 from ensprune._compress.rows import GivenRows, read_test_rows
 from ensprune._compress.run import Outcome
@@ -63,6 +64,8 @@ def compression_report(
     with recording_warnings() as raised:
         test = None if X is None else read_test_rows(job, record.used, X, y, sample_weight)
     costs = measure_costs([job.whole, record.outcome.model], record.sample)
+    if record.budget.max_flash is not None:
+        costs[1] = with_compiled_costs(costs[1], record.outcome.model, record.sample)
     allowed = record.budget.tolerance
     curve = _curve(record, test or record.validation)
     found = Findings(

@@ -13,6 +13,7 @@ from ensprune._adapters.base import Loss
 from ensprune._adapters.measure import first_rows, n_nodes
 from ensprune._adapters.wrappers import shielded, unwrap
 from ensprune._compress.budget import Budget, stored_nodes
+from ensprune._compress.flash import Flash
 from ensprune._compress.job import Candidate, open_job
 from ensprune._compress.labelling import Parent, make_problem
 from ensprune._compress.operating_point import OperatingPoint
@@ -144,7 +145,13 @@ class Run:
         # Where a library stores numbers as text, even the nodes' covers count towards the bytes.
         finished = self._with_cover if budget.max_bytes else lambda trees: trees
         rng = np.random.default_rng([self._seed, 1])
-        path = Path(self.problem, rng, workers, finished, partial(budget.shares, self.writer))
+        shares = partial(budget.shares, self.writer)
+        if budget.max_flash is None:
+            path = Path(self.problem, rng, workers, finished, shares)
+        else:
+            flash = Flash(self.writer, self.sample, self.training.rows, budget.max_flash)
+            flash.check_possible(self._constant)
+            path = flash.path(self.problem, rng, workers, finished, shares)
         budget.check_possible(self.writer, path.constant)
         return iter(
             track(path.models(), "Growing trees", self._progress, path.n_steps(budget.max_nodes))

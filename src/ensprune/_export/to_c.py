@@ -36,6 +36,8 @@ class CCode:
         At most this much code and tables, for a Cortex-M4 at -Os.
     stack_bytes : int
         The most stack that a call takes.
+    comparisons : int
+        The most splits that a row can meet: the sum of the trees' depths.
     change : object or None
         What the small layout's rounding did on the sample: `leaf_bits`, `exact`, the `largest`
         change in a probability or value, and the `n_labels` that changed.
@@ -49,6 +51,7 @@ class CCode:
     header: str = field(repr=False)
     flash_bytes: int
     stack_bytes: int
+    comparisons: int
     change: Change | None
     verified: bool
     _inputs: Inputs = field(repr=False)
@@ -128,6 +131,7 @@ def to_c(model: Any, X_sample: Any, *, name: str = "model", layout: str = "fast"
         header,
         laid_out.flash_bytes,
         laid_out.stack_bytes,
+        laid_out.comparisons,
         change,
         find_compiler() is not None,
         program.inputs,

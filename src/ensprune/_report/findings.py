@@ -26,6 +26,10 @@ class Costs:
     batch_rows: int | None = None
     batch_seconds: float | None = None
     row_seconds: float | None = None
+    # As C in the small layout, under a budget of flash.
+    flash_bytes: int | None = None
+    comparisons: int | None = None  # the most that one row can need
+    compiled_seconds: float | None = None  # a row
     cost: float | None = None  # the sum of its members' costs, in the user's own unit
 
 

@@ -85,6 +85,9 @@ def _costs(found: Findings) -> list[list[str]]:
         *_row("Pickled size", [c.bytes for c in costs], size),
         *_row(batch, [c.batch_seconds for c in costs], duration),
         *_row("Predict one row", [c.row_seconds for c in costs], duration),
+        *_row("Flash bytes, as C", [c.flash_bytes for c in costs], "{:,}".format),
+        *_row("Most comparisons a row", [c.comparisons for c in costs], "{:,}".format),
+        *_row("One row, compiled here", [c.compiled_seconds for c in costs], duration),
     ]
 
 

@@ -7,7 +7,8 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-from functools import lru_cache
+import timeit
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -84,6 +85,10 @@ class CompiledRegressor:
     def outputs(self, rows: Array) -> Array:
         """Call NAME_predict on rows as C takes them."""
         return self._call(self._predict, rows, np.empty((len(rows), self._n_outputs), _SINGLE))
+
+    def seconds_a_row(self, X: Any) -> float:
+        """Time the C code alone on some rows."""
+        return min(timeit.repeat(partial(self.outputs, self._rows(X)), number=1, repeat=3)) / len(X)
 
     def _complete_source(self) -> str:
         return self._source

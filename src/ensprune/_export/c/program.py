@@ -72,7 +72,7 @@ class Folder:
 
     def fold(self, trees: FlatTrees) -> Program:
         """Rewrite each split as a test of one input."""
-        trees = _without_constant_trees(trees)
+        trees = _one_score_a_tree(_without_constant_trees(trees))
         nodes = np.flatnonzero(trees.right >= 0)
         nodes = nodes[np.argsort(trees.feature[nodes], kind="stable")]
         splits: list[Split] = []
@@ -170,6 +170,19 @@ def _goes_left(trees: FlatTrees, nodes: Array, values: Floats) -> Array:
     sets = trees.category_set[nodes]
     left[sets >= 0] = trees.goes_left[np.ix_(sets[sets >= 0], codes)]
     return np.where(np.isnan(values), trees.missing_left[nodes, None], left)
+
+
+def _one_score_a_tree(trees: FlatTrees) -> FlatTrees:
+    """Store one value a leaf if, under a softmax, each tree moves only one class from the rest."""
+    if trees.link != "softmax" or trees.value.shape[1] < 3:
+        return trees
+    values = trees.value - np.median(trees.value, axis=1, keepdims=True)
+    sizes = np.maximum.reduceat(np.abs(values) * (trees.right[:, None] < 0), trees.starts[:-1])
+    if np.sort(sizes, axis=1)[:, -2].max() > 1e-10:
+        return trees
+    column = np.where(sizes.max(axis=1) > 1e-10, sizes.argmax(axis=1), 0)
+    own = values[np.arange(trees.n_nodes), np.repeat(column, np.diff(trees.starts))]
+    return replace(trees, value=own[:, None], column=column)
 
 
 def _without_constant_trees(trees: FlatTrees) -> FlatTrees:

@@ -14,7 +14,7 @@ from ensprune._utils.errors import UnsupportedError
 MOST_BITS = 24  # The C code reads a field from four bytes, starting at any bit of the first.
 _MOST_PROBABILITY_CHANGE = 0.02
 _MOST_VALUE_CHANGE = 0.01  # of the predictions' standard deviation
-_MOST_EXACT_BITS = 16
+MOST_EXACT_BITS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +85,7 @@ def exact_grid(trees: FlatTrees) -> Quantised | None:
     if spread == 0:
         return quantise(trees, 1.0)
     noise = 5e-7 * np.abs(trees.value[is_leaf]).max()  # A library may store leaves as float32.
-    for step in 2.0 ** (np.ceil(np.log2(spread)) - np.arange(_MOST_EXACT_BITS)):
+    for step in 2.0 ** (np.ceil(np.log2(spread)) - np.arange(MOST_EXACT_BITS)):
         errors = np.abs(distances - np.rint(distances / step) * step)
         if errors.max() <= min(noise, step / 50):
             return quantise(trees, float(step))
