@@ -66,7 +66,7 @@ def test_cut_trees_are_built_exactly_and_read_back(name, seed, kept):
         assert opened.count_nodes(trees) == n_nodes(model)
         if opened.classes is not None:
             chosen = opened.classes[trees.predict(opened.encode(X)).argmax(axis=1)]
-            assert np.array_equal(model.predict(X), chosen)
+            assert np.array_equal(np.ravel(model.predict(X)), chosen)
 
 
 @pytest.mark.parametrize("name", ["gradient", "hist", "lightgbm", "xgboost-categories"])
@@ -91,7 +91,10 @@ def test_any_new_splits_are_built_exactly_and_read_back(name):
         assert_same(name, opened, built, trees, X)
         again = open_trees(built)
         assert_same(name, again, built, again.trees, X)
-        assert opened.count_nodes(trees) == n_nodes(built)
+        if name.startswith("catboost"):  # It has no split that sends every row one way.
+            assert opened.count_nodes(trees) >= n_nodes(built)
+        else:
+            assert opened.count_nodes(trees) == n_nodes(built)
 
 
 @pytest.mark.parametrize(
@@ -340,7 +343,7 @@ def test_refusals():
         (en.GradientBoostingRegressor(init=LinearRegression(), **FEW).fit(X, y), "init=Linear"),
         (en.BaggingRegressor(LinearRegression(), **FEW).fit(X, y), "LinearRegression members"),
         (en.AdaBoostRegressor(**FEW).fit(X, y), "AdaBoostRegressor is not"),
-        (stack.fit(X, y > 100), "one forest"),
+        (stack.fit(X, y > 100), "Use compress"),
     ]:
         with pytest.raises(UnsupportedError, match=reason):
             open_trees(model)

@@ -18,6 +18,7 @@ from ensprune._pool.selection import Selection
 TRAIN = 200
 FEW = {"n_estimators": 5, "random_state": 0}
 HIST = {"max_iter": 4, "min_samples_leaf": 4, "max_leaf_nodes": 9, "random_state": 0}
+CAT = {"depth": 4, "verbose": 0, "allow_writing_files": False, "thread_count": 1, **FEW}
 
 
 def data(columns, target):
@@ -43,6 +44,7 @@ def data(columns, target):
         "rare": np.where(np.arange(len(X)) == 0, "aa", np.array(["b", "c", "d"], object)[three]),
         "codes": three,
         "value": 100 + signal,
+        "share": 1 / (1 + np.exp(-signal)),
         "positive": np.exp(signal / 2),
     }
     return X, targets[target]
@@ -170,6 +172,29 @@ CASES = {
         outside("lightgbm", "LGBMClassifier", n_jobs=1, verbose=-1, **FEW),
         "categories",
         "three",
+    ),
+    "lightgbm-share": (
+        outside("lightgbm", "LGBMRegressor", objective="cross_entropy", verbose=-1, **FEW),
+        "gaps",
+        "share",
+    ),
+    "xgboost-share": (
+        outside("xgboost", "XGBRegressor", objective="reg:logistic", n_jobs=1, **FEW),
+        "gaps",
+        "share",
+    ),
+    "catboost": (outside("catboost", "CatBoostClassifier", **CAT), "gaps", "three"),
+    "catboost-leafwise": (
+        outside("catboost", "CatBoostRegressor", grow_policy="Lossguide", nan_mode="Max", **CAT),
+        "gaps",
+        "value",
+    ),
+    "catboost-poisson": (
+        outside(
+            "catboost", "CatBoostRegressor", grow_policy="Depthwise", objective="Poisson", **CAT
+        ),
+        "gaps",
+        "positive",
     ),
 }
 

@@ -32,6 +32,7 @@ class Adapter:
     title: ClassVar[str] = ""
     extra: ClassVar[str] = ""  # the extra of ensprune that installs it
     suffixes: ClassVar[tuple[str, ...]] = ()  # of its own model files
+    file_holds_labels: ClassVar[bool] = False  # and not only their positions
     # For each module, the classes that a skops file may hold without --trust.
     trusted: ClassVar[dict[str, str]] = {}
     # For messages: the models whose members can be dropped, and those whose trees can be cut.
@@ -188,6 +189,7 @@ class TreeAdapter(ABC):
     monotone: Array  # (columns,) -1, 0 or 1: how the score, or the second class's, must move
     # The columns on a path from a root to a leaf must all lie in one of these sets.
     interactions: list[set[int]] | None = None
+    splittable: set[int] | None = None  # the columns that new trees should keep to, if not all
     objective_loss: Loss | None = None  # None for squared error, log loss, and those unnamed
     # The scores estimate the target's mean, or class probabilities, so y itself can refit them.
     # A quantile or an absolute-error model can only be imitated.

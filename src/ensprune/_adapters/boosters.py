@@ -31,18 +31,18 @@ class Regressor:
 
 
 class Classifier:
-    """A view of a bare Booster as a classifier of the labels 0, 1 and so on."""
+    """A view of a bare Booster as a classifier."""
 
-    def __init__(self, answer: Callable[[Any], Array], n_classes: int) -> None:
+    def __init__(self, answer: Callable[[Any], Array], classes: Array) -> None:
         self._answer = answer
-        self.classes_ = np.arange(n_classes)
+        self.classes_ = classes
 
     def predict_proba(self, X: Any) -> Array:
         proba = np.asarray(self._answer(X), float)
         return np.column_stack([1 - proba, proba]) if proba.ndim == 1 else proba
 
     def predict(self, X: Any) -> Array:
-        return np.asarray(self.predict_proba(X).argmax(axis=1))
+        return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
 
 
 def copy_with(wrapper: Any, **changes: Any) -> Any:

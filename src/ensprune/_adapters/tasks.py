@@ -27,7 +27,8 @@ def is_usable(model: Any) -> bool:
         check_is_fitted(model)
     except NotFittedError:
         return False
-    return adapter.is_regressor(model) and getattr(model, "n_outputs_", 1) == 1
+    ranks = type(model).__name__.endswith("Ranker")
+    return (ranks or adapter.is_regressor(model)) and getattr(model, "n_outputs_", 1) == 1
 
 
 def check_predictor(model: Any) -> None:

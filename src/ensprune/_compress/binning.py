@@ -102,7 +102,8 @@ def choose_bins(
     edges = []
     for part in chunks(len(columns), len(sample), 1 << 23):
         for column, values in zip(columns[part], dense_columns(sample, columns[part]), strict=True):
-            values = values[np.isfinite(values)].astype(float)
+            # An infinity may stand for a missing value, so it can have a bin of its own.
+            values = np.nan_to_num(values[~np.isnan(values)]).astype(float)
             own = inner[starts[column] : starts[column + 1]]
             if n_categories[column]:
                 edges.append(_commonest_codes(values, n_categories[column]))

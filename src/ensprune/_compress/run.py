@@ -187,7 +187,7 @@ class Run:
             vector_leaves=link == "softmax" and adapter.trees.value.shape[1] > 1,
             n_categories=adapter.n_categories,
             monotone=self.parent.adapter.monotone,
-            interactions=self.parent.adapter.interactions,
+            interactions=[adapter.splittable] if adapter.splittable else adapter.interactions,
         )
 
     @property

@@ -7,6 +7,7 @@ from sklearn.utils import get_tags
 
 from ensprune._adapters.tree_model import TreeModel, open_trees
 from ensprune._adapters.wrappers import reading_rows, shielded, unwrap, without_warnings
+from ensprune._export.ending import target_curve
 from ensprune._export.sample import Predict, as_sample
 from ensprune._utils.errors import UnsupportedError
 
@@ -18,10 +19,13 @@ def open_for_export(model: Any, X: Any, target: str) -> tuple[TreeModel, Any]:
     X = as_sample(X)
     try:
         opened = open_trees(model, for_export=True)
+        opened.encode(X)  # Rows that the model refuses are not a step's fault.
+        opened.adapter.encoding(wrappers.transform(X))
+        opened.check_threshold(model, X)
+        target_curve(opened, X)
     except UnsupportedError as error:
         title = type(wrappers.final).__name__
         raise UnsupportedError(f"This {title} cannot be exported to {target}. {error}") from error
-    opened.encode(X)  # Rows that the model refuses are not a step's fault.
     return opened, X
 
 

@@ -37,7 +37,7 @@ class LightGBM(Adapter):
         text = ModelText(boosters[0].model_to_string(1))
         answer = partial(_mean_prediction, boosters)
         if text.objective in ("binary", "multiclass", "multiclassova"):
-            return Classifier(answer, max(text.n_scores, 2))
+            return Classifier(answer, np.arange(max(text.n_scores, 2)))
         return Regressor(answer)
 
     def classes(self, model: Any) -> Array | None:

@@ -23,6 +23,12 @@ class ModelText:
         self.n_features = int(self.header["max_feature_idx"]) + 1
         self.objective, *self.objective_options = self.header.get("objective", "custom").split()
 
+    def with_objective(self, name: str, options: str) -> "ModelText":
+        """Return the text without its trees, under another objective."""
+        head = re.sub(r"(?m)^objective=.*", f"objective={name} {options}", self.head)
+        footer = re.sub(r"(?m)^\[objective: .*", f"[objective: {name}]", self.footer)
+        return ModelText(head + END_OF_TREES + footer)
+
     def parameter(self, name: str) -> str:
         """Return a training parameter's text, which is empty if the file has none."""
         found = re.search(rf"(?m)^\[{name}: (.*)\]$", self.footer)

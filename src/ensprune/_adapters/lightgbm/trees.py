@@ -20,6 +20,7 @@ from ensprune._trees.assemble import in_rounds, with_base_in_first_round
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError
 
+_RANKING = ("lambdarank", "rank_xendcg")
 # Each objective's link, and whether it estimates a mean.
 _OBJECTIVES: dict[str, tuple[Link, bool]] = {
     "binary": ("logistic", True),
@@ -33,6 +34,9 @@ _OBJECTIVES: dict[str, tuple[Link, bool]] = {
     "poisson": ("exp", True),
     "gamma": ("exp", True),
     "tweedie": ("exp", True),
+    "cross_entropy": ("sigmoid", True),
+    "multiclassova": ("sigmoid", True),
+    **dict.fromkeys(_RANKING, ("identity", False)),
 }
 
 _ZERO = float(np.float32(1e-35))  # LightGBM reads anything this small as zero
@@ -59,7 +63,8 @@ class LightGBMTrees(TreeAdapter):
         if nodes.linear:
             raise _refusal("linear_tree", "Train with constant leaves.")
         self.trees = nodes.flat(link)
-        self.classes = _classes(model, {"logistic": 2, "softmax": text.n_scores}.get(link))
+        self.classes = _classes(model, 2 if link == "logistic" else text.n_scores)
+        self.ranks = text.objective in _RANKING
 
         self.n_categories = np.array(text.n_categories(), np.intp)
         self._zero_missing = _zero_missing(text, nodes) & (self.n_categories == 0)
@@ -97,7 +102,12 @@ class LightGBMTrees(TreeAdapter):
 
     def build(self, trees: FlatTrees) -> Any:
         trees = with_base_in_first_round(in_rounds(trees), np.zeros(len(trees.base)))
-        text = format.write_model(self._text, trees, self._zero_missing, self.n_categories)
+        like = self._text
+        changes = {}
+        if trees.link == "softmax" and like.objective == "multiclassova":
+            like = like.with_objective("multiclass", f"num_class:{like.n_scores}")
+            changes = {"objective": "multiclass", "_objective": "multiclass"}
+        text = format.write_model(like, trees, self._zero_missing, self.n_categories)
         booster = lightgbm.Booster(model_str=text)
         if self._wrapper is None:
             return booster
@@ -109,6 +119,7 @@ class LightGBMTrees(TreeAdapter):
             _best_iteration=0,
             n_estimators=booster.current_iteration(),
             boosting_type="gbdt",
+            **changes,
         )
 
     def output(self, model: Any, X: Any) -> Array:
@@ -155,7 +166,9 @@ def _check(wrapper: Any, text: ModelText) -> tuple[Link, bool]:
     if wrapper is None:
         return link, fits_mean
     classifies = isinstance(wrapper, lightgbm.LGBMClassifier)
-    if classifies != (link in ("logistic", "softmax")):
+    if classifies and name == "cross_entropy":
+        link = "logistic"
+    if classifies != (link == "logistic" or text.n_scores > 1):
         what = f"the objective {name!r} in an {type(wrapper).__name__}"
         raise _refusal(what, "Pass model.booster_ instead.")
     if classifies and wrapper.get_params().get("pred_early_stop"):
@@ -164,8 +177,8 @@ def _check(wrapper: Any, text: ModelText) -> tuple[Link, bool]:
     return link, fits_mean
 
 
-def _classes(model: Any, n_classes: int | None) -> Array | None:
-    if n_classes is None:
+def _classes(model: Any, n_classes: int) -> Array | None:
+    if n_classes == 1:
         return None
     classes = np.array(getattr(model, "classes_", range(n_classes)))
     if len(classes) != n_classes:

@@ -34,7 +34,8 @@ class XGBoost(Adapter):
         objective = learner["objective"]["name"]
         answer = partial(_predict, model, objective, learner["gradient_booster"]["name"])
         if objective.startswith(("binary:", "multi:")):
-            return Classifier(answer, max(int(learner["learner_model_param"]["num_class"]), 2))
+            n_classes = max(int(learner["learner_model_param"]["num_class"]), 2)
+            return Classifier(answer, np.arange(n_classes))
         return Regressor(answer)
 
     def column_names(self, model: Any) -> list[str] | None:

@@ -32,6 +32,10 @@ _OBJECTIVES: dict[str, tuple[Link, bool]] = {
     "count:poisson": ("exp", True),
     "reg:gamma": ("exp", True),
     "reg:tweedie": ("exp", True),
+    "reg:logistic": ("sigmoid", True),
+    "rank:ndcg": ("identity", False),
+    "rank:map": ("identity", False),
+    "rank:pairwise": ("identity", False),
 }
 
 # Wrapper parameters that describe the parent's training. set_params would push some of them
@@ -60,6 +64,7 @@ class XGBoostTrees(TreeAdapter):
         link, fits_mean = _check(self._wrapper, document)
         weight = objective.get("reg_loss_param", {}).get("scale_pos_weight", 1)
         self.fits_mean = fits_mean and float(weight) == 1
+        self.ranks = objective["name"].startswith("rank:")
         self.objective_loss = _objective_loss(objective)
 
         self._n_features = int(booster.num_features())
@@ -223,6 +228,8 @@ def _check(wrapper: Any, document: Json) -> tuple[Link, bool]:
     link, fits_mean = _OBJECTIVES[name]
     if wrapper is not None:
         classifies = isinstance(wrapper, xgboost.XGBClassifier)
+        if classifies and link == "sigmoid":
+            link = "logistic"
         # With logitraw, a wrapper passes raw scores off as probabilities.
         if classifies != (link in ("logistic", "softmax")) or name == "binary:logitraw":
             what = f"the objective {name!r} in an {type(wrapper).__name__}"

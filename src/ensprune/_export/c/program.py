@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ensprune._adapters.tree_model import TreeModel
+from ensprune._adapters.wrappers import Threshold
 from ensprune._export.c.columns import Column, FoldedSteps, with_encoding
 from ensprune._export.c.features import Codes, Feature, Split, read_features
 from ensprune._export.c.floats import as_single
 from ensprune._export.c.inputs import Inputs
+from ensprune._export.ending import Curve, exported_threshold, target_curve
 from ensprune._export.sample import holds_text
 from ensprune._export.steps import unseen_value
 from ensprune._trees import FlatTrees, apply_link
@@ -29,6 +31,8 @@ class Program:
     classes: Array | None
     # That of the trees, or "vote": two classes' mean probabilities, stored as their difference.
     link: str
+    curve: Curve | None = None
+    threshold: Threshold | None = None
 
     @property
     def n_outputs(self) -> int:
@@ -45,7 +49,17 @@ class Program:
         if self.link == "mean":
             shares = scores.clip(0)
             return np.asarray(shares / shares.sum(axis=1, keepdims=True).clip(1e-30))
-        return apply_link(self.trees.link, scores)
+        answers = apply_link(self.trees.link, scores)
+        return answers if self.curve is None else self.curve(answers)
+
+    def codes(self, proba: Floats) -> Array:
+        """Return the position of the class that each row is given."""
+        return proba.argmax(axis=1) if self.threshold is None else self.threshold.codes(proba)
+
+    @property
+    def exponentiates(self) -> bool:
+        curved = self.curve is not None and self.curve.shape == "exp"
+        return curved or self.link in ("exp", "sigmoid", "logistic", "softmax")
 
 
 class Folder:
@@ -62,6 +76,7 @@ class Folder:
             title = type(opened.wrappers.final).__name__
             raise UnsupportedError(f"This {title} cannot be exported to C: {error}.") from error
         self._classes = opened.classes
+        self._ending = (target_curve(opened, X), exported_threshold(opened))
         keys: dict[int, dict[Any, None]] = {j: {} for j in range(len(text))}
         for column in self.columns:
             keys[column.input].update(dict.fromkeys(column.keys))
@@ -97,8 +112,8 @@ class Folder:
             folded.missing_left[split.nodes] = split.missing_left
         if trees.link == "mean" and trees.value.shape[1] == 2:
             margins = replace(folded, value=np.diff(trees.value), base=np.diff(trees.base))
-            return Program(self.inputs, features, margins, self._classes, "vote")
-        return Program(self.inputs, features, folded, self._classes, trees.link)
+            return Program(self.inputs, features, margins, self._classes, "vote", *self._ending)
+        return Program(self.inputs, features, folded, self._classes, trees.link, *self._ending)
 
     def _on_categories(self, column: Column, trees: FlatTrees, nodes: Array) -> list[Split]:
         """Try every category at each distinct split, and note which of them go left."""

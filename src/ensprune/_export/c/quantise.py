@@ -104,7 +104,9 @@ def narrowest(program: Program, rows: Array) -> tuple[Quantised, Change]:
 
     def change(quantised: Quantised, exact: bool) -> Change:
         answers = program.answers(quantised.trees.scores(features))
-        n_labels = int((answers.argmax(1) != expected.argmax(1)).sum()) if classifies else None
+        n_labels = None
+        if classifies:
+            n_labels = int((program.codes(answers) != program.codes(expected)).sum())
         largest = float(np.abs(answers - expected).max())
         return Change(int(quantised.tree_bits.max()), exact, len(rows), largest, n_labels)
 

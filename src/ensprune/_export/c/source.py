@@ -18,6 +18,7 @@ from ensprune._export.c.tables import Part, literal, quoted
 _LINK_CODE = {
     "identity": 400,
     "exp": 540,
+    "sigmoid": 620,
     "vote": 500,
     "logistic": 590,
     "mean": 590,
@@ -29,6 +30,8 @@ _FURTHER_CODE = {
     "category_count": 140,
     "category_keys": 90,
     "category_sets": 60,
+    "TARGET_RATE": 220,
+    "THRESHOLD": 120,
     "masks": 200,
     "splits": 750,
     "nodes": 600,

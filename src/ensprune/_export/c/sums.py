@@ -42,6 +42,11 @@ def sum_constants(program: Program, base: Floats, unit: float, dtype: np.dtype[A
     """Say where the sums start, and what they count. A regression adds its base afterwards."""
     real = np.float32 if dtype == np.int32 else np.float64
     constants = {"N_SCORES": len(base), "UNIT": real(unit)}
+    if program.curve is not None:
+        for name in ("rate", "centre", "scale", "shift"):
+            constants[f"TARGET_{name.upper()}"] = np.float32(getattr(program.curve, name))
+    if program.threshold is not None:
+        constants["THRESHOLD"] = np.float32(program.threshold.level)
     if program.classes is None:
         return Part(constants | {"OFFSET": real(base[0])})
     if program.link in ("logistic", "softmax"):

@@ -11,6 +11,7 @@ from ensprune._export.c.compiled import CompiledClassifier, CompiledRegressor
 from ensprune._export.c.floats import from_keys, to_keys
 from ensprune._export.c.program import Folder, Program
 from ensprune._export.c.sums import largest_score
+from ensprune._export.ending import right_choices
 from ensprune._export.sample import Predict, trials
 from ensprune._trees import FlatTrees, as_dense
 from ensprune._utils.arrays import Array, Floats
@@ -58,15 +59,17 @@ def _compare_compiled(
     singly = np.vstack([compiled.outputs(rows[i : i + 1]) for i in some])
     _compare(program, singly, expected[some], title)
     if isinstance(compiled, CompiledClassifier):
-        # Rounding may decide between classes that tie, so either is right.
-        chosen = expected[np.arange(len(rows)), compiled.indices(rows)]
-        _compare(program, chosen, expected.max(axis=1), f"{title}, in its choice of class")
+        allowed = right_choices(expected, program.threshold)
+        is_right = allowed[np.arange(len(rows)), compiled.indices(rows)].astype(float)
+        _compare(program, is_right, np.ones(len(rows)), f"{title}, in its choice of class")
 
 
 def _compare(program: Program, got: Array, expected: Floats, title: str) -> None:
     got = got.reshape(expected.shape)
     allowed: Any = _TOLERANCE
-    if program.link == "identity":
+    if program.curve is not None:
+        allowed = 5 * _TOLERANCE * np.abs(expected).max()
+    elif program.link == "identity":
         # Where leaves cancel, the error follows their size and not that of their sum.
         summed = largest_score(program.trees, program.trees.base)
         allowed = _TOLERANCE * np.abs(expected).max() + 3e-7 * summed

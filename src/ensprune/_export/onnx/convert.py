@@ -5,6 +5,7 @@ from typing import Any
 import onnx
 
 from ensprune._adapters.tree_model import TreeModel
+from ensprune._export.ending import target_curve
 from ensprune._export.onnx.encoding import add_encoding
 from ensprune._export.onnx.graph import Column, Graph
 from ensprune._export.onnx.inputs import declare
@@ -20,11 +21,11 @@ def convert(model: Any, X: Any) -> onnx.ModelProto:
     """Build the graph, and compare it with the model on X."""
     opened, graph, rows = prepare(model, X)
     X = as_sample(X)
-    add_trees(graph, rows, opened.trees, opened.classes)
+    add_trees(graph, rows, opened, target_curve(opened, X))
     exported = graph.model()
 
     unseen = opened.adapter.encoding(opened.wrappers.transform(X[:1])).checks_unseen
-    verify(exported, real_answers(opened, model), opened.classes, X, unseen)
+    verify(exported, real_answers(opened, model), opened, X, unseen)
     return exported
 
 
@@ -35,8 +36,9 @@ def prepare(model: Any, X: Any) -> tuple[TreeModel, Graph, list[Column]]:
     title = type(wrappers.final).__name__
     graph, columns = declare(X)
     columns = OnnxSteps(graph).add_steps(columns, wrappers.steps, X)
+    encoding = opened.adapter.encoding(wrappers.transform(X))
     try:
-        rows = add_encoding(graph, columns, opened.adapter.encoding(wrappers.transform(X)))
+        rows = add_encoding(graph, columns, encoding)
     except UnsupportedError as error:
         raise UnsupportedError(
             f"This {title} cannot be exported to ONNX: {error}. Encode categories as numbers."

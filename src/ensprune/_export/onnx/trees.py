@@ -6,29 +6,55 @@ from typing import Any
 import numpy as np
 from onnx import numpy_helper
 
+from ensprune._adapters.tree_model import TreeModel
+from ensprune._export.ending import Curve, exported_threshold
 from ensprune._export.onnx.graph import TEXT, Column, Graph, columns_of
-from ensprune._trees.flat import FlatTrees
+from ensprune._trees.flat import FlatTrees, Link
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import UnsupportedError, listing
 
 
-def add_trees(graph: Graph, rows: list[Column], trees: FlatTrees, classes: Array | None) -> None:
-    """End the graph with the trees' prediction on encoded rows."""
-    rows, trees = _without_categories(graph, rows, trees)
+def add_trees(graph: Graph, rows: list[Column], opened: TreeModel, curve: Curve | None) -> None:
+    """End the graph with the model's prediction on encoded rows."""
+    classes = opened.classes
+    rows, trees = _without_categories(graph, rows, opened.trees)
     trees = _centred(trees) if classes is None else trees
     sums = graph.add("TreeEnsembleRegressor", graph.matrix(rows), **_attributes(trees))
     scores = graph.add("Add", graph.cast(sums, np.float64), trees.base.astype(np.float64))
-    if classes is None:
-        values = graph.add("Exp", scores) if trees.link == "exp" else scores
-        graph.output("value", graph.add("Squeeze", values, [np.int64(1)]), np.float64)
-        return
     if trees.link == "logistic":
         scores = graph.add("Mul", scores, [0.0, 1.0])
+    answers = _linked(graph, scores, trees.link)
+    if classes is None:
+        values = answers if curve is None else _curved(graph, answers, curve)
+        graph.output("value", graph.add("Squeeze", values, [np.int64(1)]), np.float64)
+        return
     labels = _labels(classes)
     winner = graph.add("ArgMax", scores, axis=1, keepdims=0)  # the first, in a tie
+    if (threshold := exported_threshold(opened)) is not None:
+        chance = graph.add("Gather", answers, np.int64(threshold.positive), axis=1)
+        flagged = graph.add("GreaterOrEqual", chance, threshold.level)
+        winner = graph.add(
+            "Where", flagged, np.int64(threshold.positive), np.int64(1 - threshold.positive)
+        )
     graph.output("label", graph.add("Gather", labels, winner), labels.dtype)
-    proba = scores if trees.link == "mean" else graph.add("Softmax", scores, axis=1)
-    graph.output("probabilities", proba, np.float64, len(labels))
+    graph.output("probabilities", answers, np.float64, len(labels))
+
+
+def _linked(graph: Graph, scores: str, link: Link) -> str:
+    if link in ("logistic", "softmax"):
+        return graph.add("Softmax", scores, axis=1)
+    if link in ("exp", "sigmoid"):
+        return graph.add(link.title(), scores)
+    return scores
+
+
+def _curved(graph: Graph, values: str, curve: Curve) -> str:
+    shaped = graph.add("Mul", graph.add("Sub", values, curve.centre), curve.rate)
+    if curve.shape != "line":
+        shaped = (
+            graph.add("Exp", shaped) if curve.shape == "exp" else graph.add("Mul", shaped, shaped)
+        )
+    return graph.add("Add", graph.add("Mul", shaped, curve.scale), curve.shift)
 
 
 def _labels(classes: Array) -> Array:

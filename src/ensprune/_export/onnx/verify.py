@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import onnx
 
+from ensprune._adapters.tree_model import TreeModel
+from ensprune._export.ending import right_choices
 from ensprune._export.onnx.inputs import feed, start
 from ensprune._export.sample import Predict, trials
 from ensprune._utils.arrays import Array
@@ -16,7 +18,7 @@ _BATCH = 2000
 
 
 def verify(
-    exported: onnx.ModelProto, predict: Predict, classes: Array | None, X: Any, unseen: bool
+    exported: onnx.ModelProto, predict: Predict, opened: TreeModel, X: Any, unseen: bool
 ) -> None:
     """Raise unless both agree on X, and on copies of it with missing values and `unseen` text."""
     try:
@@ -36,7 +38,7 @@ def verify(
             raise UnsupportedError(
                 f"The ONNX model fails on {title}, so it was not exported: {error}"
             ) from error
-        if (wrong := np.flatnonzero(~_agree(got, expected, classes))).size:
+        if (wrong := np.flatnonzero(~_agree(got, expected, opened))).size:
             raise UnsupportedError(
                 f"The ONNX model differs from the real one on {len(wrong):,} of {len(rows):,} rows "
                 f"of {title}, so it was not exported. Row {wrong[0]} gives {got[-1][wrong[0]]} in "
@@ -45,11 +47,11 @@ def verify(
             )
 
 
-def _agree(got: list[Array], expected: Array, classes: Array | None) -> Array:
+def _agree(got: list[Array], expected: Array, opened: TreeModel) -> Array:
+    classes = opened.classes
     if classes is None:
         return np.asarray(np.abs(got[0] - expected) <= _TOLERANCE * np.abs(expected).max() + 1e-12)
     labels, proba = got
-    # Rounding may decide between classes that tie, so either is right.
-    best = expected >= expected.max(axis=1, keepdims=True) - _TOLERANCE
+    best = right_choices(expected, opened.wrappers.threshold)
     named = labels.astype(object)[:, None] == classes.astype(object)
     return np.asarray((best & named).any(axis=1) & (np.abs(proba - expected) <= _TOLERANCE).all(1))

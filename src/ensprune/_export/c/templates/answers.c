@@ -11,7 +11,7 @@ static inline void start_sums(sum_t *sums)
 {% endif %}
 }
 
-{% if link in ("exp", "logistic", "softmax") %}
+{% if program.exponentiates %}
 /* e to the x, for x from -87 to 88: a power of two, times a series for what is left. */
 static inline float exponential(float x)
 {
@@ -40,6 +40,12 @@ static inline void apply_link(const sum_t *sums, size_t n_rows, float *out)
     for (size_t r = 0; r < n_rows; r++) {
         const float score = (float)(OFFSET + (score_t)sums[r] * UNIT);
         out[r] = exponential(score < -87.0f ? -87.0f : score > 88.0f ? 88.0f : score);
+    }
+{% elif link == "sigmoid" %}
+    for (size_t i = 0; i < n_rows * N_SCORES; i++) {
+        const score_t sum = (score_t)sums[i / N_SCORES * STRIDE + i % N_SCORES];
+        const float score = (float)({{ "OFFSET + " if program.classes is none }}sum * UNIT);
+        out[i] = 1.0f / (1.0f + exponential(score < -80.0f ? 80.0f : score > 80.0f ? -80.0f : -score));
     }
 {% elif link == "vote" %}
     for (size_t r = 0; r < n_rows; r++) {
@@ -92,12 +98,28 @@ static inline void apply_link(const sum_t *sums, size_t n_rows, float *out)
 static inline void write_answers(const sum_t *sums, size_t n_rows, float *out)
 {
     apply_link(sums, n_rows, out);
+{% if program.curve %}
+    /* Undo the transform of the target. */
+    for (size_t r = 0; r < n_rows; r++) {
+        const float x = TARGET_RATE * (out[r] - (TARGET_CENTRE));
+{% if program.curve.shape == "exp" %}
+        out[r] = TARGET_SHIFT + TARGET_SCALE * exponential(x < -87.0f ? -87.0f : x > 88.0f ? 88.0f : x);
+{% else %}
+        out[r] = TARGET_SHIFT + TARGET_SCALE * x{{ " * x" if program.curve.shape == "square" }};
+{% endif %}
+    }
+{% endif %}
 }
 {% if program.classes is not none %}
 
 static inline int choose_class(const sum_t *sums)
 {
-{% if link in ("vote", "logistic") %}
+{% if program.threshold %}
+{% set positive = program.threshold.positive %}
+    float probabilities[2];
+    apply_link(sums, 1, probabilities);
+    return probabilities[{{ positive }}] >= THRESHOLD ? {{ positive }} : {{ 1 - positive }};
+{% elif link in ("vote", "logistic") %}
     return sums[0] > 0;
 {% else %}
     int best = 0;

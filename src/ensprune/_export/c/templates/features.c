@@ -10,8 +10,7 @@ static inline uint32_t bits_at(const float *value)
 #endif
     return bits;
 }
-{% set exponentiates = program.link in ("exp", "logistic", "softmax") %}
-{% if exponentiates or "edges" in part or "gap_low" in part or "category_count" in part %}
+{% if program.exponentiates or "edges" in part or "gap_low" in part or "category_count" in part %}
 
 static inline float as_float(uint32_t bits)
 {

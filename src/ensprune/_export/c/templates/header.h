@@ -57,7 +57,11 @@ extern "C" {
 void {{ name }}_predict(const float *rows, size_t n_rows, float *out);
 {% if program.classes is not none %}
 
+{% if program.threshold %}
+/* Return the index of one row's class: {{ program.threshold.positive }} if that has a probability of at least {{ "%.4g" | format(program.threshold.level) }}. */
+{% else %}
 /* Return the index of one row's most probable class. A tie goes to the first. */
+{% endif %}
 int {{ name }}_classify(const float *row);
 {% endif %}
 

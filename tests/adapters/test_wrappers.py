@@ -1,0 +1,171 @@
+"""Thresholds, target transforms and calibrators: the result answers on the wrapper's scale."""
+
+import pickle
+
+import numpy as np
+import pytest
+from c_tools import needs
+from numpy.testing import assert_allclose, assert_array_equal
+from optional import optional
+from sklearn import ensemble as en
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.datasets import make_classification
+from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import log_loss
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import QuantileTransformer, StandardScaler
+
+import ensprune as ep
+
+X, CODES = make_classification(4000, 6, n_informative=4, weights=[0.8], flip_y=0.1, random_state=0)
+Y = np.array(["fine", "fraud"])[CODES]
+PRICE = np.exp(3 + X[:, 0] / 2 + np.sin(X[:, 1]))
+TRAIN = slice(600)
+TEST = slice(600, None)
+TRANSFORMS = {
+    "log": {"func": np.log, "inverse_func": np.exp},
+    "log1p": {"func": np.log1p, "inverse_func": np.expm1},
+    "root": {"func": np.sqrt, "inverse_func": np.square},
+    "scaler": {"transformer": StandardScaler()},
+}
+
+
+def forest():
+    return en.RandomForestClassifier(20, random_state=0)
+
+
+def booster(kind=en.HistGradientBoostingClassifier, **options):
+    return kind(max_iter=25, max_leaf_nodes=8, random_state=0, **options)
+
+
+def priced(name):
+    inner = booster(en.HistGradientBoostingRegressor)
+    options = TRANSFORMS.get(name) or {"transformer": QuantileTransformer(n_quantiles=20)}
+    return TransformedTargetRegressor(inner, **options).fit(X[TRAIN], PRICE[TRAIN])
+
+
+THRESHOLDS = {
+    "fixed": lambda: FixedThresholdClassifier(forest(), threshold=0.2),
+    "first class": lambda: FixedThresholdClassifier(booster(), threshold=0.9, pos_label="fine"),
+    "on scores": lambda: FixedThresholdClassifier(
+        booster(), threshold=-1.5, response_method="decision_function"
+    ),
+    "tuned": lambda: make_pipeline(StandardScaler(), TunedThresholdClassifierCV(booster(), cv=2)),
+    "calibrated": lambda: FixedThresholdClassifier(
+        CalibratedClassifierCV(forest(), cv=2), threshold=0.15
+    ),
+}
+
+
+def exported(model, kind, rows):
+    """Return what an export predicts."""
+    if kind != "onnx":
+        return ep.to_c(model, rows[:100], layout=kind).load().predict(rows)
+    graph = ep.to_onnx(model, rows[:100]).SerializeToString()
+    return optional("onnxruntime").InferenceSession(graph).run(None, {"X": rows})[0]
+
+
+every_export = pytest.mark.parametrize("kind", ["onnx", pytest.param("fast", marks=needs("cc"))])
+
+
+@pytest.mark.parametrize("name", THRESHOLDS)
+def test_a_threshold_keeps_its_operating_point(name):
+    parent = THRESHOLDS[name]().fit(X[TRAIN], Y[TRAIN])
+    result = ep.compress(parent, X[TRAIN], Y[TRAIN], max_nodes=100)
+    assert type(result.model) is type(parent)
+    before, after = (np.mean(one.predict(X[TEST]) == "fraud") for one in (parent, result.model))
+    at_half = np.mean(result.model.predict_proba(X[TEST])[:, 1] > 0.5)
+    assert abs(after - before) < min(0.15 * before, abs(at_half - before))
+    report = result.report(X[TEST], Y[TEST]).to_dict()
+    assert report["compressed"]["score"]["value"] == pytest.approx(
+        result.model.score(X[TEST], Y[TEST])
+    )
+
+
+def test_validation_rows_set_the_threshold_and_judge_its_decisions():
+    parent = THRESHOLDS["fixed"]().fit(X[TRAIN], Y[TRAIN])
+    result = ep.compress(parent, X[TRAIN], tolerance=0.15, validation=X[TEST])
+    before, after = (one.predict(X[TEST]) == "fraud" for one in (parent, result.model))
+    assert after.mean() == pytest.approx(before.mean(), rel=0.05)
+    assert np.mean(before != after) <= 0.15
+
+
+def test_a_fitted_template_is_not_carried_along():
+    fitted = forest().fit(X[TRAIN], Y[TRAIN])
+    for inner in (fitted, FrozenEstimator(fitted)):
+        parent = FixedThresholdClassifier(inner, threshold=0.3).fit(X[TRAIN], Y[TRAIN])
+        small = ep.compress(parent, X[TRAIN], Y[TRAIN], max_nodes=30).model
+        assert len(pickle.dumps(small)) < len(pickle.dumps(fitted)) / 10
+
+
+@every_export
+@pytest.mark.parametrize("name", ["fixed", "first class", "on scores"])
+def test_an_export_carries_the_threshold(name, kind):
+    parent = THRESHOLDS[name]().fit(X[TRAIN], Y[TRAIN])
+    rows = X[:300].astype(np.float32).astype(float)
+    assert_array_equal(exported(parent, kind, rows), parent.predict(rows))
+
+
+@pytest.mark.parametrize("into", [None, "lightgbm"])
+@pytest.mark.parametrize("name", ["log", "quantiles"])
+def test_a_transformed_target_is_judged_in_the_users_units(name, into):
+    optional(into or "sklearn")
+    parent = priced(name)
+    result = ep.compress(parent, X[TRAIN], PRICE[TRAIN], max_nodes=200, into=into)
+    score = result.model.score(X[TEST], PRICE[TEST])
+    assert score > parent.score(X[TEST], PRICE[TEST]) - 0.03
+    assert result.report(X[TEST], PRICE[TEST]).to_dict()["compressed"]["score"][
+        "value"
+    ] == pytest.approx(score)
+
+
+@every_export
+@pytest.mark.parametrize("name", TRANSFORMS)
+def test_an_export_undoes_the_transform(name, kind):
+    parent = priced(name)
+    rows = X[:300].astype(np.float32).astype(float)
+    assert_allclose(exported(parent, kind, rows), parent.predict(rows), 2e-5)
+
+
+def test_an_export_names_a_transform_that_it_cannot_undo():
+    with pytest.raises(ep.EnspruneError, match=r"target \(QuantileTransformer\)"):
+        ep.to_c(priced("quantiles"), X[:50])
+
+
+@every_export
+@pytest.mark.parametrize("objective", ["cross_entropy", "multiclassova"])
+def test_sigmoid_links_are_compressed_and_exported(objective, kind):
+    lightgbm = optional("lightgbm")
+    shares = objective == "cross_entropy"
+    y = PRICE / (PRICE + 20) if shares else np.digitize(PRICE, [15, 30])
+    model = lightgbm.LGBMRegressor if shares else lightgbm.LGBMClassifier
+    parent = model(objective=objective, n_estimators=30, num_leaves=8, verbose=-1).fit(
+        X[TRAIN], y[TRAIN]
+    )
+    small = ep.compress(parent, X[TRAIN], y[TRAIN], max_nodes=200).model
+    assert small.score(X[TEST], y[TEST]) > parent.score(X[TEST], y[TEST]) - 0.05
+    rows = X[:100].astype(np.float32).astype(float)
+    assert_allclose(exported(parent, kind, rows), parent.predict(rows), 2e-5)
+
+
+@pytest.mark.parametrize(("method", "ensemble"), [("sigmoid", True), ("isotonic", False)])
+def test_calibrated_probabilities_stay_calibrated(method, ensemble):
+    inner = make_pipeline(StandardScaler(), booster(class_weight={0: 1, 1: 10}))
+    parent = CalibratedClassifierCV(inner, method=method, cv=3, ensemble=ensemble)
+    parent.fit(X[TRAIN], CODES[TRAIN])
+    small = ep.compress(parent, X[TRAIN], CODES[TRAIN], max_nodes=100).model
+    before, after = (one.predict_proba(X[TEST])[:, 1] for one in (parent, small))
+    assert after.mean() == pytest.approx(before.mean(), abs=0.02)
+    assert log_loss(CODES[TEST], after) < 1.1 * log_loss(CODES[TEST], before.clip(0.01, 0.99))
+
+
+def test_a_calibrated_booster_keeps_its_library_and_its_constraints():
+    lightgbm = optional("lightgbm")
+    inner = lightgbm.LGBMClassifier(n_estimators=20, monotone_constraints=[1] * 6, verbose=-1)
+    parent = CalibratedClassifierCV(inner, cv=2).fit(X[TRAIN], Y[TRAIN])
+    small = ep.compress(parent, X[TRAIN], Y[TRAIN], max_nodes=60).model
+    assert type(small) is lightgbm.LGBMClassifier
+    for step in np.eye(6):
+        assert (small.predict_proba(X + step) >= small.predict_proba(X) - 1e-9)[:, 1].all()
