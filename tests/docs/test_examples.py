@@ -78,6 +78,10 @@ def stand_ins(tmp_path_factory):
     (folder / "study.toml").write_text(STUDY)
     model = str(folder / "model.joblib")
     assert main(["train", str(folder / "train.csv"), "--members", "30", "-o", model]) == 0
+    shutil.copy(model, folder / "small.joblib")
+    table(2).assign(region=["north", "south"] * (ROWS // 2)).to_csv(
+        folder / "regions.csv", index=False
+    )
     return folder
 
 
