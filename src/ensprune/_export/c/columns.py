@@ -56,7 +56,9 @@ class Column:
             return marked
         if self.is_text:
             return replace(marked, keys=(*self.keys, mark))
-        below, high = self.last_input_up_to(np.array([np.nextafter(mark, -np.inf), mark]))
+        # The double next to 0 is subnormal, and some libraries make a process read those as 0.
+        under = min(np.nextafter(mark, -np.inf), mark - 1e-300)
+        below, high = self.last_input_up_to(np.array([under, mark]))
         if below == high:  # No float32 has that value.
             return marked
         gap = float(np.nextafter(below, np.float32(np.inf))), float(high)

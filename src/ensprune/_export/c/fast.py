@@ -178,6 +178,9 @@ def _masks(shape: _Shape, position: Array, group_words: Array, n_words: int) -> 
         Table.of_integers("first_mask", first_mask[:-1] * n_words),
         Table.of_integers("first_word", group_words, "Where the leaves of each score begin."),
     ]
+    if shape.tree_leaves.max() <= 64:
+        counts = np.bincount(position[trees.starts[:-1]] // 64, minlength=n_words)
+        tables.append(Table.of_integers("word_trees", counts, "How many trees lie in each word."))
     return Part({"N_WORDS": n_words}, tables)
 
 

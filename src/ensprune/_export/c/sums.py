@@ -49,8 +49,5 @@ def sum_constants(program: Program, base: Floats, unit: float, dtype: np.dtype[A
         constants["THRESHOLD"] = np.float32(program.threshold.level)
     if program.classes is None:
         return Part(constants | {"OFFSET": real(base[0])})
-    if program.link in ("logistic", "softmax"):
-        # Further below the best score than this, a class's odds would underflow.
-        constants["FLOOR"] = -int(min(80 / unit, 2 * LARGEST_SUM))
     start = np.rint(base / unit).astype(dtype)
     return Part(constants, [Table("base", start, "The sums before any tree is added.")])

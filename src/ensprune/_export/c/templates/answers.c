@@ -12,9 +12,13 @@ static inline void start_sums(sum_t *sums)
 }
 
 {% if program.exponentiates %}
-/* e to the x, for x from -87 to 88: a power of two, times a series for what is left. */
-static inline float exponential(float x)
+/* A power of two, times a series for what is left. The exponent is held between -87 and 87. */
+static inline float exponential(float exponent)
 {
+    /* Done on the bits, this needs no branch, so loops around it can be vectorised. */
+    const uint32_t bits = bits_at(&exponent);
+    const uint32_t size = bits & 0x7fffffffu;
+    const float x = as_float((bits ^ size) | (size < 0x42ae0000u ? size : 0x42ae0000u));
     const int32_t biased = (int32_t)(x * 1.44269504f + 127.5f);
     const float rest = x - (float)(biased - 127) * 0.693147181f;
 {% if layout.kind == "small" %}
@@ -37,15 +41,13 @@ static inline void apply_link(const sum_t *sums, size_t n_rows, float *out)
     for (size_t r = 0; r < n_rows; r++)
         out[r] = (float)(OFFSET + (score_t)sums[r] * UNIT);
 {% elif link == "exp" %}
-    for (size_t r = 0; r < n_rows; r++) {
-        const float score = (float)(OFFSET + (score_t)sums[r] * UNIT);
-        out[r] = exponential(score < -87.0f ? -87.0f : score > 88.0f ? 88.0f : score);
-    }
+    for (size_t r = 0; r < n_rows; r++)
+        out[r] = exponential((float)(OFFSET + (score_t)sums[r] * UNIT));
 {% elif link == "sigmoid" %}
     for (size_t i = 0; i < n_rows * N_SCORES; i++) {
         const score_t sum = (score_t)sums[i / N_SCORES * STRIDE + i % N_SCORES];
         const float score = (float)({{ "OFFSET + " if program.classes is none }}sum * UNIT);
-        out[i] = 1.0f / (1.0f + exponential(score < -80.0f ? 80.0f : score > 80.0f ? -80.0f : -score));
+        out[i] = 1.0f / (1.0f + exponential(-score));
     }
 {% elif link == "vote" %}
     for (size_t r = 0; r < n_rows; r++) {
@@ -57,9 +59,7 @@ static inline void apply_link(const sum_t *sums, size_t n_rows, float *out)
     }
 {% elif link == "logistic" %}
     for (size_t r = 0; r < n_rows; r++) {
-        const sum_t low = sums[r] < FLOOR ? FLOOR : sums[r];
-        const sum_t sum = low > -FLOOR ? -FLOOR : low;
-        const float odds = exponential((float)((score_t)sum * UNIT));
+        const float odds = exponential((float)((score_t)sums[r] * UNIT));
         out[2 * r] = 1.0f / (1.0f + odds);
         out[2 * r + 1] = odds / (1.0f + odds);
     }
@@ -70,10 +70,8 @@ static inline void apply_link(const sum_t *sums, size_t n_rows, float *out)
         sum_t best = own[0];
         for (int k = 1; k < N_SCORES; k++)
             best = own[k] > best ? own[k] : best;
-        for (int k = 0; k < N_SCORES; k++) {
-            const sum_t behind = own[k] - best < FLOOR ? FLOOR : own[k] - best;
-            out[r * N_SCORES + k] = (float)((score_t)behind * UNIT);
-        }
+        for (int k = 0; k < N_SCORES; k++)
+            out[r * N_SCORES + k] = (float)((score_t)(own[k] - best) * UNIT);
 {% else %}
         for (int k = 0; k < N_SCORES; k++)
             out[r * N_SCORES + k] = (float)(own[k] > 0 ? own[k] : 0);
@@ -103,7 +101,7 @@ static inline void write_answers(const sum_t *sums, size_t n_rows, float *out)
     for (size_t r = 0; r < n_rows; r++) {
         const float x = TARGET_RATE * (out[r] - (TARGET_CENTRE));
 {% if program.curve.shape == "exp" %}
-        out[r] = TARGET_SHIFT + TARGET_SCALE * exponential(x < -87.0f ? -87.0f : x > 88.0f ? 88.0f : x);
+        out[r] = TARGET_SHIFT + TARGET_SCALE * exponential(x);
 {% else %}
         out[r] = TARGET_SHIFT + TARGET_SCALE * x{{ " * x" if program.curve.shape == "square" }};
 {% endif %}

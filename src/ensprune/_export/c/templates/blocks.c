@@ -17,16 +17,28 @@ static inline __m256i narrowed(const __m256i *v)
     const __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
     return _mm256_permutevar8x32_epi32(_mm256_packs_epi16(low, high), order);
 }
+
+static inline int may_be_missing(const __m256 *v)
+{
+#if defined(__FINITE_MATH_ONLY__) && !__FINITE_MATH_ONLY__
+    const __m256 low = _mm256_cmp_ps(v[0], v[1], _CMP_UNORD_Q);
+    return _mm256_movemask_ps(_mm256_or_ps(low, _mm256_cmp_ps(v[2], v[3], _CMP_UNORD_Q)));
+#else /* The compiler may take it that no float is NaN. */
+    (void)v;
+    return 1;
+#endif
+}
 {% if transposes %}
 
 /* Copy four neighbouring columns of the rows, each to an array of its own. */
-static inline void read_columns(const float *const *rows, size_t first, uint32_t (*columns)[BLOCK])
+static inline void read_columns(const float *first, size_t n_rows, uint32_t (*columns)[BLOCK])
 {
-    for (int r = 0; r < BLOCK; r += 8) {
+    for (size_t r = 0; r < n_rows; r += 8) {
+        const float *cells = first + r * N_COLUMNS;
         __m256i v[4];
         for (int i = 0; i < 4; i++) {
-            const __m256i low = _mm256_castsi128_si256(LOAD_HALF(rows[r + i] + first));
-            v[i] = _mm256_inserti128_si256(low, LOAD_HALF(rows[r + i + 4] + first), 1);
+            const __m256i low = _mm256_castsi128_si256(LOAD_HALF(cells + i * N_COLUMNS));
+            v[i] = _mm256_inserti128_si256(low, LOAD_HALF(cells + (i + 4) * N_COLUMNS), 1);
         }
         const __m256i a = _mm256_unpacklo_epi32(v[0], v[1]);
         const __m256i b = _mm256_unpacklo_epi32(v[2], v[3]);
@@ -47,28 +59,30 @@ static inline void rank_column(const uint32_t *column, const float *edge, size_t
 #ifdef __AVX2__
     for (int r = 0; r < BLOCK; r += 32) {
         __m256 values[4];
-        __m256i missing[4];
-        __m256i above[4];
-        __m256i rank = _mm256_set1_epi8(-128);
+        __m256i counts[4];
         for (int v = 0; v < 4; v++) {
-            const __m256i bits = LOAD(column + r + 8 * v);
-            const __m256i size = _mm256_and_si256(bits, _mm256_set1_epi32(0x7fffffff));
-            values[v] = _mm256_castsi256_ps(bits);
-            missing[v] = _mm256_cmpgt_epi32(size, _mm256_set1_epi32(0x7f800000));
-            above[v] = _mm256_setzero_si256();
+            values[v] = _mm256_castsi256_ps(LOAD(column + r + 8 * v));
+            counts[v] = _mm256_set1_epi32(-128);
         }
         for (size_t e = 0; e < n_edges; e++) {
             const __m256 threshold = _mm256_set1_ps(edge[e]);
             for (int v = 0; v < 4; v++) {
                 const __m256 exceeds = _mm256_cmp_ps(values[v], threshold, _CMP_GT_OQ);
-                above[v] = _mm256_sub_epi32(above[v], _mm256_castps_si256(exceeds));
+                counts[v] = _mm256_sub_epi32(counts[v], _mm256_castps_si256(exceeds));
             }
         }
-        for (int v = 0; v < 4; v++)
-            above[v] = _mm256_sub_epi32(above[v], _mm256_set1_epi32(128));
-        rank = narrowed(above);
+        __m256i rank = narrowed(counts);
         STORE(missing_low + r, rank);
-        STORE(missing_high + r, _mm256_xor_si256(rank, narrowed(missing)));
+        if (may_be_missing(values)) {
+            __m256i missing[4];
+            for (int v = 0; v < 4; v++) {
+                const __m256i bits = LOAD(column + r + 8 * v);
+                const __m256i size = _mm256_and_si256(bits, _mm256_set1_epi32(0x7fffffff));
+                missing[v] = _mm256_cmpgt_epi32(size, _mm256_set1_epi32(0x7f800000));
+            }
+            rank = _mm256_xor_si256(rank, narrowed(missing));
+        }
+        STORE(missing_high + r, rank);
     }
 #else
     for (int r = 0; r < BLOCK; r += 16) {
@@ -89,18 +103,17 @@ static inline void rank_column(const uint32_t *column, const float *edge, size_t
 #endif
 }
 
-static inline void rank_block(const float *first_row, size_t n_rows, int8_t (*ranks)[BLOCK])
+/* The next block's rows, if there are that many, are fetched into the cache meanwhile. */
+static inline void rank_block(const float *rows, size_t n_rows, int8_t (*ranks)[BLOCK])
 {
-    const float *rows[BLOCK];
-    uint32_t column[BLOCK];
+    const size_t count = n_rows < BLOCK ? n_rows : BLOCK;
+    uint32_t column[BLOCK] = {0};
 {% if transposes %}
 #ifdef __AVX2__
-    uint32_t window[4][BLOCK];
+    uint32_t window[4][BLOCK] = {{ '{{0}}' }};
     size_t window_end = 0;
 #endif
 {% endif %}
-    for (size_t r = 0; r < BLOCK; r++)
-        rows[r] = first_row + (r < n_rows ? r : 0) * N_COLUMNS;
     for (size_t i = 0; i < N_RANKINGS; i++) {
         const uint32_t feature = rankings[i].feature;
         const uint32_t *values = column;
@@ -110,15 +123,24 @@ static inline void rank_block(const float *first_row, size_t n_rows, int8_t (*ra
             const size_t input = feature_input[feature];
             if (input >= window_end) {
                 window_end = input + 4 < N_COLUMNS ? input + 4 : N_COLUMNS;
-                read_columns(rows, window_end - 4, window);
+                read_columns(rows + window_end - 4, count, window);
             }
             values = window[input + 4 - window_end];
         }
 #endif
 {% endif %}
+{% if program.inputs.count <= 4 * c.N_USED %}
+#ifdef __GNUC__
+        if (n_rows >= 2 * BLOCK) {
+            const size_t share = BLOCK * N_COLUMNS / N_RANKINGS;
+            for (size_t at = 0; at < share; at += 16)
+                __builtin_prefetch(rows + BLOCK * N_COLUMNS + i * share + at, 0, 2);
+        }
+#endif
+{% endif %}
         if (values == column)
-            for (int r = 0; r < BLOCK; r++)
-                column[r] = read_feature(rows[r], feature);
+            for (size_t r = 0; r < count; r++)
+                column[r] = read_feature(rows + r * N_COLUMNS, feature);
         rank_column(values, edges + rankings[i].first_edge, rankings[i].n_edges, ranks[2 * i],
                     ranks[2 * i + 1]);
     }
@@ -246,6 +268,7 @@ static inline void add_trees(int8_t (*ranks)[BLOCK], sum_t *sums)
 }
 {% endif %}
 
+/* Answer the first BLOCK rows, or all if there are fewer. n_rows is a multiple of 8. */
 #ifdef __GNUC__
 __attribute__((noinline)) /* so that a call for one row does not set up these arrays */
 #endif
@@ -257,5 +280,5 @@ static void predict_block(const float *rows, size_t n_rows, float *out)
     for (size_t r = 0; r < BLOCK; r++)
         start_sums(sums + r * STRIDE);
     add_trees(ranks, sums);
-    write_answers(sums, n_rows, out);
+    write_answers(sums, n_rows < BLOCK ? n_rows : BLOCK, out);
 }

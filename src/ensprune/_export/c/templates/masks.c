@@ -1,3 +1,12 @@
+/* Unrolling turns the tables that steer these loops into constants. */
+#if (defined(__clang__) || (defined(__GNUC__) && __GNUC__ >= 8)) && !defined(__OPTIMIZE_SIZE__)
+#define UNROLLED _Pragma("GCC unroll 64")
+#define RARELY(condition) __builtin_expect(condition, 0)
+#else
+#define UNROLLED
+#define RARELY(condition) (condition)
+#endif
+
 static inline unsigned lowest_bit(uint64_t word)
 {
 #ifdef __GNUC__
@@ -13,10 +22,9 @@ static inline unsigned lowest_bit(uint64_t word)
 /* Count the thresholds of a feature that a value exceeds. */
 static inline size_t rank_of(float value, uint32_t feature)
 {
-    const float *edge = edges + first_edge[feature];
-    const float *end = edges + first_edge[feature + 1];
     size_t rank = 0;
-    do {
+    for (size_t at = first_edge[feature]; at < first_edge[feature + 1]; at += 8) {
+        const float *edge = edges + at;
 #if defined(__AVX2__) && defined(__GNUC__)
         const __m256 above = _mm256_cmp_ps(_mm256_set1_ps(value), _mm256_loadu_ps(edge), _CMP_GT_OQ);
         rank += (size_t)__builtin_popcount((unsigned)_mm256_movemask_ps(above));
@@ -26,8 +34,7 @@ static inline size_t rank_of(float value, uint32_t feature)
             count += value > edge[i];
         rank += count;
 #endif
-        edge += 8;
-    } while (edge < end);
+    }
     return rank;
 }
 
@@ -43,9 +50,10 @@ static void sum_row(const float *row, sum_t *sums)
 #else
     memset(possible, 0xff, sizeof possible);
 #endif
+    UNROLLED
     for (uint32_t feature = 0; feature < N_USED; feature++) {
         const uint32_t bits = read_feature(row, feature);
-        const size_t rank = is_missing(bits) ? 0 : 1 + rank_of(as_float(bits), feature);
+        const size_t rank = RARELY(is_missing(bits)) ? 0 : 1 + rank_of(as_float(bits), feature);
         const uint64_t *mask = masks + first_mask[feature] + rank * N_WORDS;
 #ifdef __AVX2__
         for (int v = 0; v < N_WORDS / 4; v++)
@@ -60,12 +68,22 @@ static void sum_row(const float *row, sum_t *sums)
         _mm256_storeu_si256((__m256i *)possible + v, vectors[v]);
 #endif
     start_sums(sums);
+    UNROLLED
     for (size_t group = 0; group < STRIDE / WIDTH; group++) {
         sum_t total[WIDTH];
         memcpy(total, sums + group, sizeof total);
-        for (size_t w = first_word[group]; w < first_word[group + 1]; w++)
-            for (uint64_t word = possible[w]; word; word &= word - 1)
+        UNROLLED
+        for (size_t w = first_word[group]; w < first_word[group + 1]; w++) {
+            uint64_t word = possible[w];
+{% if "word_trees" in part %}
+            for (int tree = 0; tree < word_trees[w]; tree++) {
+{% else %}
+            while (word) {
+{% endif %}
                 add_leaf(total, 64 * w + lowest_bit(word));
+                word &= word - 1;
+            }
+        }
         memcpy(sums + group, total, sizeof total);
     }
 }

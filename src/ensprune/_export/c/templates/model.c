@@ -66,8 +66,8 @@ void {{ name }}_predict(const float *rows, size_t n_rows, float *out)
 {% set block = "BLOCK" if "splits" in part else "WALK_ROWS" %}
     /* A block costs the same however few rows it holds, so the last few go one by one. */
     while (n_rows >= {{ "BLOCK / 3" if "masks" in part else "BLOCK / 8" if "splits" in part else 8 }}) {
-        const size_t count = n_rows < {{ block }} ? n_rows : {{ block }};
-        predict_block(rows, count, out);
+        const size_t count = n_rows < {{ block }} ? n_rows / 8 * 8 : {{ block }};
+        predict_block(rows, {{ "n_rows / 8 * 8" if "splits" in part else "count" }}, out);
         rows += count * N_COLUMNS;
         out += count * N_ANSWERS;
         n_rows -= count;

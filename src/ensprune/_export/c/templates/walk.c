@@ -48,18 +48,17 @@ static void sum_row(const float *row, sum_t *sums)
 }
 {% if c.WALK_ROWS %}
 
-/* All rows of a block meet one tree before the next, while that tree is in the cache. */
+/* All rows meet one tree before the next, while it is in the cache. n_rows is a multiple of 8. */
 static void predict_block(const float *rows, size_t n_rows, float *out)
 {
     int32_t keys[WALK_ROWS * N_KEYS];
     sum_t sums[WALK_ROWS * STRIDE];
-    const size_t padded = (n_rows + 7) / 8 * 8;
-    for (size_t r = 0; r < padded; r++) {
-        read_keys(rows + (r < n_rows ? r : 0) * N_COLUMNS, keys + r * N_KEYS);
+    for (size_t r = 0; r < n_rows; r++) {
+        read_keys(rows + r * N_COLUMNS, keys + r * N_KEYS);
         start_sums(sums + r * STRIDE);
     }
     for (size_t tree = 0; tree < N_ROOTS; tree++) {
-        for (size_t r = 0; r < padded; r += 8) {
+        for (size_t r = 0; r < n_rows; r += 8) {
             size_t at[8];
             for (size_t j = 0; j < 8; j++)
                 at[j] = roots[tree].node;
