@@ -1,4 +1,4 @@
-"""Draw the README's plot: test accuracy against nodes, for whole trees and for cutting inside.
+"""Draw the README's plot: test accuracy against nodes, beside a booster trained again.
 
 Usage: python benchmarks/plot.py DATA_FOLDER docs/size.png
 """
@@ -12,28 +12,34 @@ from matplotlib.figure import Figure
 import ensprune as ep
 from ensprune._adapters.measure import n_nodes
 
+SIZES = (100, 250, 500, 1000, 2000, 4000)
+
 
 def draw(axes, task):
     forest = task.forest(300).fit(task.X, task.y)
-    result = ep.compress(forest, task.X, task.y, max_nodes=n_nodes(forest) // 100)
+    result = ep.compress(forest, task.X, task.y, max_nodes=SIZES[-1])
     curve = result.report(task.X_test, task.y_test).to_dict()["curve"]
+    path = [
+        (size, 100 * score) for size, score in zip(curve["sizes"], curve["scores"], strict=True)
+    ]
+    axes.plot(*zip(*(point for point in path if point[0] >= 80), strict=True), label="compress")
+    rivals = [task.rival(size) for size in SIZES]
     pruned = [
         ep.prune(forest, task.X, task.y, training_rows=True, size=size).model
-        for size in (1, 3, 5, 9, 15, 25, 45, 100)
+        for size in (1, 3, 9, 25, 100)
     ]
-    path = [(size, 100 * s) for size, s in zip(curve["sizes"], curve["scores"], strict=True)]
-    axes.plot(*zip(*(point for point in path if point[0] >= 100), strict=True), label="compress")
-    axes.plot(list(map(n_nodes, pruned)), list(map(task.points, pruned)), "o-", label="prune")
-    axes.plot(n_nodes(forest), task.points(forest), "ks", label="300 trees")
+    for label, models in ("tuned LightGBM", rivals), ("prune", pruned):
+        axes.plot(list(map(n_nodes, models)), list(map(task.points, models)), ".-", label=label)
+    axes.plot(n_nodes(forest), task.points(forest), "ks", label="300-tree forest")
     axes.axhline(task.points(forest), color="black", linewidth=0.6, linestyle=":")
     axes.set(xscale="log", xlabel="Nodes", title=task.name)
     axes.spines[["top", "right"]].set_visible(False)
 
 
 if __name__ == "__main__":
-    figure = Figure(figsize=(8.5, 2.7), layout="constrained")
+    figure = Figure(figsize=(8.5, 2.9), layout="constrained")
     panels = figure.subplots(1, 2)
-    for axes, name in zip(panels, ("spambase", "phoneme"), strict=True):
+    for axes, name in zip(panels, ("statlog_landsat", "magic"), strict=True):
         draw(axes, Task(Path(sys.argv[1]), name, 0))
     panels[0].set_ylabel("Test accuracy (%)")
     panels[0].legend(frameon=False)

@@ -57,3 +57,11 @@ def test_jobs_run_on_other_threads():
     forest = RandomForestClassifier(5, random_state=0).fit(X[:100], X[:100, 0] > 0)
     ep.prune(forest, X[100:], X[100:, 0] > 0, Watched(), tolerance=0.1, n_jobs=2)
     assert seen - {threading.get_ident()}
+
+
+def test_a_blend_far_worse_than_chance_is_not_reported_in_silence():
+    y = np.arange(200) % 2
+    first_class = 0.8 - 0.6 * y + np.random.default_rng(0).uniform(-0.1, 0.1, (3, 200))
+    blend = ep.select(ep.Pool.from_probabilities(first_class, y), size=2)
+    with pytest.warns(ep.EnspruneWarning, match="far worse than chance.*which class"):
+        assert "far worse than chance" in blend.report().verdict

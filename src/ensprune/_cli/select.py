@@ -89,7 +89,6 @@ def select(
         is_selection_name,
         read_selection,
     )
-    from ensprune._io.suspects import warn_if_far_worse_than_chance
     from ensprune._prune.report import selection_report
     from ensprune._prune.select import choose
 
@@ -111,7 +110,6 @@ def select(
     keywords = choosing.keywords(reading)
     pool, groups, column = files.read_pool(kind and kind.value, classes)
     choice = choose(pool, groups=groups, n_jobs=jobs, progress=True, **keywords)
-    warn_if_far_worse_than_chance(pool.combine(choice.selection), pool)
     saved = SavedSelection.of(pool, choice.selection, choosing.method, choice.metric.name, column)
     evidence = outcome.try_report(lambda: selection_report(choice), report)
     result = {**saved.to_dict(), "tolerance_met": choice.tolerance_met, "report": evidence}

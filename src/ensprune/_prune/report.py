@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from ensprune._adapters.ensemble import Ensemble
 from ensprune._evaluate.uncertainty import Jackknife
+from ensprune._io.suspects import warn_if_far_worse_than_chance
 from ensprune._pool.pool import Pool, resolve
 from ensprune._pool.selection import Selection
 from ensprune._prune.costs import under_cost
@@ -34,6 +35,7 @@ def selection_report(choice: Choice, test_pool: Pool | None = None) -> Report:
     """Report on predictions alone: on a pool of test rows, or else by cross-validation."""
     subsets = _subsets(choice)
     with recording_warnings() as raised:
+        warn_if_far_worse_than_chance(choice.pool.combine(choice.selection), choice.pool)
         tested = (
             None
             if test_pool is None
