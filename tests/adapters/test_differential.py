@@ -22,6 +22,8 @@ from sklearn import ensemble
 import ensprune as ep
 from ensprune._adapters.tree_model import open_trees
 from ensprune._cli import main
+from ensprune._compress.job import open_job
+from ensprune._utils.errors import UnsupportedError
 
 SEEDS = range(*map(int, os.environ.get("ENSPRUNE_DRAWS", "48").split(":")))
 TRAIN, ROWS = 150, 200
@@ -33,6 +35,7 @@ OBJECTIVES = {
     "HistGradientBoosting": ("loss", ["squared_error", "poisson", "gamma", "absolute_error"]),
     "XGB": ("objective", ["reg:squarederror", "count:poisson", "reg:tweedie", "reg:gamma"]),
     "LGBM": ("objective", ["l2", "l1", "quantile", "poisson", "tweedie", "huber"]),
+    "CatBoost": ("objective", ["RMSE", "MAE", "Poisson", "Tweedie:variance_power=1.5"]),
 }
 COLUMNS = {
     "float": lambda rng: rng.normal(size=ROWS).round(1),
@@ -124,6 +127,11 @@ def draw_estimator(rng, library, task, categorical):
         options |= {"n_jobs": 1, "verbose": -1, "min_child_samples": 5, "min_data_per_group": 5}
         variants = [{"zero_as_missing": True}, {"use_missing": False}, {"max_cat_to_onehot": 1}]
         options |= pick(rng, [{}, {"boosting_type": "rf", "colsample_bytree": 0.9}, *variants])
+    elif library == "CatBoost":
+        module = optional("catboost")
+        options |= {"thread_count": 1, "verbose": 0, "allow_writing_files": False}
+        options["grow_policy"] = pick(rng, ["SymmetricTree", "Depthwise", "Lossguide"])
+        options["nan_mode"] = pick(rng, ["Min", "Max"])
     elif library == "HistGradientBoosting":
         options["max_iter"] = options.pop("n_estimators")
     elif library == "Bagging":
@@ -178,6 +186,20 @@ def check_compressing(drawn):
     return result.model
 
 
+def check_converting(drawn, rng):
+    """Another library reads the rows as the parent did, or says that it cannot."""
+    into = pick(rng, ["lightgbm", "xgboost", "sklearn"])
+    optional(into)
+    try:
+        writer = open_job(drawn.model, drawn.X, into).writer
+    except UnsupportedError:
+        return
+    rows = writer.encode(drawn.X)
+    trees = random_trees(writer.adapter, rows, rng, n_trees=3)
+    built = writer.build(trees)
+    drawn.assert_close(drawn.answer(built, drawn.X), trees.predict(rows), into == "xgboost")
+
+
 def check_export(drawn, model):
     runtime = optional("onnxruntime")
     X = drawn.dense
@@ -213,8 +235,9 @@ def check_command_line(drawn, model, rng, folder, capsys):
     path = folder / "model.pkl"
     path.write_bytes(pickle.dumps(model))
     if hasattr(model, "save_model") and np.isnan(getattr(model, "missing", np.nan)):
-        path = folder / ("model.txt" if drawn.library == "LGBM" else pick(rng, ["m.json", "m.ubj"]))
-        model.save_model(path)
+        names = {"LGBM": ["m.txt"], "XGB": ["m.json", "m.ubj"], "CatBoost": ["m.cbm"]}
+        path = folder / pick(rng, names[drawn.library])
+        model.save_model(str(path))
     capsys.readouterr()
     flags = ["--proba"] * drawn.classifies
     code = main(["predict", str(path), str(data), "-o", str(folder / "out.csv"), *flags])
@@ -241,6 +264,8 @@ def test_a_drawn_model(seed, tmp_path, capsys):
         models = [drawn.model, check_reading_and_rewriting(drawn, rng)]
         if seed % 3 == 0:
             models.append(check_compressing(drawn))
+        else:
+            check_converting(drawn, np.random.default_rng(seed))
         check_export(drawn, pick(rng, models))
         if rng.random() < 0.5:
             check_command_line(drawn, pick(rng, models), rng, tmp_path, capsys)

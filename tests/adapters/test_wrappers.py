@@ -14,10 +14,13 @@ from sklearn.datasets import make_classification
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import log_loss
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import QuantileTransformer, StandardScaler
 
 import ensprune as ep
+from ensprune._adapters.measure import n_nodes
 
 X, CODES = make_classification(4000, 6, n_informative=4, weights=[0.8], flip_y=0.1, random_state=0)
 Y = np.array(["fine", "fraud"])[CODES]
@@ -169,3 +172,62 @@ def test_a_calibrated_booster_keeps_its_library_and_its_constraints():
     assert type(small) is lightgbm.LGBMClassifier
     for step in np.eye(6):
         assert (small.predict_proba(X + step) >= small.predict_proba(X) - 1e-9)[:, 1].all()
+
+
+def test_prune_sets_the_threshold_again():
+    parent = FixedThresholdClassifier(booster_vote(), threshold=0.15).fit(X[TRAIN], Y[TRAIN])
+    result = ep.prune(parent, X[600:2000], Y[600:2000], size=1)
+    before, after = (np.mean(one.predict(X[2000:]) == "fraud") for one in (parent, result.model))
+    assert after == pytest.approx(before, rel=0.1)
+    assert result.model.threshold != parent.threshold
+    assert "no scores without test rows" in str(result.report())
+    coarse = THRESHOLDS["fixed"]().fit(X[TRAIN], Y[TRAIN])
+    with pytest.warns(ep.EnspruneWarning, match="too few values"):
+        ep.prune(coarse, X[TEST], Y[TEST], size=1)
+
+
+def booster_vote():
+    return en.VotingClassifier([("forest", forest()), ("booster", booster())], voting="soft")
+
+
+def test_prune_under_a_transformed_target():
+    inner = en.RandomForestRegressor(10, random_state=0)
+    parent = TransformedTargetRegressor(inner, **TRANSFORMS["log"]).fit(X[TRAIN], PRICE[TRAIN])
+    result = ep.prune(parent, X[600:900], PRICE[600:900], "forward", size=3)
+    kept = [parent.regressor_[member].predict(X) for member in result.selection.indices]
+    assert_allclose(result.model.predict(X), np.exp(np.mean(kept, axis=0)))
+    score = result.report(X[900:], PRICE[900:]).to_dict()["pruned"]["score"]["value"]
+    assert score == pytest.approx(result.model.score(X[900:], PRICE[900:]))
+    with pytest.raises(ep.EnspruneError, match="test rows are selection rows"):
+        result.report(X[600:900], PRICE[600:900])
+
+
+def test_prune_points_a_calibrator_to_compress():
+    parent = CalibratedClassifierCV(forest(), cv=2).fit(X[TRAIN], Y[TRAIN])
+    with pytest.raises(ep.EnspruneError, match="Use compress"):
+        ep.prune(parent, X[TEST], Y[TEST], size=3)
+
+
+def test_one_budget_serves_several_outputs():
+    targets = np.column_stack([PRICE, np.exp(X[:, 2] / 3)])
+    inner = MultiOutputRegressor(en.RandomForestRegressor(8, random_state=0))
+    parent = make_pipeline(StandardScaler(), TransformedTargetRegressor(inner, **TRANSFORMS["log"]))
+    parent.fit(X[TRAIN], targets[TRAIN])
+    result = ep.compress(parent, X[TRAIN], targets[TRAIN], max_nodes=300, max_bytes=30_000)
+    assert 150 < n_nodes(result.model) == result.n_nodes <= 300
+    assert len(pickle.dumps(result.model)) <= 30_000
+    assert result.model.score(X[TEST], targets[TEST]) > 0.8
+    assert "which lost most. By output, 0: 0." in str(result.report(X[TEST], targets[TEST]))
+    with pytest.raises(ep.EnspruneError, match="has 2 outputs"):
+        ep.compress(parent, X[TRAIN], PRICE[TRAIN], max_nodes=300)
+
+
+@pytest.mark.parametrize("kind", [OneVsRestClassifier, MultiOutputClassifier])
+def test_several_labels(kind):
+    labels = (X[:, :2] > 0).astype(int)
+    parent = kind(forest()).fit(X[TRAIN], labels[TRAIN])
+    validation = X[TEST], labels[TEST]
+    result = ep.compress(parent, X[TRAIN], labels[TRAIN], tolerance=0.05, validation=validation)
+    assert type(result.model) is kind
+    assert result.tolerance_met
+    assert np.mean(result.model.predict(X[TEST]) == labels[TEST]) > 0.9

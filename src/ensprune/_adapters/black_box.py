@@ -56,7 +56,7 @@ class BlackBox(TreeAdapter):
     def __init__(self, model: Any, X: Any) -> None:
         self._model = without_warnings(as_estimator(model))
         classes = adapter_for(self._model).classes(self._model)
-        self.classes = None if classes is None else np.asarray(classes)
+        self.classes = None if classes is None else np.sort(classes)  # as every stub will
         # Labels alone may follow any rule, which y would overturn.
         self.fits_mean = classes is None or hasattr(self._model, "predict_proba")
         self._X = X = _as_table(X)
@@ -102,12 +102,12 @@ class BlackBox(TreeAdapter):
 
     def output(self, model: Any, X: Any) -> Array:
         model = as_estimator(model)
-        if self.classes is None and np.prod(np.shape(model.predict(first_rows(X, 1)))) != 1:
-            raise UnsupportedError(
-                f"This {type(model).__name__} predicts several values for each row. Fit one model "
-                "for each output, as MultiOutputRegressor does."
-            )
         with reading_rows():
+            if self.classes is None and np.size(model.predict(first_rows(X, 1))) != 1:
+                raise UnsupportedError(
+                    f"This {type(model).__name__} predicts several values for each row. Fit one "
+                    "model for each output, as MultiOutputRegressor does."
+                )
             answer = joint_output(model, X, self.classes)
         if self.classes is not None and ((answer < 0).any() or (answer.sum(axis=1) <= 0).any()):
             raise UnsupportedError(

@@ -32,8 +32,10 @@ def target_library(into: Any) -> Adapter:
     return library
 
 
-def needs_encoder(parent: TreeModel, into: str, X: Any) -> bool:
-    """Whether the library cannot take the columns, or has no link, as the parent's trees have."""
+def beyond_library(parent: TreeModel, into: str, X: Any) -> bool:
+    """Whether a library cannot have the same columns, order of classes or link as the parent."""
+    if parent.classes is not None and (np.sort(parent.classes) != parent.classes).any():
+        return True
     X = parent.wrappers.transform(X)
     try:
         categories = parent.adapter.encoding(X).categories

@@ -16,6 +16,7 @@ from ensprune._adapters.sklearn.bags import bag_counts, check_training_rows
 from ensprune._adapters.sklearn.forest import Forest
 from ensprune._adapters.sklearn.leaks import were_trained_on
 from ensprune._adapters.sklearn.voting import Collection, Mixture
+from ensprune._adapters.tree_model import can_compress
 from ensprune._adapters.wrappers import Unwrapped, reading_rows, shielded, unwrap
 from ensprune._pool import validation
 from ensprune._pool.labels import as_labels, encode
@@ -42,6 +43,18 @@ class Ensemble:
     given: Any
     wrappers: Unwrapped
     family: Family
+    held_out: tuple[Any, Any, Any] | None = (
+        None  # X, y and weights, to fit what follows the members
+    )
+
+    @property
+    def stand_in(self) -> str | None:
+        """Say what the pool's scores describe, if not the model that comes back."""
+        if not self.family.blends:
+            return "a blend of the members, without the final estimator"
+        if self.wrappers.threshold:
+            return "the most probable class, without the threshold"
+        return "the transformed target" if self.wrappers.transformers else None
 
     @property
     def regression(self) -> bool:
@@ -69,6 +82,9 @@ class Ensemble:
         check_members(self.n_members)
         check_classes(len(family.classes))
         rows, n_rows = self._read(X, y)
+        if training_rows and self.wrappers.threshold:
+            raise InputError("A threshold is set again on these rows, so they must be held out.")
+        y = self.target(y)
         counts = bag_counts(family, self.wrappers, n_rows) if training_rows else None
         with reading_rows():
             predictions = family.predictions(rows, n_jobs, progress)
@@ -94,9 +110,17 @@ class Ensemble:
             )
         return replace(pool, _equal_weights=True) if family.equal_weights else pool
 
+    def target(self, y: Any) -> Any:
+        """Return y as the members were given it."""
+        if not self.wrappers.transformers:
+            return y
+        values = validation.numbers(validation.target(y), "y").astype(float)
+        validation.finite(values, "y")
+        return self.wrappers.target(values)
+
     def warn_if_trained_on(self, X: Any, y: ArrayLike) -> None:
         """Warn if rows that are meant to test the model seem to be its training rows."""
-        if self._was_trained_on(X, y):
+        if self._was_trained_on(X, self.target(y)):
             warn(
                 "The test rows look like the model's training rows, so the scores on them are too "
                 "good. Test on rows that were used neither to fit the model nor to prune it."
@@ -110,12 +134,51 @@ class Ensemble:
 
     def subset(self, selection: Selection) -> Any:
         """Build the model that holds only the selected members. It is not yet verified."""
-        return self.wrappers.wrap(self.family.subset(selection))
+        small = self.family.subset(selection)
+        wrappers = self.wrappers
+        if self.held_out is None or self.stand_in is None:
+            return wrappers.wrap(small)
+        X, y, weights = self.held_out
+        rows = wrappers.transform(X)
+        self.family.refit(small, rows, self.target(y), weights)
+        if (threshold := wrappers.threshold) is not None:
+            weights = np.ones(count_rows(rows)) if weights is None else weights
+            proba = small.predict_proba(shielded(rows))
+            wrappers = wrappers.with_threshold(
+                threshold.flagging(self._flagged_share(self.given), proba, weights)
+            )
+        return wrappers.wrap(small)
+
+    def warn_if_operating_point_moved(self, model: Any) -> None:
+        """A few trees give few distinct probabilities, so no threshold may flag the right share."""
+        if self.held_out is None or self.wrappers.threshold is None:
+            return
+        before, after = map(self._flagged_share, (self.given, model))
+        if abs(after - before) > max(before / 20, 1 / count_rows(self.held_out[0])):
+            warn(
+                f"The pruned model flags {after:.1%} of these rows, and the whole one "
+                f"{before:.1%}: its probabilities take too few values to come nearer. Keep more "
+                "members, or use compress."
+            )
+
+    def _flagged_share(self, model: Any) -> float:
+        assert self.held_out is not None
+        assert self.wrappers.threshold is not None
+        X, _, weights = self.held_out
+        positive = self.family.classes[self.wrappers.threshold.positive]
+        return float(np.average(model.predict(shielded(X)) == positive, weights=weights))
 
     def verify(self, model: Any, X: Any, pool: Pool, selection: Selection) -> None:
         """Raise unless `model`, wrappers and all, predicts on X what the selection does."""
         expected = pool.combine(selection)
+        if self.stand_in is not None:
+            parts = unwrap(model)
+            X = parts.transform(X)
+            model = parts.final
         with reading_rows("The pruned model"):
+            if not self.family.blends:  # Its members are plain copies, and the rest is a new fit.
+                model.predict(shielded(X))
+                return
             if self.regression:
                 largest = max(np.abs(pool.block(slice(m, m + 1))).max() for m in selection.indices)
                 wrong = _other_values(model.predict(shielded(X)), expected, largest)
@@ -189,10 +252,8 @@ def open_ensemble(model: Any, voting: str | None = None) -> Ensemble:
     if voting not in (None, "hard", "soft"):
         raise unknown("voting", voting, ["hard", "soft"])
     wrappers = unwrap(model)
-    if wrappers.threshold or wrappers.transformers:
-        raise UnsupportedError(
-            "Cannot prune a model under a threshold or a transform. Use compress."
-        )
+    if wrappers.threshold and voting == "hard":
+        raise InputError("A threshold needs probabilities, so voting cannot be 'hard' under one.")
     family = _family_of(wrappers.final)(wrappers.final, voting)
     if family.regression and voting is not None:
         raise InputError(f"voting={voting!r} is for classifiers. Leave it out for a regressor.")
@@ -213,6 +274,8 @@ def _family_of(final: Any) -> type[Family]:
     family = adapter.family(final)
     if family is None:
         reason = adapter.why_not_prunable(final)
+        if "compress" not in reason and can_compress(final):
+            reason += ". Use compress, which learns small trees from its answers"
         raise UnsupportedError(f"Cannot prune {name}: {reason}. {_SUPPORTED}")
     if not getattr(final, "estimators_", None):
         raise InputError(f"This {name} is not fitted. Call fit first. {_SUPPORTED}")

@@ -29,6 +29,7 @@ class Family(ABC):
     """
 
     equal_weights: ClassVar[bool] = False  # a weight costs the model a repeated member
+    blends: ClassVar[bool] = True  # a subset answers with the mean or the vote of its members
 
     def __init__(self, model: Any, voting: str | None) -> None:
         self.model = model
@@ -91,6 +92,9 @@ class Family(ABC):
     @abstractmethod
     def subset(self, selection: Selection) -> Any:
         """Build a model of the selected members that shares nothing with the parent."""
+
+    def refit(self, small: Any, rows: Any, y: Any, weights: Any) -> None:  # noqa: B027
+        """Fit whatever combines the members of a subset, if it does not blend them."""
 
     @property
     def n_training_rows(self) -> int | None:

@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from ensprune._adapters.registry import adapter_for, as_estimator
-from ensprune._adapters.wrappers import models_in
+from ensprune._adapters.wrappers import has_several_outputs, models_in, unwrap
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, UnsupportedError
 
@@ -17,6 +17,8 @@ from ensprune._utils.errors import InputError, UnsupportedError
 def is_usable(model: Any) -> bool:
     """Whether this is a fitted classifier or regressor with one output, as far as it tells."""
     if isinstance(model, type) or not hasattr(model, "predict"):
+        return False
+    if has_several_outputs(unwrap(model).final):
         return False
     adapter = adapter_for(model)
     if (classes := adapter.classes(model)) is not None:

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from ensprune._adapters.base import TreeAdapter
-from ensprune._adapters.registry import ADAPTERS, adapter_for
+from ensprune._adapters.registry import ADAPTERS, adapter_for, as_estimator
 from ensprune._adapters.tasks import check_predictor
 from ensprune._adapters.wrappers import (
     Unwrapped,
     has_several_outputs,
     models_in,
     reading_rows,
+    right_choices,
     shielded,
     unwrap,
 )
@@ -63,17 +64,20 @@ class TreeModel:
 
     def check_threshold(self, model: Any, X: Any) -> None:
         """Refuse a threshold on scores that are not the log odds of the probabilities."""
-        threshold = unwrap(model).threshold
-        if threshold is None or self.classes is None:
-            return
-        proba = self.output(model, X)
-        clear = np.abs(proba[:, threshold.positive] - threshold.level) > 1e-6
-        differs = np.ravel(model.predict(shielded(X))) != self.classes[threshold.codes(proba)]
-        if (differs & clear).any():
+        if unwrap(model).threshold is not None and self.decides_otherwise(model, X).any():
             raise UnsupportedError(
                 "The model's threshold is on a decision_function that is not the log odds of its "
                 "probabilities. Set the threshold with response_method='predict_proba'."
             )
+
+    def decides_otherwise(self, model: Any, X: Any) -> Array:
+        """Mark the rows whose label does not follow from their probabilities and any threshold."""
+        if self.classes is None:
+            return np.zeros(1, bool)
+        expected = right_choices(self.output(model, X), unwrap(model).threshold)
+        with reading_rows():
+            labels = np.reshape(as_estimator(model).predict(shielded(X)), (-1, 1))
+        return np.asarray(~(expected & (labels.astype(object) == self.classes)).any(axis=1))
 
     def likely_misreading(self, X: Any) -> str:
         """Say what may be wrong if the model does no better than a constant on training rows X."""
@@ -151,6 +155,8 @@ def can_compress(model: Any) -> bool:
     try:
         for one in models_in(model):
             wrappers = unwrap(one)
+            if has_several_outputs(wrappers.final):
+                return one is model and can_compress(wrappers.final.estimators_[:1])
             if readable_trees(wrappers) is None:
                 check_predictor(wrappers.final)
     except EnspruneError:

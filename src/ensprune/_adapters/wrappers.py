@@ -27,6 +27,7 @@ from sklearn.utils import get_tags
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import EnspruneError, InputError
 
+_UNDECIDED = 2e-5  # Rounding may decide a class within this of a tie, so either is right.
 _ONE_FOR_EACH = (OneVsRestClassifier, MultiOutputClassifier, MultiOutputRegressor)
 
 
@@ -49,6 +50,14 @@ class Threshold(NamedTuple):
             return self
         edges = np.concatenate([[0], values, [1]])
         return self._replace(level=float(edges[first] + edges[first + 1]) / 2)
+
+
+def right_choices(proba: Floats, threshold: Threshold | None) -> Array:
+    """Mark (rows, classes): the classes that rows of these probabilities may be given."""
+    if threshold is None:
+        return np.asarray(proba >= proba.max(axis=1, keepdims=True) - _UNDECIDED)
+    undecided = np.abs(proba[:, [threshold.positive]] - threshold.level) <= _UNDECIDED
+    return np.asarray(undecided | (threshold.codes(proba)[:, None] == np.arange(2)))
 
 
 @dataclass(frozen=True)

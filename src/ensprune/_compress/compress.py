@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
+from ensprune._adapters.wrappers import has_several_outputs, unwrap
 from ensprune._compress.budget import Budget, stored_nodes
 from ensprune._compress.job import open_job
+from ensprune._compress.outputs import Outputs, SeveralRecords
 from ensprune._compress.report import Record, compression_report
-from ensprune._compress.rows import read_rows, read_test_rows
+from ensprune._compress.rows import as_parts, read_rows, read_test_rows
 from ensprune._compress.run import Run
 from ensprune._evaluate.budgets import check_report, warn_if_missed, warn_of_percent
 from ensprune._evaluate.metrics import MetricLike
@@ -40,7 +42,7 @@ class CompressResult:
     model: Any
     n_nodes: int
     tolerance_met: bool | None
-    _record: Record | None = field(default=None, repr=False, compare=False)
+    _record: Record | SeveralRecords | None = field(default=None, repr=False, compare=False)
 
     def report(
         self,
@@ -64,6 +66,8 @@ class CompressResult:
         """
         imitated = self._record is not None and self._record.imitated
         record = check_report(self._record, X, y, sample_weight, needs_labels=not imitated)
+        if isinstance(record, SeveralRecords):
+            return record.report(X, y, sample_weight, segments, threshold)
         return compression_report(record, X, y, sample_weight, segments, threshold)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -154,20 +158,47 @@ def compress(
     budget = Budget(max_nodes, max_bytes, tolerance, max_flash)
     budget.check(validation is not None)
     check_jobs(n_jobs)
+    options = {
+        "metric": metric,
+        "sample_weight": sample_weight,
+        "seed": as_seed(random_state),
+        "n_jobs": n_jobs,
+        "progress": progress,
+    }
+    wrappers = unwrap(model)
+    if has_several_outputs(wrappers.final):
+        return _compress_outputs(Outputs(wrappers), X, y, budget, validation, into, options)
+    return _compress_one(model, X, y, budget, validation=validation, into=into, **options)
+
+
+def _compress_one(model: Any, X: Any, y: Any, budget: Budget, **options: Any) -> CompressResult:
     with recording_warnings() as raised:
-        run = Run(
-            model,
-            X,
-            y,
-            validation=validation,
-            metric=metric,
-            sample_weight=sample_weight,
-            into=into,
-            seed=as_seed(random_state),
-            n_jobs=n_jobs,
-            progress=progress,
-        )
+        run = Run(model, X, y, **options)
     return result_of(run, budget, raised)
+
+
+def _compress_outputs(
+    outputs: Outputs,
+    X: Any,
+    y: Any,
+    budget: Budget,
+    validation: Any,
+    into: str | None,
+    options: dict[str, Any],
+) -> CompressResult:
+    rows = outputs.wrappers.transform(X)
+    options = options | {"into": outputs.library(into)}
+
+    def serve(parent: Any, output: int, share: Budget) -> CompressResult:
+        held_out = None if validation is None else outputs.rows_for(output, *as_parts(validation))
+        truth = outputs.column(y, output)
+        return _compress_one(parent, rows, truth, share, validation=held_out, **options)
+
+    parts = outputs.compress_each(budget, serve)
+    met = None if budget.tolerance is None else all(one.tolerance_met for one in parts.values())
+    n_nodes = sum(one.n_nodes for one in parts.values())
+    records = {output: one._record for output, one in parts.items() if one._record}
+    return CompressResult(outputs.joined(parts), n_nodes, met, SeveralRecords(outputs, records))
 
 
 def result_of(run: Run, budget: Budget, earlier_warnings: Sequence[str] = ()) -> CompressResult:

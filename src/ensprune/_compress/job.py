@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ensprune._adapters.black_box import open_black_box
-from ensprune._adapters.conversion import convert, needs_encoder, target_library
+from ensprune._adapters.conversion import beyond_library, convert, target_library
 from ensprune._adapters.ensemble import joined
 from ensprune._adapters.measure import first_rows
 from ensprune._adapters.registry import TARGETS, adapter_for
@@ -83,7 +83,7 @@ def open_job(model: Any, X: Any, into: str | None) -> Job:
             advice = "Or give into='sklearn', or another library, to learn trees from its answers."
             raise UnsupportedError(f"{error} {advice}") from None
         parent = None
-    if parent is None or (into is not None and needs_encoder(parent, into, X)):
+    if parent is None or (into is not None and beyond_library(parent, into, X)):
         parent = _ask_instead(wrappers, X)
     if parent.classes is not None and len(parent.classes) < 2:
         raise InputError("The model knows only one class. Train it on rows of two or more.")

@@ -14,6 +14,7 @@ from ensprune._utils.arrays import Floats
 from ensprune._utils.threads import Workers
 
 _MIXED_ROWS = 30_000
+_FEWEST_HELD_OUT = 1000  # Fewer validation rows set the level less well than mixed rows do.
 
 
 class OperatingPoint:
@@ -28,7 +29,7 @@ class OperatingPoint:
     ) -> None:
         assert parent.wrappers.threshold is not None
         self._threshold = parent.wrappers.threshold
-        if validation is None:
+        if validation is None or len(validation.weights) < _FEWEST_HELD_OUT:
             self._rows, self._weights = _mixed_rows(parent, training, rng)
             codes = self._threshold.codes(parent.adapter.predict(self._rows))
         else:

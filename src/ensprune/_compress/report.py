@@ -40,6 +40,7 @@ class Record:
     validation: GivenRows | None
     imitated: bool  # no labels were given
     warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
     @property
     def unchanged(self) -> bool:
@@ -117,12 +118,13 @@ def _with_scores(
 
 
 def _notes(record: Record, test: GivenRows | None, curve: SizeCurve | None) -> tuple[str, ...]:
-    notes = []
+    notes = list(record.notes)
     if record.unchanged:
         why = "it was within the limit already"
         if record.budget.tolerance is not None:
             why = "no smaller model could be shown to be within the tolerance"
-        notes.append(f"The result is a copy of the whole model: {why}.")
+        what = "a copy" if record.job.into is None else "an exact conversion"
+        notes.append(f"The result is {what} of the whole model: {why}.")
     if test is None:
         notes.append("There are no scores without test rows: the training rows cannot give any.")
     elif test.y is None:

@@ -80,9 +80,14 @@ def _read_labels(y: Any, classes: Array | None, name: str) -> Array:
     return values
 
 
+def as_parts(given: Any) -> tuple[Any, ...]:
+    """Tell (X, y) and (X, y, weights) from X alone."""
+    return tuple(given) if isinstance(given, tuple | list) and 1 <= len(given) <= 3 else (given,)
+
+
 def read_validation_rows(job: Job, given: Any, training: GivenRows) -> GivenRows:
     """Read (X, y) or (X, y, weights). Where the parent is only imitated, X alone will do."""
-    parts = given if isinstance(given, tuple | list) and 1 <= len(given) <= 3 else (given,)
+    parts = as_parts(given)
     if training.y is not None and (len(parts) == 1 or parts[1] is None):
         raise InputError(
             "validation must be (X, y) or (X, y, weights), of held-out rows. It can do without "

@@ -78,6 +78,7 @@ class Run:
             if self.parent.adapter.own_trees:
                 self.parent.verify(job.whole, self.parent.trees, self.sample)
             self.parent.check_threshold(job.whole, self.sample)
+            self._warn_of_own_rule()
             warn_if_misread(job, self.training, X)
 
     @cached_property
@@ -204,7 +205,9 @@ class Run:
         with LIBRARY_CALLS:
             if n_nodes(self.job.whole) is None or not budget.admits(self.job.whole):
                 return None
-            whole = self._copy() if self.job.into is None else self._conversion()
+            # A parent that is only asked comes back as it is only if nothing else is good enough.
+            may_copy = self.writer is self.parent or budget.tolerance is not None
+            whole = self._copy() if may_copy and self.job.into is None else self._conversion()
             if whole is None and budget.tolerance is None:
                 warn(f"The parent is within the limits already. {self._no_copy}")
             return whole if whole is not None and budget.admits(whole) else None
@@ -264,6 +267,17 @@ class Run:
                 "rows."
             )
         return judge
+
+    def _warn_of_own_rule(self) -> None:
+        if self.writer is self.parent:
+            return
+        share = self.parent.decides_otherwise(self.job.whole, self.sample).mean()
+        if share > 0.01:
+            warn(
+                f"On {share:.0%} of the rows the parent predicts another class than its most "
+                "probable one. The result learns its probabilities, and not that rule. A threshold "
+                "is kept if it is set with FixedThresholdClassifier."
+            )
 
     def _warn_if_metric_unsuited(self) -> None:
         own = self.objective_metric

@@ -8,11 +8,10 @@ import numpy as np
 from ensprune._adapters.tree_model import TreeModel
 from ensprune._adapters.wrappers import Threshold
 from ensprune._trees import apply_link
-from ensprune._utils.arrays import Array, Floats
+from ensprune._utils.arrays import Floats
 from ensprune._utils.errors import UnsupportedError
 
 _TIE = 2e-6  # A share of votes that equals the level must reach it after rounding too.
-_UNDECIDED = 2e-5  # Rounding may decide a class within this of a tie, so either is right.
 
 
 class Curve(NamedTuple):
@@ -77,11 +76,3 @@ def exported_threshold(opened: TreeModel) -> Threshold | None:
     if threshold is None or opened.trees.link != "mean":
         return threshold
     return threshold._replace(level=threshold.level - _TIE)
-
-
-def right_choices(proba: Floats, threshold: Threshold | None) -> Array:
-    """Mark (rows, classes): the classes that an export may give to rows of these probabilities."""
-    if threshold is None:
-        return np.asarray(proba >= proba.max(axis=1, keepdims=True) - _UNDECIDED)
-    undecided = np.abs(proba[:, [threshold.positive]] - threshold.level) <= _UNDECIDED
-    return np.asarray(undecided | (threshold.codes(proba)[:, None] == np.arange(2)))

@@ -1,7 +1,7 @@
 """A fitted model in; its pool, or a smaller model, out."""
 
 from bisect import bisect_right
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from ensprune._pool.selection import Selection
 from ensprune._prune.origin import with_origin
 from ensprune._prune.select import check_request, choose
 from ensprune._utils.arrays import Indices
-from ensprune._utils.errors import InputError, recording_warnings
+from ensprune._utils.errors import InputError, recording_warnings, warn
 from ensprune._utils.parameters import check_number
 from ensprune.methods._base import Method, check_size
 from ensprune.methods._choice import Choice
@@ -144,8 +144,9 @@ def prune(
     Parameters
     ----------
     model : estimator
-        A fitted forest, Bagging, Voting or AdaBoostClassifier model: bare, or in a Pipeline, a
-        search object or a FrozenEstimator. Or a list or dict of fitted models. It is left as it is.
+        A fitted forest, Bagging, Voting, Stacking or AdaBoostClassifier model: bare, or inside
+        Pipelines, search objects, FrozenEstimator, thresholds and target transforms. Or a list or
+        dict of fitted models. It is left as it is.
     X, y : array-like
         Rows that the model was not fitted on, in the form that its `predict` takes, and their
         labels.
@@ -197,6 +198,12 @@ def prune(
             n_jobs=n_jobs,
             progress=progress,
         )
+        ensemble = replace(ensemble, held_out=(X, y, pool.sample_weight))
+        if tolerance is not None and ensemble.stand_in:
+            warn(
+                f"The tolerance is judged on {ensemble.stand_in}, so it does not bound the pruned "
+                "model's loss. Check that on test rows, or use compress, which does bound it."
+            )
 
     def fits(selection: Selection) -> bool:
         return max_bytes is None or pickled_size(ensemble.subset(selection)) <= max_bytes
@@ -222,6 +229,9 @@ def prune(
     small = ensemble.subset(choice.selection)
     if max_bytes is not None and (needed := pickled_size(small)) > max_bytes:
         raise _too_big(ensemble, max_bytes, "the model that the method chooses", needed)
+    with recording_warnings() as raised:
+        ensemble.warn_if_operating_point_moved(small)
+    choice.warnings.extend(raised)
     ensemble.verify(small, X, pool, choice.selection)
     return PruneResult(
         small, with_origin(choice), choice.tolerance_met, _Evidence(choice, ensemble, X)
@@ -246,7 +256,7 @@ def _fitting_alone(ensemble: Ensemble, max_bytes: int) -> Indices | None:
 
 
 def _too_big(ensemble: Ensemble, max_bytes: int, what: str, needed: int) -> InputError:
-    cut = ", or cut inside the trees with compress" if can_compress(ensemble.given) else ""
+    cut = ", or learn smaller trees with compress" if can_compress(ensemble.given) else ""
     return InputError(
         f"max_bytes is {max_bytes:,}, but {what} takes {needed} bytes. Raise max_bytes{cut}."
     )

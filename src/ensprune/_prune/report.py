@@ -69,6 +69,11 @@ def model_report(
             tested = model_predictions(ensemble, models, choice.pool, X, test, sample_weight)
             masks = read_segments(segments, test[0], len(tested[0].y))
     found = _findings(choice, subsets, measure_costs(models, X), models[:2], raised)
+    if ensemble.stand_in:
+        found = replace(found, curve=None, cost_curve=None, tolerance=None)
+    if ensemble.stand_in and tested is None:
+        note = f"There are no scores without test rows. The choice was made on {ensemble.stand_in}."
+        return Report(replace(found, notes=(note,)))
     return Report(_with_scores(found, choice, subsets, tested, masks, threshold))
 
 

@@ -59,7 +59,7 @@ def model_predictions(
     rows, predictions = predict_rows(models, X_test, y_test, pool.classes, sample_weight)
     role = "selection" if pool.bag_counts is None else "training"
     used = RowHashes.of(role, X, pool.y, pool.sample_weight)
-    check_apart(RowHashes.of("test", X_test, rows.y, rows.weights), used)
+    check_apart(RowHashes.of("test", X_test, ensemble.target(rows.y), rows.weights), used)
     ensemble.warn_if_trained_on(X_test, y_test)
     return rows, predictions
 

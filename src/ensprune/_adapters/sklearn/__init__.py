@@ -21,6 +21,7 @@ FORESTS = (
 )
 BAGGING = (ensemble.BaggingClassifier, ensemble.BaggingRegressor)
 VOTING = (ensemble.VotingClassifier, ensemble.VotingRegressor)
+_STACKING = (ensemble.StackingClassifier, ensemble.StackingRegressor)
 _GRADIENT = (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor)
 _HISTOGRAM = (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
 
@@ -29,7 +30,8 @@ class ScikitLearn(Adapter):
     package = "sklearn"
     title = "scikit-learn"
     prunable: ClassVar[tuple[str, ...]] = tuple(
-        kind.__name__ for kind in (*FORESTS, *BAGGING, *VOTING, ensemble.AdaBoostClassifier)
+        kind.__name__
+        for kind in (*FORESTS, *BAGGING, *VOTING, *_STACKING, ensemble.AdaBoostClassifier)
     )
     compressible: ClassVar[tuple[str, ...]] = (
         "RandomForest",
@@ -58,12 +60,13 @@ class ScikitLearn(Adapter):
         return dict.fromkeys(range(n_columns)) | native
 
     def family(self, model: Any) -> type[Family] | None:
-        from ensprune._adapters.sklearn import adaboost, bagging, forest, voting
+        from ensprune._adapters.sklearn import adaboost, bagging, forest, stacking, voting
 
         families: dict[type, type[Family]] = {
             **dict.fromkeys(FORESTS, forest.Forest),
             **dict.fromkeys(BAGGING, bagging.Bagging),
             **dict.fromkeys(VOTING, voting.Voting),
+            **dict.fromkeys(_STACKING, stacking.Stacking),
             ensemble.AdaBoostClassifier: adaboost.AdaBoost,
         }
         return families.get(type(model))
@@ -71,8 +74,8 @@ class ScikitLearn(Adapter):
     def why_not_prunable(self, model: Any) -> str:
         if type(model) in (*_GRADIENT, *_HISTOGRAM):
             return self.boosted(model)
-        if type(model) in (ensemble.StackingClassifier, ensemble.StackingRegressor):
-            return "a final estimator combines its members, which is neither a vote nor a mean"
+        if hasattr(model, "calibrated_classifiers_"):
+            return "its calibrators were fitted to the scores of all the members together"
         if type(model) is ensemble.AdaBoostRegressor:
             return "it takes a weighted median, which is neither a vote nor a mean"
         return super().why_not_prunable(model)

@@ -203,7 +203,7 @@ def holds_only_trees(model: Any) -> bool:
         and type(final) is LogisticRegression
         and final.solver != "liblinear"
         and getattr(final, "multi_class", "auto") in ("auto", "deprecated")
-        and adapter_for(first).family(first)
+        and hasattr(first, "bootstrap")
         and isinstance(adapter_for(first).trees(first), ForestTrees)
     )
 

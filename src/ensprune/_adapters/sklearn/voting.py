@@ -110,18 +110,13 @@ class Voting(Mixture):
             self._lacking_probabilities(voting)
             self.hard = (voting or model.voting) == "hard"
             self.own_rule = voting in (None, model.voting)
-            # Members are fitted on codes, but a frozen one keeps its labels.
-            codes = np.arange(len(self.classes))
-            self.labels = [
-                codes if np.array_equal(getattr(m, "classes_", codes), codes) else self.classes
-                for m in self.members
-            ]
+            self.labels = member_labels(self.members, self.classes)
 
     def subset(self, selection: Selection) -> Any:
         voters = {self.names[member]: self._voter(member) for member in selection.indices}
         small = copy.copy(self.model)
         templates = dict(self.model.estimators)
-        small.estimators = [(name, _template(templates[name], voters[name])) for name in voters]
+        small.estimators = [(name, template_of(templates[name], voters[name])) for name in voters]
         small.estimators_ = list(voters.values())
         small.named_estimators_ = Bunch(**voters)
         small.weights = self.kept_weights(selection)
@@ -173,6 +168,14 @@ class Collection(Mixture):
         return copy.deepcopy(vote)
 
 
+def member_labels(members: list[Any], classes: NDArray[Any]) -> list[NDArray[Any]]:
+    """Members are fitted on codes, but a frozen one keeps its labels."""
+    codes = np.arange(len(classes))
+    return [
+        codes if np.array_equal(getattr(m, "classes_", codes), codes) else classes for m in members
+    ]
+
+
 def _predicts_column(model: Any) -> bool:
     final = unwrap(model).final
     return adapter_for(final).predicts_column(final)
@@ -222,6 +225,6 @@ def _all_classes(members: list[Any]) -> NDArray[Any]:
     return distinct(np.array(labels, dtype=object), "The members' classes_")
 
 
-def _template(template: Any, voter: Any) -> Any:
+def template_of(template: Any, voter: Any) -> Any:
     """Return what stands in `estimators`, which must not be a second fitted copy of the member."""
     return voter if template is voter else clone(template)

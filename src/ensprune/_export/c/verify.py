@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ensprune._adapters.tree_model import TreeModel
+from ensprune._adapters.wrappers import right_choices
 from ensprune._export.c.compiled import CompiledClassifier, CompiledRegressor
 from ensprune._export.c.floats import from_keys, to_keys
 from ensprune._export.c.program import Folder, Program
 from ensprune._export.c.sums import largest_score
-from ensprune._export.ending import right_choices
 from ensprune._export.sample import Predict, trials
 from ensprune._trees import FlatTrees, as_dense
 from ensprune._utils.arrays import Array, Floats

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 
 from ensprune._adapters.tree_model import TreeModel
-from ensprune._export.ending import right_choices
+from ensprune._adapters.wrappers import right_choices
 from ensprune._export.onnx.inputs import feed, start
 from ensprune._export.sample import Predict, trials
 from ensprune._utils.arrays import Array

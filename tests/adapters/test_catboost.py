@@ -1,0 +1,106 @@
+"""What is particular to CatBoost: its statistics of categories, and its files."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from adapters.new_trees import random_trees
+from numpy.testing import assert_allclose
+from optional import optional
+
+import ensprune as ep
+from ensprune._adapters.catboost import to_file_bytes
+from ensprune._adapters.tree_model import open_trees
+from ensprune._cli import main
+
+catboost = optional("catboost")
+QUIET = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
+RNG = np.random.default_rng(0)
+X = pd.DataFrame({
+    "shop": RNG.choice([f"shop {i}" for i in range(12)], 1200),
+    "price": np.where(RNG.random(1200) < 0.2, np.nan, RNG.normal(size=1200)),
+    "paid": RNG.choice(["cash", "card"], 1200),
+    "floor": RNG.integers(6, size=1200),
+    "age": RNG.normal(size=1200),
+})  # fmt: skip
+CATEGORIES = ["shop", "paid", "floor"]
+SIGNAL = (
+    (X.shop < "shop 4") * (X.floor % 2) + 1.0 * X.price.isna() + (X.paid == "cash") * (X.age > 0)
+)
+Y = np.array(["no", "some", "many"])[SIGNAL.clip(0, 2).astype(int)]
+NEW = X[900:].assign(shop=X.shop[900:].where(X.age < 1, "unseen"))
+
+
+@cache
+def parent(policy="SymmetricTree", classes=3):
+    options = {"grow_policy": policy, "cat_features": CATEGORIES, "max_ctr_complexity": 3}
+    model = catboost.CatBoostClassifier(40, 0.3, 4, **options, **QUIET)
+    return model.fit(X[:900], Y[:900] if classes == 3 else Y[:900] == "no")
+
+
+@pytest.mark.parametrize(
+    ("policy", "classes"), [("SymmetricTree", 3), ("SymmetricTree", 2), ("Lossguide", 2)]
+)
+def test_splits_on_categories_are_read_and_written(policy, classes):
+    model = parent(policy, classes)
+    opened = open_trees(model)
+    rows = opened.encode(NEW[NEW.columns[::-1]])
+    assert_allclose(opened.trees.predict(rows), model.predict_proba(NEW), atol=1e-12)
+    trees = random_trees(opened.adapter, rows, RNG, n_trees=12)
+    built = opened.build(trees)
+    assert_allclose(built.predict_proba(NEW), trees.predict(rows), atol=1e-12)
+    assert built.classes_.tolist() == model.classes_.tolist()
+
+
+def test_the_result_drops_the_tables_that_it_does_not_use():
+    result = ep.compress(parent(), X[:900], Y[:900], max_nodes=60)
+    small = result.model
+    assert type(small) is catboost.CatBoostClassifier
+    assert small.n_features_in_ == 5
+    assert small.score(X[900:], Y[900:]) > 0.9
+    before, after = (to_file_bytes(model, "json").count(b"hash_map") for model in (parent(), small))
+    assert 0 < after < before
+    assert "Compressed" in str(result.report(X[900:], Y[900:]))
+
+
+@pytest.mark.parametrize("mode", ["Min", "Max"])
+def test_missing_values_can_be_set_apart(mode):
+    rows = X[["price", "age"]]
+    model = catboost.CatBoostRegressor(20, 0.5, nan_mode=mode, **QUIET).fit(
+        rows, 1.0 * X.price.isna()
+    )
+    for into in (None, "sklearn"):
+        small = ep.compress(model, rows, max_nodes=3, into=into).model
+        assert_allclose(small.predict(rows), X.price.isna(), atol=0.05)
+
+
+def test_monotone_constraints_hold():
+    rows = X[["price", "age"]].fillna(0)
+    model = catboost.CatBoostRegressor(20, monotone_constraints=[0, 1], **QUIET).fit(
+        rows, np.sin(3 * X.age)
+    )
+    assert open_trees(model).adapter.monotone.tolist() == [0, 1]
+
+
+def test_an_export_names_the_column_and_its_advice_works():
+    for export in (ep.to_c, ep.to_onnx):
+        with pytest.raises(ep.EnspruneError, match=r"column 'shop'.*into='lightgbm'"):
+            export(parent(), X)
+    optional("lightgbm")
+    optional("onnxruntime")
+    small = ep.compress(parent(), X[:900], Y[:900], max_nodes=150, into="lightgbm").model
+    assert small.score(X[900:], Y[900:]) > 0.9
+    assert ep.to_onnx(small, X[:50]).graph.output
+
+
+def test_cbm_files_keep_their_labels(tmp_path):
+    files = [str(tmp_path / name) for name in ("big.cbm", "train.csv", "small.cbm", "out.csv")]
+    parent().save_model(files[0])
+    X.assign(label=Y).to_csv(files[1], index=False)
+    assert main(["compress", *files[:2], "--max-nodes", "60", "-o", files[2]]) == 0
+    assert main(["predict", files[2], files[1], "-o", files[3]]) == 0
+    small = catboost.CatBoostClassifier().load_model(files[2])
+    assert pd.read_csv(files[3]).iloc[:, 0].tolist() == small.predict(X).ravel().tolist()
+    (tmp_path / "small.cbm").write_bytes((tmp_path / "big.cbm").read_bytes()[:5000])
+    assert main(["predict", files[2], files[1]]) != 0
