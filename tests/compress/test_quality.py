@@ -18,7 +18,13 @@ from sklearn.ensemble import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from sklearn.metrics import average_precision_score, log_loss, mean_pinball_loss, recall_score
+from sklearn.metrics import (
+    average_precision_score,
+    log_loss,
+    mean_pinball_loss,
+    mean_squared_error,
+    recall_score,
+)
 
 import ensprune as ep
 from ensprune._adapters.measure import n_nodes
@@ -240,3 +246,11 @@ def test_calls_from_two_threads_leave_the_warning_filters_alone():
     with ThreadPoolExecutor(2) as threads:
         list(threads.map(lambda _: ep.compress(parent, X, y, max_bytes=6000), range(2)))
     assert warnings.filters == before
+
+
+def test_a_loss_of_ones_own_is_still_a_loss_without_labels():
+    X, y = make_friedman1(1200, random_state=0)
+    parent = RandomForestRegressor(10, max_depth=5, random_state=0).fit(X[:400], y[:400])
+    settings = {"validation": X[400:], "metric": mean_squared_error}
+    small = ep.compress(parent, X[:400], tolerance=1.5, **settings).model
+    assert mean_squared_error(parent.predict(X[400:]), small.predict(X[400:])) <= 1.5

@@ -63,3 +63,11 @@ def test_every_report_follows_the_rule(report, monkeypatch):
         report(slice(799, 400, -1))
     with pytest.warns(ep.EnspruneWarning, match="of the test rows .* are also"):
         assert "are also" in report(slice(550, None)).verdict
+
+
+def test_reordered_columns_and_lists_of_texts_are_known_again():
+    table = pd.DataFrame(X, columns=list("edcba"))
+    texts = [["word"] * (1 + row % 3) + [str(row)] for row in range(50)]
+    for new, used in (table[list("abcde")], table), (texts[::-1], texts):
+        with pytest.raises(ep.EnspruneError, match="are training rows"):
+            check_apart(RowHashes.of("test", new), RowHashes.of("training", used))

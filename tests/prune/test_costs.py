@@ -139,3 +139,11 @@ def test_labels_are_voted_on_and_an_older_file_goes_by_name(tmp_path):
     )
     with pytest.raises(ep.EnspruneError, match="only by name"):
         loaded.apply([["x"], ["x"], ["x"]])
+
+
+def test_a_tolerance_that_the_cost_prevents_is_reported_as_missed():
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=60)
+    pool = ep.Pool.from_values(y + rng.normal(0, 0.1, (8, 60)), y)
+    with pytest.warns(ep.EnspruneWarning, match="was missed"):
+        ep.select(pool, tolerance=0.007, costs=np.ones(8), max_cost=1)

@@ -11,7 +11,9 @@ import xgboost as xgb
 from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeRegressor
 
@@ -169,3 +171,19 @@ def test_the_page_names_what_was_compared_and_keeps_text_as_text():
         assert text in page
     assert f"ensprune {ep.__version__}" in page
     assert "<b>" not in page
+
+
+@pytest.mark.parametrize("metric", [metrics.matthews_corrcoef, metrics.get_scorer("recall_macro")])
+def test_a_metric_of_ones_own_sees_a_models_threshold(metric):
+    strict = FixedThresholdClassifier(FrozenEstimator(LINEAR), threshold=0.97).fit(
+        TRAIN, LABEL[:1500]
+    )
+    found = figures(LINEAR, strict, X, y, metric=metric)
+    assert found["small"]["minus_whole"]["high"] < -0.1
+    assert "given up the class 'yes'" in found["verdict"]
+
+
+def test_segments_that_cannot_be_scored_are_counted():
+    verdict = ep.compare(LINEAR, FOREST, X, y, metric="roc_auc", segments=y).verdict
+    assert "2 segments cannot be scored" in verdict
+    assert "segment does worse" not in verdict

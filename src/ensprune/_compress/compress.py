@@ -206,7 +206,8 @@ def result_of(run: Run, budget: Budget, earlier_warnings: Sequence[str] = ()) ->
     with recording_warnings() as raised:
         warn_of_percent(budget.tolerance, run.metric)
         outcome = run.serve(budget)
-        warn_if_missed(outcome.tolerance_met, budget.tolerance, run.metric)
+        if budget != Budget(tolerance=budget.tolerance):  # Without a limit, the run has said why.
+            warn_if_missed(outcome.tolerance_met, budget.tolerance, run.metric)
     record = Record(
         job=run.job,
         outcome=outcome,

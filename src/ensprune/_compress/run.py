@@ -122,7 +122,12 @@ class Run:
             assert self._judge is not None
             self._warn_if_metric_unsuited()
             chosen, path = self._judge.smallest_within(models, budget.tolerance)
+            if chosen is not None and chosen.trees.n_nodes and chosen is not path[-1]:
+                # A model on the way lacks the last rounds that one at a limit gets.
+                *_, finished = self._models(replace(budget, max_nodes=chosen.n_nodes), workers)
+                chosen = self._judge.better_of(chosen, self._candidate(finished))
         if chosen is not None:
+            self._judge.warn_of_hidden_losses(chosen, budget.tolerance)
             return Outcome(self._build(chosen), chosen, True, path)
         if whole is not None:
             return Outcome(whole, None, True, path)

@@ -28,6 +28,7 @@ _DEPTH = 6
 _MOST_ROUNDS = 300
 _ROUNDS_AT_ONCE = 10
 _ROW_SHARE = 0.7  # of the rows, in each round
+_MOST_LEAF_CELLS = 500_000  # leaves × classes in a tree of the forest, which bounds its memory
 _MOST_ROWS = 40_000  # in each round, or in a tree of the forest
 
 Predictor = Callable[[Array], Array]  # from (features, rows) bins to (rows, outputs)
@@ -153,7 +154,9 @@ def _forest(real: Labelled, rows: Array, n_trees: int, seed: int) -> Predictor:
     forest: Any = (ExtraTreesRegressor if regression else ExtraTreesClassifier)(
         n_trees,
         max_features=int(np.clip(0.4 * len(real.bins), 1, 16)),
-        min_samples_leaf=2 if regression else 1,
+        min_samples_leaf=2
+        if regression
+        else -(-min(n_rows, _MOST_ROWS) * real.truth.shape[1] // _MOST_LEAF_CELLS),
         bootstrap=bool(n_rows > _MOST_ROWS),
         max_samples=_MOST_ROWS if n_rows > _MOST_ROWS else None,
         random_state=seed,

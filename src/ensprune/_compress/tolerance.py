@@ -12,7 +12,7 @@ from ensprune._evaluate.budgets import lost_classes, warn_if_too_noisy, what_was
 from ensprune._evaluate.metrics import Metric, get_metric
 from ensprune._evaluate.uncertainty import Jackknife
 from ensprune._utils.arrays import Array, Floats
-from ensprune._utils.errors import warn
+from ensprune._utils.errors import listing, warn
 from ensprune._utils.threads import LIBRARY_CALLS
 
 _RARE_SHARE_KEPT = 0.8  # of what the parent finds of a rare class
@@ -26,7 +26,7 @@ class _Trial:
     loss: float
     error: float
     given_up: str | None
-    keeps_rare_classes: bool
+    weakened: list[int]  # the classes of which it finds clearly less
 
 
 class Judge:
@@ -52,24 +52,42 @@ class Judge:
     ) -> tuple[Candidate | None, list[Candidate]]:
         """Take ever larger models until one passes. Return it, if any does, and all that were seen.
 
-        A model that gives up a class is passed over while a larger one might keep it.
+        A model that gives up a class is passed over. If they all do, the largest is taken.
         """
         trials: list[_Trial] = []
         for model in models:
             with LIBRARY_CALLS:
                 trials.append(self._try(model))
                 passed = _passed(trials, tolerance)
-            whole = [trial for trial in passed if trial.keeps_rare_classes and not trial.given_up]
+            whole = [trial for trial in passed if not (trial.weakened or trial.given_up)]
             if whole and trials.index(whole[0]) + _CONFIRMING_MODELS < len(trials):
                 break
         path = [trial.model for trial in trials]
         if not passed:
             return None, path
-        chosen = (whole or [trial for trial in passed if not trial.given_up] or passed)[0]
-        if chosen.given_up:
-            warn(chosen.given_up)
-        warn_if_too_noisy(tolerance, chosen.error, self._metric, self._y, self._classes)
-        return chosen.model, path
+        return whole[0].model if whole else passed[-1].model, path
+
+    def better_of(self, chosen: Candidate, other: Candidate) -> Candidate:
+        """Take the other model if it loses no more, and gives up no class that the first keeps."""
+        with LIBRARY_CALLS:
+            first = self._try(chosen)
+            second = self._try(other)
+        as_whole = set(second.weakened) <= set(first.weakened) and not second.given_up
+        return other if as_whole and second.loss <= first.loss else chosen
+
+    def warn_of_hidden_losses(self, chosen: Candidate, tolerance: float) -> None:
+        """Warn if a model within the tolerance weakens a class, or was judged on too few rows."""
+        with LIBRARY_CALLS:
+            trial = self._try(chosen)
+        if trial.given_up:
+            warn(trial.given_up)
+        elif trial.weakened and self._classes is not None:
+            warn(
+                f"Every model within the tolerance finds clearly less of the rare class "
+                f"{listing(self._classes[trial.weakened])} than the parent does. Check its recall, "
+                "or set the tolerance on metric='average_precision'."
+            )
+        warn_if_too_noisy(tolerance, trial.error, self._metric, self._y, self._classes)
 
     def _try(self, model: Candidate) -> _Trial:
         answers = model.predict(self._rows)
@@ -80,7 +98,7 @@ class Judge:
         given_up = what_was_given_up(self._y, self._classes, before, after)
         weakened = lost_classes(self._y, before, after, _RARE_SHARE_KEPT)
         error = float(self._jackknife.error(losses))
-        return _Trial(model, losses[0], error, given_up, not weakened)
+        return _Trial(model, losses[0], error, given_up, weakened)
 
 
 def _passed(trials: list[_Trial], tolerance: float) -> list[_Trial]:

@@ -35,7 +35,7 @@ def custom_metric(
         try:
             if parameters[:1] == ["estimator"]:
                 value = function(_stand_in(classes, labels, output), output, truth, **keywords)
-            elif classes is not None and set(parameters[1:2]) & set(_WANTS_PROBABILITIES):
+            elif classes is not None and not takes_labels(function):
                 value = function(truth, output[:, 1] if len(classes) == 2 else output, **keywords)
             else:
                 value = function(truth, labels, **keywords)
@@ -50,7 +50,17 @@ def custom_metric(
             raise InputError(f"The metric {name} returned {value}. It must be a finite number.")
         return value
 
-    return name, score, y is None or _greater_is_better(score, classes, y)
+    if y is None:  # Any targets will show which way the metric runs.
+        y = np.arange(1.0, 9.0) if classes is None else np.arange(4 * len(classes)) % len(classes)
+    return name, score, _greater_is_better(score, classes, y)
+
+
+def takes_labels(function: Callable[..., float]) -> bool:
+    """Whether a function or a scorer judges the predicted labels, and not the probabilities."""
+    parameters = _parameters(function)
+    if parameters[:1] == ["estimator"]:
+        return getattr(function, "_response_method", None) == "predict"
+    return not set(parameters[1:2]) & set(_WANTS_PROBABILITIES)
 
 
 def underlying_function(metric: Any) -> tuple[Any, dict[str, Any]]:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ensprune._evaluate.custom_metric import custom_metric, underlying_function
+from ensprune._evaluate.custom_metric import custom_metric, takes_labels, underlying_function
 from ensprune._evaluate.deviances import pinball, tweedie_deviance
 from ensprune._utils.arrays import Array, Floats, Indices, ratio
 from ensprune._utils.errors import InputError, UnsupportedError, listing, unknown
@@ -42,6 +42,7 @@ class Metric:
     by_row: Callable[[Array, Floats], Floats] | None = None  # for metrics that are a mean of these
     proportion: bool = False  # lies between 0 and 1
     in_target_units: bool = False
+    of_labels: bool = False  # a user's own metric of the predicted label
     targets: Literal["any", "zero or positive", "positive"] = "any"  # where it is defined
 
     @property
@@ -234,7 +235,8 @@ def get_metric(
     if isinstance(metric, Metric):
         return metric
     if callable(metric):
-        return Metric(*custom_metric(metric, classes, y, winners), regression=regression)
+        described = custom_metric(metric, classes, y, winners)
+        return Metric(*described, regression=regression, of_labels=takes_labels(metric))
     if not isinstance(metric, str):
         raise UnsupportedError(f"metric must be a function or one of {', '.join(_METRICS)}.")
     found = _named(metric)

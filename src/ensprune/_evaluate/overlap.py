@@ -22,6 +22,9 @@ class RowHashes:
     features: Array
     labels: Array | None
     counted: Array  # marks the rows that have any weight
+    # For a DataFrame, whose columns a model may take in any order: their names, and other hashes.
+    names: frozenset[str] = frozenset()
+    by_name: Array | None = None
 
     @classmethod
     def of(cls, role: str, X: Any, y: Any = None, weights: Array | None = None) -> Self:
@@ -29,13 +32,20 @@ class RowHashes:
         features = _hash_sparse(X) if sparse.issparse(X) else _hash_table(X)
         labels = None if y is None else _hash_column(pd.Series(np.ravel(y)), -1)
         counted = np.ones(len(features), bool) if weights is None else np.asarray(weights) > 0
-        return cls(role, features, labels, counted)
+        if not isinstance(X, pd.DataFrame):
+            return cls(role, features, labels, counted)
+        names = [str(name) for name in X.columns]
+        by_name = _hash_table(X.iloc[:, np.argsort(names)])
+        return cls(role, features, labels, counted, frozenset(names), by_name)
 
 
 def check_apart(new: RowHashes, used: RowHashes) -> None:
     """Refuse new rows that were all used already, in any order, and warn if many of them were."""
     ours = new.features
     theirs = used.features
+    if new.by_name is not None and used.by_name is not None and new.names == used.names:
+        ours = new.by_name
+        theirs = used.by_name
     if new.labels is not None and used.labels is not None:
         ours = ours + new.labels
         theirs = theirs + used.labels
@@ -81,7 +91,8 @@ def _chance_of_repeat(hashes: Array) -> float:
 
 def _hash_table(X: Any) -> Array:
     if not isinstance(X, pd.DataFrame):
-        cells = np.asarray(X)
+        # As a plain array, every text in a list would be as long as the longest.
+        cells = np.array(X, object) if isinstance(X, list | tuple) else np.asarray(X)
         cells = cells.reshape(len(cells), -1)
         if cells.dtype.kind in "biuf":
             columns = np.arange(cells.shape[1])

@@ -60,12 +60,17 @@ def under_cost(choice: Choice, max_cost: float) -> Choice:
     eligible = offered[within(costs[offered], max_cost)]
     if not len(eligible):
         raise InputError("No member is within both max_cost and max_bytes. Raise one of them.")
+    # A tolerance must not be judged at sizes that no blend can reach.
+    most = int(within(np.cumsum(np.sort(costs[eligible])), max_cost).sum())
     limited = replace(
-        choice, eligible=eligible if len(eligible) < len(costs) else None, unlimited=choice
+        choice,
+        eligible=eligible if len(eligible) < len(costs) else None,
+        unlimited=choice,
+        size=min(choice.size or most, most),
     )
     if searches_by_cost(choice.method):
         method = WithinCost(choice.method, costs[eligible], max_cost)
-        return replace(limited, method=method, size=choice.size or len(costs))
+        return replace(limited, method=method)
 
     def affordable(selection: Selection) -> bool:
         return bool(within(costs[selection.indices].sum(), max_cost))

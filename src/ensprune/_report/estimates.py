@@ -65,7 +65,7 @@ class Predicted:
 
     def seen_by(self, metric: Metric) -> Floats:
         """The output to score: a metric of labels gets the model's own."""
-        if self.labels is None or metric.from_counts is None:
+        if self.labels is None or not (metric.from_counts or metric.of_labels):
             return self.output
         return np.asarray(self.labels[:, None] == np.arange(self.output.shape[1]), float)
 

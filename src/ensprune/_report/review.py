@@ -7,9 +7,11 @@ from dataclasses import replace
 from datetime import date
 from typing import Any
 
+import numpy as np
+
 from ensprune._adapters.wrappers import models_in, unwrap
 from ensprune._evaluate.budgets import what_was_given_up
-from ensprune._evaluate.metrics import Metric
+from ensprune._evaluate.metrics import Metric, winners
 from ensprune._report import decisions
 from ensprune._report.estimates import Predicted, Rows, paired_difference, score_contenders
 from ensprune._report.findings import About, Findings
@@ -38,8 +40,6 @@ def with_evidence(
         replace(contender, scores=own, calibration=decisions.calibration(rows, predicted))
         for contender, own, predicted in zip(found.contenders, scores, predictions, strict=True)
     ]
-    kept = rows.counted
-    lost = what_was_given_up(rows.y[kept], rows.classes, whole.output[kept], smaller.output[kept])
     return replace(
         found.with_contenders(scored),
         evidence=evidence,
@@ -48,8 +48,21 @@ def with_evidence(
         decisions=decisions.decisions(rows, whole, smaller, threshold),
         largest_gaps=decisions.largest_gaps(rows, whole, smaller),
         totals=decisions.totals(rows, whole, smaller),
-        warnings=tuple(dict.fromkeys(filter(None, [*found.warnings, lost]))),
+        warnings=tuple(
+            dict.fromkeys(filter(None, [*found.warnings, _given_up(rows, whole, smaller)]))
+        ),
     )
+
+
+def _given_up(rows: Rows, whole: Predicted, smaller: Predicted) -> str | None:
+    outputs = [whole.output, smaller.output]
+    # With a threshold, the decisions say which classes are kept.
+    if rows.classes is not None and any(
+        (one.codes() != winners(one.output)).any() for one in (whole, smaller)
+    ):
+        outputs = [np.eye(len(rows.classes))[one.codes()] for one in (whole, smaller)]
+    kept = rows.counted
+    return what_was_given_up(rows.y[kept], rows.classes, outputs[0][kept], outputs[1][kept])
 
 
 def about(models: Sequence[Any], **budget: float | None) -> About:

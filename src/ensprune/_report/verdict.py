@@ -100,8 +100,13 @@ def _worst(parts: tuple[Part, ...], noun: str, evidence: Evidence, scale: float)
     """Name the part with the largest clear loss or, if none is clear, with the nearest to it."""
     gains = [(part, _gain(part.difference, evidence)) for part in parts]
     losing = [(part, gain) for part, gain in gains if gain and gain.value < 0]
+    said = []
+    if unscored := sum(gain is None for _, gain in gains):
+        name = metric_name(evidence.metric)
+        said.append(f"{counted(unscored, noun)} cannot be scored, since {name} is undefined there.")
     if not losing:
-        return [f"No {noun} does worse."] if noun == "segment" and parts else []
+        none_worse = f"No {'other ' if unscored else ''}{noun} does worse."
+        return [*said, none_worse] if noun == "segment" and unscored < len(parts) else said
 
     def severity(pair: tuple[Part, Estimate]) -> tuple[bool, float]:
         gain = pair[1]
@@ -115,7 +120,8 @@ def _worst(parts: tuple[Part, ...], noun: str, evidence: Evidence, scale: float)
     return [
         f"The worst {noun} is {part.name!r}: on its {counted(part.rows, 'row')}, "
         f"{metric_name(evidence.metric)} is worse by {number(-gain.value, scale)}. Allowing for "
-        f"{counted(len(parts), 'comparison')}, that {clear}."
+        f"{counted(len(parts), 'comparison')}, that {clear}.",
+        *said,
     ]
 
 

@@ -12,15 +12,16 @@ import numpy as np
 
 from ensprune._evaluate.metrics import Metric
 from ensprune._pool.gram import gram
+from ensprune._pool.growing import joint_predictions
 from ensprune._pool.pool import Pool, n_outputs, only, own_weights, resolve
 from ensprune._pool.selection import Selection
 from ensprune._utils.arrays import Array, Floats, Indices, chunks, ratio, tie_margin
 from ensprune.methods._auto import Auto, simplex_weights
-from ensprune.methods._base import Method, Ordering
+from ensprune.methods._base import Method, Ordering, prefixes
 from ensprune.methods._caruana import Caruana
 from ensprune.methods._driver import Objective, fork
 from ensprune.methods._greedy import Forward
-from ensprune.methods._objectives import SquaredError, metric_objective
+from ensprune.methods._objectives import SquaredError
 
 _MOST_SEARCHED = 15  # members, for every subset to be tried
 _SCORED_CELLS = 4e7  # of joint predictions; beyond this, the squared error makes a shortlist
@@ -55,28 +56,37 @@ class WithinCost(Ordering):
 
     def path(self, pool: Pool, sizes: Sequence[int], metric: Metric, seed: int) -> list[Selection]:
         """Return the best affordable blend of at most each size."""
-        # A large pool, or one of training rows, is judged as `auto` judges: by the squared error.
+        products = gram(pool)
         exhaustive = pool.n_members <= _MOST_SEARCHED and pool.bag_counts is None
-        products = gram(pool) if exhaustive or isinstance(self.method, Auto) else None
+        # In a large pool, or on training rows, `auto` goes by the squared error, as it always does.
+        by_metric = exhaustive or not isinstance(self.method, Auto)
         if exhaustive:
-            assert products is not None
             subsets = self._all_subsets(pool.n_members, sizes[-1])
             found = list(_best_of_each_size(pool, subsets, products, metric))
             promising = _suiting_weights(self._fullest(subsets, sizes[-1]), products)
         else:
-            empty = (
-                metric_objective(pool, metric)
-                if products is None
-                else SquaredError(products, own_weights(pool))
+            order = self._best_order(pool, products, sizes[-1])
+            path = prefixes(pool, order, range(1, len(order) + 1))
+            found = [(blend, -_squared_error(blend, products)) for blend in path]
+            if by_metric:
+                scores = [_score(pool, output, metric) for output in joint_predictions(pool, path)]
+                found = list(zip(path, scores, strict=True))
+            promising = [order]
+        for blend in self._weighted(pool, promising, products, metric, seed):
+            worth = (
+                _score(pool, pool.combine(blend), metric)
+                if by_metric
+                else -_squared_error(blend, products)
             )
-            runs = [list(self._greedy(fork(empty), sizes[-1], power)) for power in _POWERS]
-            found = [(resolve(pool, members), score) for run in runs for members, score in run]
-            promising = [run[-1][0] for run in runs]
-        blends = [
-            (blend, _worth(pool, blend, metric, None if exhaustive else products))
-            for blend in self._weighted(pool, promising, products, metric, seed)
-        ]
-        return [self._best([*found, *blends], size) for size in sizes]
+            found.append((blend, worth))
+        return [self._best(found, size) for size in sizes]
+
+    def _best_order(self, pool: Pool, products: Floats, size: int) -> list[int]:
+        """Return the greedy order, of the three, that passes through the least squared error."""
+        empty = SquaredError(products, own_weights(pool))
+        runs = [list(self._greedy(fork(empty), size, power)) for power in _POWERS]
+        best_run = max(runs, key=lambda run: max(worth for _, worth in run))
+        return best_run[-1][0]
 
     def _all_subsets(self, n_members: int, size: int) -> Array:
         """Return a mask of the members for each subset that fits."""
@@ -120,7 +130,7 @@ class WithinCost(Ordering):
         self,
         pool: Pool,
         subsets: Sequence[Sequence[int]],
-        products: Floats | None,
+        products: Floats,
         metric: Metric,
         seed: int,
     ) -> Iterator[Selection]:
@@ -130,7 +140,7 @@ class WithinCost(Ordering):
             if isinstance(self.method, Caruana):
                 blend = self.method.select(only(pool, members), metric=metric, random_state=seed)
                 yield resolve(pool, Selection(members[blend.indices], blend.weights))
-            elif isinstance(self.method, Auto) and not fixed and products is not None:
+            elif isinstance(self.method, Auto) and not fixed:
                 weights = simplex_weights(products[np.ix_(members, members)])
                 yield resolve(pool, Selection(members[weights > 0], weights[weights > 0]))
 
@@ -158,7 +168,7 @@ def _best_of_each_size(
     ranked = ranked[np.union1d(shortlist, first_of_each_size)]
     outputs = np.stack([pool.combine([member]) for member in range(pool.n_members)])
     scores = np.array([
-        metric.sign * metric(pool.y, output, pool.sample_weight)
+        _score(pool, output, metric)
         for part in chunks(len(ranked), outputs[0].size)
         for output in np.tensordot(weights[ranked[part]], outputs, 1)
     ])  # fmt: skip
@@ -180,11 +190,11 @@ def _suiting_weights(subsets: Array, products: Floats) -> list[list[int]]:
     return [members.tolist() for members in sorted(listed, key=error)[:_WEIGHED]]
 
 
-def _worth(pool: Pool, blend: Selection, metric: Metric, products: Floats | None) -> float:
-    """Score a blend by the metric or, given `products`, on the scale of `SquaredError`."""
-    if products is None:
-        return metric.sign * metric(pool.y, pool.combine(blend), pool.sample_weight)
+def _score(pool: Pool, output: Floats, metric: Metric) -> float:
+    return metric.sign * metric(pool.y, output, pool.sample_weight)
+
+
+def _squared_error(blend: Selection, products: Floats) -> float:
+    """Return it on a scale of 1, where ties mean the same whatever the target's units."""
     among = products[np.ix_(blend.indices, blend.indices)]
-    return -float(blend.weights @ among @ blend.weights) / (
-        float(np.median(np.diag(products))) or 1
-    )
+    return float(blend.weights @ among @ blend.weights / (np.median(np.diag(products)) or 1))
