@@ -41,7 +41,7 @@ def no_work(monkeypatch):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"max_nodes": None}, "max_nodes, max_bytes or `tolerance`"),
+        ({"max_nodes": None}, "max_nodes, max_bytes, max_flash or `tolerance`"),
         ({"max_nodes": 0.5}, "whole number"),
         ({"max_nodes": True}, "whole number"),
         ({"max_bytes": "1MB"}, "max_bytes must"),

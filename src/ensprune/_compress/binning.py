@@ -14,6 +14,7 @@ from ensprune._utils.arrays import Array, Floats, chunks
 _MOST_BINS = 255  # beside bin 0, which holds missing values
 _QUANTILES = 128  # thresholds spread evenly over the rows
 _FROM_PARENT = 48  # and thresholds where the parent's own splits do most, as in a rare class's tail
+_MOST_RARE_CLASSES = 12  # that get a threshold at each end of their range
 _SAMPLE_ROWS = 50_000
 
 
@@ -92,23 +93,35 @@ def dense_columns(rows: Rows, columns: Array) -> Array:
 
 
 def choose_bins(
-    rows: Rows, columns: Array, n_categories: Array, splits: FlatTrees, worth: Floats
+    rows: Rows,
+    columns: Array,
+    n_categories: Array,
+    splits: FlatTrees,
+    worth: Floats,
+    rare: list[Array],
 ) -> Binning:
-    """Place the thresholds of some columns. `worth` says how much each of the `splits` matters."""
-    sample = rows[:: -(-len(rows) // _SAMPLE_ROWS)]
+    """Place the thresholds of some columns.
+
+    `worth` says how much each of the `splits` matters, and `rare` lists each rare class's rows.
+    """
+    sampled = np.arange(0, len(rows), -(-len(rows) // _SAMPLE_ROWS))
+    sampled = np.unique(np.concatenate([sampled, *rare]))
+    sample = rows[sampled]
+    rare = [np.searchsorted(sampled, members) for members in rare[:_MOST_RARE_CLASSES]]
     inner = np.flatnonzero((splits.right >= 0) & np.isfinite(splits.threshold))
     inner = inner[np.argsort(splits.feature[inner], kind="stable")]
     starts = np.searchsorted(splits.feature[inner], np.arange(rows.shape[1] + 1))
     edges = []
     for part in chunks(len(columns), len(sample), 1 << 23):
         for column, values in zip(columns[part], dense_columns(sample, columns[part]), strict=True):
+            ends = [end(values[members]) for members in rare for end in (np.min, np.max)]
             # An infinity may stand for a missing value, so it can have a bin of its own.
             values = np.nan_to_num(values[~np.isnan(values)]).astype(float)
             own = inner[starts[column] : starts[column + 1]]
             if n_categories[column]:
                 edges.append(_commonest_codes(values, n_categories[column]))
             else:
-                edges.append(_thresholds(values, splits.threshold[own], worth[own]))
+                edges.append(_thresholds(values, splits.threshold[own], worth[own], ends))
     return Binning(columns, n_categories[columns] > 0, edges, int(n_categories.max()))
 
 
@@ -117,8 +130,11 @@ def _commonest_codes(values: Floats, n_codes: int) -> Floats:
     return np.sort(codes[np.argsort(-counts, kind="stable")[:_MOST_BINS]])
 
 
-def _thresholds(values: Floats, used: Floats, worth: Floats) -> Floats:
-    """Return thresholds that each lie midway between two neighbouring values."""
+def _thresholds(values: Floats, used: Floats, worth: Floats, ends: list[float]) -> Floats:
+    """Return thresholds that each lie midway between two neighbouring values.
+
+    `ends` are the lowest and the highest value of each rare class, in turn.
+    """
     distinct, counts = np.unique(values, return_counts=True)
     below = np.arange(len(distinct) - 1)
     if len(distinct) > _MOST_BINS:
@@ -127,7 +143,8 @@ def _thresholds(values: Floats, used: Floats, worth: Floats) -> Floats:
         chosen = np.append(_spread(counts, _QUANTILES), _spread(favoured, _FROM_PARENT))
         # A value that many rows share, such as 0, is worth setting apart from both neighbours.
         common = np.flatnonzero(counts > len(values) / 50)
-        below = np.intersect1d(np.append(chosen, common - 1), below)
+        around_rare = np.searchsorted(distinct, ends) - np.resize([1, 0], len(ends))
+        below = np.intersect1d(np.concatenate([chosen, common - 1, around_rare]), below)
     low = distinct[below]
     high = distinct[below + 1]
     middle = low / 2 + high / 2

@@ -62,7 +62,7 @@ def make_problem(
     importance = np.bincount(guide.feature, worth, rows.shape[1]).astype(float)
     taught = y is not None and _can_teach(rows, parent.trees)
     columns = _useful_columns(parent.trees, importance, form, keep_unused=taught)
-    binning = choose_bins(rows, columns, form.n_categories, guide, worth)
+    binning = choose_bins(rows, columns, form.n_categories, guide, worth, _rare_classes(answers))
     features = _features(binning, form, importance)
     bins = binning.bins(rows)
 
@@ -152,6 +152,14 @@ def _estimates_the_mean(answers: Floats, y: Array, weights: Floats) -> bool:
         "on a transformed y? Scores compare its predictions with y as given."
     )
     return False
+
+
+def _rare_classes(answers: Floats) -> list[Array]:
+    """List the rows of each class that has under a fifth of an even share, the rarest first."""
+    labels = answers.argmax(axis=1)
+    counts = np.bincount(labels, minlength=answers.shape[1])
+    rare = [code for code in np.argsort(counts) if 0 < counts[code] < 0.2 * counts.mean()]
+    return [np.flatnonzero(labels == code) for code in rare]
 
 
 def _can_teach(rows: Rows, trees: FlatTrees) -> bool:

@@ -83,12 +83,12 @@ class Path:
             self._round(goal)
             trees = self._snapshot()
             room = self._room(trees)
+            if largest.n_nodes < trees.n_nodes <= room:
+                largest = trees
+                yield largest
             if room < max(1.05 * goal, student.n_nodes):
                 goal = min(room, 1.05 * goal)
                 break
-            if trees.n_nodes > largest.n_nodes:
-                largest = trees
-                yield largest
             n_stalled = n_stalled + 1 if student.n_nodes < goal / 2 else 0
             goal = min(max(goal * _GROWTH, goal + 2), room)
         for _ in range(sum(goal < size for size in _LAST_ROUNDS)):

@@ -150,7 +150,7 @@ def _losses(loss: Loss, answers: Array, truth: Array) -> Array:
 def _forest(real: Labelled, rows: Array, n_trees: int, seed: int) -> Predictor:
     """Fit extremely randomised trees to some of the rows."""
     regression = real.loss == "squared"
-    n_rows = np.count_nonzero(rows)
+    n_rows = int(np.count_nonzero(rows))
     forest: Any = (ExtraTreesRegressor if regression else ExtraTreesClassifier)(
         n_trees,
         max_features=int(np.clip(0.4 * len(real.bins), 1, 16)),

@@ -26,7 +26,7 @@ def with_fewer_thresholds(problem: Problem, guide: FlatTrees, count: int) -> Pro
         own = (guide.right >= 0) & (guide.feature == binning.columns[j])
         own &= np.isfinite(guide.threshold) & (len(edges) > 0)
         places = np.searchsorted(edges, guide.threshold[own]).clip(max=len(edges) - 1)
-        worth = np.bincount(places, gains[own] ** 0.75, len(edges))
+        worth = np.bincount(places, gains[own] ** 0.75, len(edges)).astype(float)
         rows_below = np.cumsum(np.bincount(data.bins[j], minlength=len(edges) + 1)[1:])
         rankings.append(_ranked(worth, rows_below[: len(edges)] / len(data)))
     savings = np.sort(np.concatenate([np.zeros(count), *rankings]))
