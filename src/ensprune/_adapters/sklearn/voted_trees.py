@@ -1,4 +1,4 @@
-"""Read weighted votes of trees, which can be pruned and exported but not compressed."""
+"""Read weighted votes of trees, which can be exported but not written back."""
 
 from typing import Any
 
@@ -46,7 +46,7 @@ class VotedTrees(TreeAdapter):
         return Encoding(np.float32)
 
     def build(self, trees: FlatTrees) -> Any:
-        raise UnsupportedError(f"A {type(self.model).__name__} cannot be compressed. Use prune.")
+        raise NotImplementedError  # compress learns from its answers instead.
 
 
 def _weighted_trees(model: Any, boosted: bool) -> tuple[list[Any], Array]:
