@@ -100,6 +100,14 @@ def test_fold_models_are_averaged():
     assert result.model.score(X[TEST], X[TEST, 0] + 1) >= 0.95
 
 
+def test_a_list_of_bare_boosters_still_classifies():
+    lightgbm = optional("lightgbm")
+    high = (Y == "high").astype(int)
+    booster = lightgbm.train({"objective": "binary", "verbose": -1}, lightgbm.Dataset(X, high), 20)
+    small = ep.compress([booster, booster], X, high, max_nodes=40).model
+    assert np.mean(small.predict(X) == high) > 0.85
+
+
 def test_any_object_with_probabilities_keeps_its_labels():
     small = ep.compress(Rule(), X, max_nodes=10).model
     assert np.mean(small.predict(X) == Rule().predict(X)) > 0.97

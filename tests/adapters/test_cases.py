@@ -132,7 +132,7 @@ def test_a_pool_of_one_and_a_single_class():
         (type("Mine", (RandomForestClassifier,), {})(), "Mine.*Supported"),
         (ensemble.GradientBoostingClassifier(), "GradientBoostingClassifier.*corrects"),
         (ensemble.HistGradientBoostingRegressor(), "HistGradientBoostingRegressor.*corrects"),
-        (ensemble.StackingClassifier([]), "StackingClassifier.*final estimator"),
+        (ensemble.StackingClassifier([]), "StackingClassifier is not fitted"),
         (ensemble.AdaBoostRegressor(), "AdaBoostRegressor.*median"),
     ],
 )

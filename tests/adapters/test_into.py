@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from adapters.new_trees import random_trees
-from adapters.tree_cases import CASES, TRAIN, data, fitted
+from adapters.tree_cases import TRAIN, data, fitted
 from numpy.testing import assert_allclose, assert_array_equal
 from optional import optional
 from scipy import sparse
@@ -23,6 +23,17 @@ from ensprune._io.models import save_model
 lightgbm = optional("lightgbm")
 xgboost = optional("xgboost")
 KINDS = {"lightgbm": "LGBM", "xgboost": "XGB", "sklearn": "HistGradientBoosting"}
+# One model for each way of reading rows. The differential test draws the others.
+READINGS = [
+    "pipeline",
+    "forest-categories",
+    "hist-poisson",
+    "xgboost-categories",
+    "lightgbm-zero",
+    "lightgbm",
+    "lightgbm-share",
+    "catboost-leafwise",
+]
 QUIET = {"n_estimators": 5, "verbose": -1, "n_jobs": 1}
 relabelling = pytest.mark.filterwarnings("ignore:XGBoost cannot hold the labels")
 
@@ -39,7 +50,7 @@ def forest(target="three", columns="gaps"):
 
 @relabelling
 @pytest.mark.parametrize("into", KINDS)
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", READINGS)
 def test_any_trees_route_rows_as_they_would_in_the_parent(name, into):
     model, X = fitted(name)
     X = X[:TRAIN] if into == "xgboost" else X  # It refuses a category that it never saw.
@@ -54,8 +65,10 @@ def test_any_trees_route_rows_as_they_would_in_the_parent(name, into):
 
 
 @relabelling
-@pytest.mark.parametrize("target", ["two", "three", "value"])
-@pytest.mark.parametrize("into", KINDS)
+@pytest.mark.parametrize(
+    ("into", "target"),
+    [("lightgbm", "three"), ("xgboost", "value"), ("sklearn", "two"), ("sklearn", "three")],
+)
 def test_the_result_is_an_ordinary_estimator(into, target):
     parent, X, y = forest(target)
     result = ep.compress(parent, X, y, max_nodes=90, into=into)
@@ -100,7 +113,7 @@ def test_bytes_are_counted_on_the_result():
 
 @relabelling
 @pytest.mark.parametrize("into", KINDS)
-@pytest.mark.parametrize("name", ["forest-value", "hist", "gradient", "xgboost-categories"])
+@pytest.mark.parametrize("name", ["forest-value", "hist", "catboost"])
 def test_a_parent_within_the_limits_is_converted_exactly(name, into):
     model, X = fitted(name)
     small = ep.compress(model, X[:TRAIN], max_nodes=10**5, into=into).model

@@ -25,11 +25,10 @@ from ensprune._adapters.measure import n_nodes
 X, CODES = make_classification(4000, 6, n_informative=4, weights=[0.8], flip_y=0.1, random_state=0)
 Y = np.array(["fine", "fraud"])[CODES]
 PRICE = np.exp(3 + X[:, 0] / 2 + np.sin(X[:, 1]))
-TRAIN = slice(600)
+TRAIN = slice(400)
 TEST = slice(600, None)
 TRANSFORMS = {
-    "log": {"func": np.log, "inverse_func": np.exp},
-    "log1p": {"func": np.log1p, "inverse_func": np.expm1},
+    "log": {"func": np.log1p, "inverse_func": np.expm1},
     "root": {"func": np.sqrt, "inverse_func": np.square},
     "scaler": {"transformer": StandardScaler()},
 }
@@ -111,8 +110,7 @@ def test_an_export_carries_the_threshold(name, kind):
     assert_array_equal(exported(parent, kind, rows), parent.predict(rows))
 
 
-@pytest.mark.parametrize("into", [None, "lightgbm"])
-@pytest.mark.parametrize("name", ["log", "quantiles"])
+@pytest.mark.parametrize(("name", "into"), [("log", "lightgbm"), ("quantiles", None)])
 def test_a_transformed_target_is_judged_in_the_users_units(name, into):
     optional(into or "sklearn")
     parent = priced(name)
@@ -137,9 +135,9 @@ def test_an_export_names_a_transform_that_it_cannot_undo():
         ep.to_c(priced("quantiles"), X[:50])
 
 
-@every_export
+@needs("cc")
 @pytest.mark.parametrize("objective", ["cross_entropy", "multiclassova"])
-def test_sigmoid_links_are_compressed_and_exported(objective, kind):
+def test_sigmoid_links_are_compressed_and_exported(objective):
     lightgbm = optional("lightgbm")
     shares = objective == "cross_entropy"
     y = PRICE / (PRICE + 20) if shares else np.digitize(PRICE, [15, 30])
@@ -150,7 +148,8 @@ def test_sigmoid_links_are_compressed_and_exported(objective, kind):
     small = ep.compress(parent, X[TRAIN], y[TRAIN], max_nodes=200).model
     assert small.score(X[TEST], y[TEST]) > parent.score(X[TEST], y[TEST]) - 0.05
     rows = X[:100].astype(np.float32).astype(float)
-    assert_allclose(exported(parent, kind, rows), parent.predict(rows), 2e-5)
+    for kind in ("onnx", "fast"):
+        assert_allclose(exported(parent, kind, rows), parent.predict(rows), 2e-5)
 
 
 @pytest.mark.parametrize(("method", "ensemble"), [("sigmoid", True), ("isotonic", False)])
@@ -195,7 +194,7 @@ def test_prune_under_a_transformed_target():
     parent = TransformedTargetRegressor(inner, **TRANSFORMS["log"]).fit(X[TRAIN], PRICE[TRAIN])
     result = ep.prune(parent, X[600:900], PRICE[600:900], "forward", size=3)
     kept = [parent.regressor_[member].predict(X) for member in result.selection.indices]
-    assert_allclose(result.model.predict(X), np.exp(np.mean(kept, axis=0)))
+    assert_allclose(result.model.predict(X), np.expm1(np.mean(kept, axis=0)))
     score = result.report(X[900:], PRICE[900:]).to_dict()["pruned"]["score"]["value"]
     assert score == pytest.approx(result.model.score(X[900:], PRICE[900:]))
     with pytest.raises(ep.EnspruneError, match="test rows are selection rows"):

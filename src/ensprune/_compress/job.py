@@ -9,10 +9,10 @@ from ensprune._adapters.black_box import open_black_box
 from ensprune._adapters.conversion import beyond_library, convert, target_library
 from ensprune._adapters.ensemble import joined
 from ensprune._adapters.measure import first_rows
-from ensprune._adapters.registry import TARGETS, adapter_for
+from ensprune._adapters.registry import TARGETS, adapter_for, as_estimator
 from ensprune._adapters.tasks import check_predictor
 from ensprune._adapters.tree_model import TreeModel, readable_trees
-from ensprune._adapters.wrappers import Unwrapped, side_by_side, unwrap
+from ensprune._adapters.wrappers import Unwrapped, models_in, side_by_side, unwrap
 from ensprune._report.estimates import Predicted
 from ensprune._trees import FlatTrees, Rows
 from ensprune._utils.arrays import Array, Floats
@@ -71,7 +71,7 @@ def open_job(model: Any, X: Any, into: str | None) -> Job:
     if into is not None:
         target_library(into)
     if isinstance(model, list | tuple | Mapping):
-        model = joined(model)
+        model = joined([as_estimator(one) for one in models_in(model)])
     wrappers = unwrap(model)
     whole = wrappers.wrap(wrappers.final)
     try:
