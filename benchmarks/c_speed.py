@@ -4,7 +4,7 @@ Usage: python benchmarks/c_speed.py build WORK_FOLDER DATA_FOLDER PEERS_PYTHON [
        python benchmarks/c_speed.py time WORK_FOLDER [PATTERN]
        python benchmarks/c_speed.py forest WORK_FOLDER DATA_FOLDER
 
-`build` compiles whatever WORK_FOLDER lacks. See c_peers.py for the peers' environment.
+`build` compiles the peers that WORK_FOLDER lacks. See c_peers.py for the peers' environment.
 """
 
 import ctypes
@@ -39,18 +39,20 @@ void each_row(void (*answer)(const char *, char *), const char *rows, size_t n_r
     for (size_t r = 0; r < n_rows; r++)
         answer(rows + r * row_bytes, out + r * out_bytes);
 }
-"""
-OURS = """
-void answer(const float *row, float *out) { model_predict(row, 1, out); }
-void batch(const float *rows, size_t n_rows, float *out) { model_predict(rows, n_rows, out); }
+void each_of_ours(void (*predict)(const char *, size_t, char *), const char *rows, size_t n_rows,
+                  size_t row_bytes, char *out, size_t out_bytes)
+{
+    for (size_t r = 0; r < n_rows; r++)
+        predict(rows + r * row_bytes, 1, out + r * out_bytes);
+}
 """
 
 
-def compile_library(source, folder):
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "peer.c").write_text(source)
-    flags = "-O3 -march=native -fno-semantic-interposition -shared -fPIC"
-    subprocess.run(["gcc", *flags.split(), "peer.c", "-o", "peer.so"], cwd=folder, check=True)
+def load_harness(work):
+    (work / "harness.c").write_text(HARNESS)
+    command = "gcc -O2 -shared -fPIC harness.c -o harness.so"
+    subprocess.run(command.split(), cwd=work, check=True)
+    return ctypes.CDLL(str(work / "harness.so"))
 
 
 def fit(task, kind, nodes):
@@ -65,49 +67,47 @@ def fit(task, kind, nodes):
 
 
 def build(work, data, peers, pattern="*"):
-    compile_library(HARNESS, work / "harness")
     for name in SETS:
         task = Split(data, name)
         for kind, nodes in MODELS:
             case = work / f"{name}-{kind}-{nodes}"
             if not case.match(pattern):
                 continue
-            case.mkdir(exist_ok=True)
+            case.mkdir(parents=True, exist_ok=True)
             X = np.vstack([task.X_test, task.X])[:N_ROWS]
             if not (case / "model.pkl").exists():
                 saved = fit(task, kind, nodes), X, nodes <= 2000
                 (case / "model.pkl").write_bytes(pickle.dumps(saved))
-            model = pickle.loads((case / "model.pkl").read_bytes())[0]
-            compile_library(ep.to_c(model, X).source + OURS, case / "ensprune")
-            flash = ep.to_c(model, X, layout="small").flash_bytes
-            (case / "ensprune/peer.json").write_text(json.dumps({"real": "float", "flash": flash}))
             script = Path(__file__).with_name("c_peers.py")
             subprocess.run([peers, script, "export", case], check=True)
 
 
-def compiled_calls(folder, real, X, n_outputs, harness):
+def compiled_calls(library, real, X, n_outputs, harness):
     """Return a call for all rows at once, one for each row in turn, and where both write."""
-    library = ctypes.CDLL(str(folder / "peer.so"))
     rows = np.ascontiguousarray(X, {"float": np.float32, "double": np.float64}[real])
     out = np.zeros((len(X), n_outputs), rows.dtype)
     given = rows.ctypes.data_as(ctypes.c_void_p)
     written = out.ctypes.data_as(ctypes.c_void_p)
     count, row_bytes, out_bytes = map(ctypes.c_size_t, (len(X), rows.strides[0], out.strides[0]))
-    each = partial(harness.each_row, library.answer, given, count, row_bytes, written, out_bytes)
+    arguments = given, count, row_bytes, written, out_bytes
+    if hasattr(library, "model_predict"):
+        whole = partial(library.model_predict, given, count, written)
+        return whole, partial(harness.each_of_ours, library.model_predict, *arguments), out
+    each = partial(harness.each_row, library.answer, *arguments)
     whole = partial(library.batch, given, count, written) if hasattr(library, "batch") else each
     return whole, each, out
 
 
-def python_calls(model, X):
+def python_calls(model, compiled, X):
     """Return each Python predictor, as a function of rows."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(ep.to_onnx(model, X).SerializeToString(), options)
+    session = onnxruntime.InferenceSession(ep.to_onnx(model, X[:50]).SerializeToString(), options)
     method = "predict" if is_regressor(model) else "predict_proba"
     return {
         "library": getattr(model, method),
         "onnxruntime": lambda rows: session.run(None, {"X": rows}),
-        "load()": getattr(ep.to_c(model, X).load(), method),
+        "load()": getattr(compiled, method),
     }
 
 
@@ -118,24 +118,26 @@ def row_by_row(predict, rows):
 
 def time_case(case, harness):
     model, X, _ = pickle.loads((case / "model.pkl").read_bytes())
-    predictors = python_calls(model, X)
+    compiled = ep.to_c(model, X[:50]).load()
+    predictors = python_calls(model, compiled, X)
     expected = predictors["library"](X).reshape(len(X), -1)
     calls = {("batch", name): partial(predictors[name], X) for name in ("library", "onnxruntime")}
     found = {}
+    small = ep.to_c(model, X[:1000], layout="small")
+    tools = {"ensprune": (compiled._library, {"real": "float", "flash": small.flash_bytes})}
     for record in sorted(case.glob("*/peer.json")):
-        name = record.parent.name
-        peer = json.loads(record.read_text())
-        whole, each, out = compiled_calls(
-            record.parent, peer["real"], X, expected.shape[1], harness
-        )
+        library = ctypes.CDLL(str(record.with_suffix(".so")))
+        tools[record.parent.name] = library, json.loads(record.read_text())
+    for name, (library, peer) in tools.items():
+        whole, each, out = compiled_calls(library, peer["real"], X, expected.shape[1], harness)
         each()
         # With two classes, some tools write only the second's probability.
         error = min(np.abs(out - expected).max(), np.abs(out[:, 0] - expected[:, -1]).max())
         found["error", name] = error / np.abs(expected).max()
         found["flash", name] = peer["flash"]
         calls |= {("batch", name): whole, ("row", name): each}
-    found |= zip(calls, best_times(*calls.values()) / len(X) * 1e9, strict=True)
-    rows = [X[i : i + 1] for i in range(500)]
+    found |= zip(calls, best_times(*calls.values(), repeats=5) / len(X) * 1e9, strict=True)
+    rows = [X[i : i + 1] for i in range(200)]
     names = ("onnxruntime", "load()")
     times = best_times(*(partial(row_by_row, predictors[name], rows) for name in names))
     return found | {
@@ -144,7 +146,7 @@ def time_case(case, harness):
 
 
 def time_all(work, pattern="*"):
-    harness = ctypes.CDLL(str(work / "harness/peer.so"))
+    harness = load_harness(work)
     cases = [path.parent for path in sorted(work.glob(f"{pattern}/model.pkl"))]
     table = pd.DataFrame({case.name: pd.Series(time_case(case, harness)) for case in cases}).T
     for key, title in [
@@ -165,8 +167,7 @@ def forest(work, data):
     task = Split(data, "spambase")
     parent = task.forest(300).fit(task.X, task.y)
     small = ep.compress(parent, task.X, task.y, max_flash=8000).model
-    compile_library(HARNESS, work / "harness")
-    harness = ctypes.CDLL(str(work / "harness/peer.so"))
+    harness = load_harness(work)
     X = np.vstack([task.X_test, task.X])[:N_ROWS]
     seconds = best_times(partial(parent.predict_proba, X[:1]))[0]
     print(f"forest: {n_nodes(parent)} nodes, {pickled_size(parent)} bytes pickled,", end=" ")
@@ -177,9 +178,7 @@ def forest(work, data):
         ("compressed", small, "small"),
     ]:
         code = ep.to_c(model, task.X, layout=layout)
-        folder = work / f"{title}-{layout}"
-        compile_library(code.source + OURS, folder)
-        whole, each, _ = compiled_calls(folder, "float", X, 2, harness)
+        whole, each, _ = compiled_calls(code.load()._library, "float", X, 2, harness)
         batch, row = best_times(whole, each, repeats=3) / len(X) * 1e6
         print(f"{title}, {layout}: {code.flash_bytes} bytes, {row:.2f} µs a row,", end=" ")
         print(f"{batch:.3f} in a batch, {task.points(code.load()):.2f} points")
@@ -188,5 +187,6 @@ def forest(work, data):
 if __name__ == "__main__":
     show_machine()
     work = Path(sys.argv[2]).resolve()
+    work.mkdir(exist_ok=True)
     with threadpool_limits(1):
         {"build": build, "time": time_all, "forest": forest}[sys.argv[1]](work, *sys.argv[3:])

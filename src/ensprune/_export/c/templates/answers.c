@@ -63,6 +63,15 @@ static inline void apply_link(const sum_t *sums, size_t n_rows, float *out)
         out[2 * r] = 1.0f / (1.0f + odds);
         out[2 * r + 1] = odds / (1.0f + odds);
     }
+{% elif link == "mean" and layout.kind == "fast" and whole_sums %}
+    /* These add up to 1 already, but for rounding. */
+    const sum_t one = (sum_t)(1 / UNIT);
+    for (size_t r = 0; r < n_rows; r++) {
+        for (int k = 0; k < N_SCORES; k++) {
+            const sum_t sum = sums[r * STRIDE + k];
+            out[r * N_SCORES + k] = (float)(sum < one ? sum : one) * UNIT;
+        }
+    }
 {% else %}
     for (size_t r = 0; r < n_rows; r++) {
         const sum_t *own = sums + r * STRIDE;
