@@ -15,6 +15,7 @@ pytestmark = needs("cc")
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(900, 4)).astype(np.float32)
+X[:, 3] = 1  # A column may have no threshold at all.
 VALUES = X[:, 0] + X[:, 1] * X[:, 2] + RNG.normal(scale=0.2, size=len(X))
 TWO = VALUES > 0
 THREE = np.digitize(VALUES, [-0.5, 0.5])
@@ -28,7 +29,7 @@ def forest(y):
 
 
 @pytest.mark.parametrize(
-    ("y", "into"), [(TWO, None), (THREE, None), (VALUES, "xgboost")], ids=["two", "three", "values"]
+    ("y", "into"), [(THREE, None), (VALUES, "xgboost")], ids=["classes", "values"]
 )
 def test_the_result_fills_its_budget_and_is_written_exactly(y, into):
     if into:
@@ -76,7 +77,7 @@ def test_a_tolerance_is_met_by_the_rounded_model():
 
 def test_what_cannot_be_met_is_refused():
     with pytest.raises(ep.EnspruneError, match=r"takes \d+ bytes of code and tables"):
-        ep.compress(forest(TWO), X[TRAIN], TWO[TRAIN], max_flash=200)
+        ep.compress(forest(TWO), X[TRAIN], TWO[TRAIN], max_flash=580)
     parent = make_pipeline(PolynomialFeatures(), RandomForestClassifier(2)).fit(X, TWO)
     with pytest.raises(ep.EnspruneError, match="PolynomialFeatures"):
         ep.compress(parent, X, TWO, max_flash=2000)

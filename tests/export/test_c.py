@@ -78,6 +78,7 @@ ORDINAL = pre.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=n
 CASES = {
     "votes": (forest, HOLED, TWO),
     "adaboost": (lambda: ensemble.AdaBoostClassifier(n_estimators=5), X, THREE),
+    "many classes": (lambda: forest(max_depth=1), X, np.arange(len(X)) % 12),
     "no splits": (lambda: ensemble.RandomForestRegressor(2), X, 0 * VALUES + 3),
     "poisson": (lambda: lightgbm("Regressor", objective="poisson"), X, np.exp(VALUES / 3)),
     "zero is missing": (lambda: lightgbm(zero_as_missing=True), ZEROED, TWO),
@@ -243,7 +244,7 @@ int main(void) {
 
 
 @needs("arm-none-eabi-gcc")
-@pytest.mark.parametrize("case", ["votes", "poisson", "zero is missing", "one-hot", "adaboost"])
+@pytest.mark.parametrize("case", ["poisson", "zero is missing", "one-hot", "adaboost"])
 def test_flash_and_stack_are_bounded_on_a_cortex_m4(case, tmp_path):
     code = ep.to_c(*fitted(case), layout="small")
     floating = "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"

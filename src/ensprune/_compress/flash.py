@@ -28,8 +28,8 @@ _MOST_ROWS = 4000  # to weigh the leaves on
 _CHECKED_ROWS = 50
 _THRESHOLDS_POWER = 0.7  # of the budget: 200 thresholds for 2 kB, and 1,400 for 32 kB
 _BYTES_A_NODE = 2.5  # roughly, before thresholds are shared
-_MOST_PILOT_NODES = 3000
-_STEP = 0.7
+_PILOT_NODES = (100, 3000)
+_STEP = 0.7  # Scores on the development splits hardly moved between half and twice this.
 
 
 class Flash:
@@ -52,14 +52,6 @@ class Flash:
         program = self._folder.fold(stored)
         return small_layout(program, narrowest(program, self._checked)[0]).flash_bytes
 
-    def check_possible(self, constant: FlatTrees) -> None:
-        """Refuse a budget that the code alone would exceed."""
-        if self._budget < (needed := self.bytes_of(constant)):
-            raise InputError(
-                f"max_flash is {self._budget:,}, but the smallest model possible, which has no "
-                f"splits, takes {needed} bytes of code and tables. Raise max_flash."
-            )
-
     def path(
         self,
         problem: Problem,
@@ -70,20 +62,26 @@ class Flash:
     ) -> Path:
         """Make the `Path` that these arguments would, with flash as one more limit."""
         problem = self._narrowed(problem, rng, workers)
-        return Path(
+        path = Path(
             problem,
             rng,
             workers,
             lambda trees: finished(self._rounded(problem, trees)),
             lambda trees: [*shares(trees), self.bytes_of(trees) / self._budget],
         )
+        if self._budget < (needed := self.bytes_of(path.constant)):
+            raise InputError(
+                f"max_flash is {self._budget:,}, but the smallest model possible, which has no "
+                f"splits, takes {needed} bytes of code and tables. Raise max_flash."
+            )
+        return path
 
     def _narrowed(self, problem: Problem, rng: np.random.Generator, workers: Workers) -> Problem:
         """Allow so few thresholds that splits must share them. A pilot model shows which."""
         problem = _with_one_value_a_leaf(problem)
         count = int(self._budget**_THRESHOLDS_POWER)
         if sum(map(len, problem.binning.edges)) > count:
-            n_nodes = min(self._budget / _BYTES_A_NODE, _MOST_PILOT_NODES)
+            n_nodes = np.clip(self._budget / _BYTES_A_NODE, *_PILOT_NODES)
             path = Path(problem, rng, workers, lambda t: t, lambda t: [t.n_nodes / n_nodes])
             *_, pilot = path.models()
             if pilot.n_trees:

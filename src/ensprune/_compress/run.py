@@ -156,7 +156,6 @@ class Run:
             path = Path(self.problem, rng, workers, finished, shares)
         else:
             flash = Flash(self.writer, self.sample, self.training.rows, budget.max_flash)
-            flash.check_possible(self._constant)
             path = flash.path(self.problem, rng, workers, finished, shares)
         budget.check_possible(self.writer, path.constant)
         return iter(

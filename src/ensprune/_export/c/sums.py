@@ -28,6 +28,8 @@ def leaf_unit(program: Program) -> tuple[float, bool]:
     """
     trees = program.trees
     largest = largest_score(trees, None if program.classes is None else trees.base)
+    if program.link == "mean":  # A probability of 1 must fit, even if no sum reaches it.
+        largest = max(largest, 1)
     room = LARGEST_SUM - trees.n_trees  # Each value may be rounded up.
     unit = float(2 ** np.ceil(np.log2((largest or 1) / room)))
     n_added = np.bincount(trees.column).max()
