@@ -4,10 +4,11 @@ BIN := $(VENV)/bin
 # What test-oldest and test-newest give to pytest. Empty means the whole suite.
 TESTS ?=
 
-.PHONY: demo test test-oldest test-newest test-package lint
+.PHONY: demo docs test test-oldest test-newest test-package lint
 
 demo: $(VENV)/.core
-	$(BIN)/ensprune demo
+	mkdir -p build
+	$(BIN)/ensprune demo --report build/demo.html
 
 test: $(VENV)/.test
 	$(BIN)/pytest -n auto -q
@@ -30,6 +31,10 @@ lint: $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The manual as a site, in build/site. A broken link or reference is an error.
+docs: $(VENV)/.docs
+	$(BIN)/mkdocs build --strict
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
@@ -37,7 +42,7 @@ $(VENV)/.core: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/python
+$(VENV)/.test $(VENV)/.lint $(VENV)/.docs: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@
 

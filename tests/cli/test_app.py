@@ -77,8 +77,11 @@ def test_messages_name_flags_and_leave_the_users_text(message, expected):
     assert for_command_line(message) == (expected or message)
 
 
-def test_demo(cli):
-    result = cli("demo", "--json").json()
+def test_demo(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("ensprune._cli.demo._NODES", 100)
+    result = cli("demo", "--json", "--report", tmp_path / "page.html").json()
+    assert result["compression_report"]["compressed"]["score"]["value"] > 0.85
+    assert "times smaller" in (tmp_path / "page.html").read_text()
     assert (result["report"]["whole"]["members"], result["report"]["pruned"]["members"]) == (
         300,
         30,
