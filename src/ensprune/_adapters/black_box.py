@@ -42,7 +42,8 @@ def open_black_box(wrappers: Unwrapped, X: Any) -> TreeModel:
     model = wrappers.final
     X = wrappers.transform(X)
     check_column_order(model, X)
-    box = BlackBox(model, X)
+    with reading_rows():
+        box = BlackBox(model, X)
     if box.encoder is not None:
         wrappers = wrappers.with_step("encode", box.encoder)
     return TreeModel(wrappers, box)
@@ -221,8 +222,8 @@ def _as_table(X: Any) -> Any:
     table = X if isinstance(X, pd.DataFrame) else np.asarray(X)
     if table.ndim != 2:
         raise UnsupportedError(
-            f"X is not a table of rows and columns, which trees need. If it holds free text, which "
-            f"each member reads in its own way: {_SHARE_STEPS[0].lower()}{_SHARE_STEPS[1:]}"
+            "X is not a table of rows and columns, which trees need. Does it hold free text? "
+            f"{_SHARE_STEPS}"
         )
     return table
 

@@ -188,12 +188,11 @@ class Converted(TreeAdapter):
         """Return what the source reads, in each column, where the stub reads a missing value."""
         if not (isinstance(rows, SparseRows) and isinstance(theirs, SparseRows)):
             return self._reading.missing_as
-        if (
-            np.isnan(rows.absent).any()
-            and (rows.matrix.data == 0).sum() > (theirs.matrix.data == 0).sum()
-        ):
+        absent_is_missing = np.isnan(rows.absent).any()
+        loses_zeros = (theirs.matrix.data == 0).sum() < (rows.matrix.data == 0).sum()
+        if absent_is_missing and loses_zeros:
             raise UnsupportedError("it cannot tell a stored 0 from a cell that is left out")
-        if np.isnan(rows.absent).any() or not np.isnan(theirs.absent).any():
+        if absent_is_missing or not np.isnan(theirs.absent).any():
             return self._reading.missing_as
         if np.isnan(rows.matrix.data).any() or self._categories:
             raise UnsupportedError("it cannot tell a cell that sparse rows leave out from NaN")

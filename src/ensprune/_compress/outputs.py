@@ -85,15 +85,11 @@ class Outputs:
             )
         varying = [j for j, one in enumerate(self.members) if not _is_constant(one)]
         varying.sort(key=lambda j: n_nodes(self.members[j]) or np.inf)
-        empty = self._with_members(
-            [None if j in varying else m for j, m in enumerate(self.members)]
-        )
         nodes = budget.max_nodes
-        room = (
-            None
-            if budget.max_bytes is None
-            else (budget.max_bytes - pickled_size(empty)) / _JOINING
-        )
+        room = None
+        if budget.max_bytes is not None:
+            constants = [one if _is_constant(one) else None for one in self.members]
+            room = (budget.max_bytes - pickled_size(self._with_members(constants))) / _JOINING
         results = {}
         for n_done, output in enumerate(varying):
             n_left = len(varying) - n_done

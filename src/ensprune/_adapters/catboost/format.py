@@ -20,6 +20,7 @@ from ensprune._utils.arrays import Array, Floats
 Json = dict[str, Any]
 
 _LARGEST = float(np.finfo(np.float32).max)
+_OF_TRAINING = ("training", "train_finish_time", "catboost_version_info", "model_guid")
 _TABLE_SHARE = 0.03  # of the parent's tables, that the combinations in a small model may take
 
 
@@ -27,7 +28,8 @@ class Layout:
     """A model's features and tables, without its trees."""
 
     def __init__(self, document: Json) -> None:
-        self._info = {key: one for key, one in document["model_info"].items() if key != "training"}
+        info = document["model_info"]
+        self._info = {key: info[key] for key in info if key not in _OF_TRAINING}
         self._features = features = document["features_info"]
         self._tables = document.get("ctr_data", {})
         self.floats: list[Json] = features.get("float_features", [])

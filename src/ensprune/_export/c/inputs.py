@@ -24,7 +24,7 @@ class Inputs:
 
     def title(self, position: int) -> str:
         """Name a column for a message."""
-        return repr(position if self.names is None else self.names[position])
+        return repr(int(position) if self.names is None else self.names[position])
 
     def rows(self, X: Any) -> Array:
         """Return X as the float32 rows that the C code takes."""
