@@ -3,7 +3,7 @@ import plain
 import pytest
 
 import ensprune as ep
-from ensprune._pool.diversity import MEASURES, Diversity
+from ensprune._pool.diversity import MEASURES, Diversity, measure_all
 from ensprune._pool.outcomes import Outcomes
 
 
@@ -16,7 +16,8 @@ def test_a_case_worked_on_paper():
     rows = ["111", "111", "111", "110", "110", "101", "011", "100", "001", "000"]
     found = ep.diversity(pool_of(np.array([list(row) for row in rows]).T))
     expected = [4 / 15, 0.144642636, 2 / 5, 1 / 6, 2 / 15, 29 / 209, 3 / 5, 89 / 900, 6 / 11, 5 / 7]
-    assert list(found.values()) == pytest.approx([*expected, np.var([0.3, 0.4, 0.5])])
+    expected.append(np.var([0.3, 0.4, 0.5]))
+    assert list(found.values()) == pytest.approx([*expected, 11 / 30, 2 / 15, 1 / 15, 3 / 10])
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -25,7 +26,7 @@ def test_every_measure_matches_its_formula(seed):
     pool = plain.random_pool(seed, kind, n_rows=n_rows, weighted=seed % 4 > 1)
     members = np.random.default_rng(seed).permutation(7)[: 2 + seed % 5]
     expected = plain.measures(plain.right_of(pool)[members], pool.sample_weight)
-    assert ep.diversity(pool, members=members) == pytest.approx(expected, abs=1e-10)
+    assert measure_all(pool, members) == pytest.approx(expected, abs=1e-10)
 
 
 @pytest.mark.parametrize("name", MEASURES)
@@ -47,7 +48,7 @@ def test_identical_members_have_no_diversity(row, n_members):
     expected = dict.fromkeys(MEASURES, 0.0)
     expected.update(q=1, correlation=1, interrater_kappa=1)
     expected.update(double_fault=1 - p, difficulty=p * (1 - p))
-    assert ep.diversity(pool_of([row] * n_members)) == pytest.approx(expected)
+    assert measure_all(pool_of([row] * n_members)) == pytest.approx(expected)
 
 
 def test_members_go_by_name_position_or_selection():

@@ -1,12 +1,14 @@
 """`ensprune diversity`."""
 
-import math
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
 
 import ensprune as ep
 from ensprune._cli import options
 from ensprune._cli.printing import print_json, print_table, say
-from ensprune._utils.errors import InputError
-from ensprune._utils.text import counted
+from ensprune._utils.errors import recording_warnings
 
 
 def diversity(
@@ -14,6 +16,14 @@ def diversity(
     data: options.DataFile,
     *,
     target: options.Target = None,
+    kept: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="A model pruned from MODEL, or a selection's JSON: measure its members too.",
+        ),
+    ] = None,
+    report: options.Page = None,
     jobs: options.Jobs = -1,
     trust: options.Trust = None,
     reading: options.Reading,
@@ -21,27 +31,50 @@ def diversity(
 ) -> None:
     """Measure how differently a model's members err."""
     from ensprune._adapters import open_ensemble
-    from ensprune._adapters.tasks import classes_of
+    from ensprune._diagnose.diversity import side_by_side
+    from ensprune._diagnose.kept import kept_by_model, kept_by_selection
+    from ensprune._diagnose.tables import subject, tables
     from ensprune._io.matching import read_rows
     from ensprune._io.models import load_fitted
-    from ensprune._pool.diversity import MEASURES
+    from ensprune._io.output import check_outputs
+    from ensprune._io.selections import is_selection_name
 
+    check_outputs(None, report, [model, data, kept])
     fitted = load_fitted(model, trust)
     open_ensemble(fitted)  # A model without members is refused before the table is read.
-    if classes_of(fitted) is None:
-        raise InputError(f"{model} holds a regressor, and these measures need class labels.")
     labelled = read_rows(data, reading, fitted, target)
-    # The measures need only each member's label, which takes far less memory than probabilities.
-    pool = ep.make_pool(fitted, labelled.X, labelled.y, voting="hard", n_jobs=jobs, progress=True)
-    values = ep.diversity(pool)
+
+    def pool_of(ensemble: Any) -> "ep.Pool":
+        # Only each member's label counts, which takes far less memory than its probabilities.
+        voting = None if open_ensemble(ensemble).regression else "hard"
+        return ep.make_pool(
+            ensemble, labelled.X, labelled.y, voting=voting, n_jobs=jobs, progress=True
+        )
+
+    with recording_warnings() as warnings:
+        pool = pool_of(fitted)
+    members = None
+    if kept is not None and is_selection_name(kept):
+        members = kept_by_selection(pool, kept)
+    elif kept is not None:
+        members = kept_by_model(pool, pool_of(load_fitted(kept, trust)), kept)
+    columns = side_by_side(pool, members)
+    if report is not None:
+        from ensprune._diagnose.page import save_page
+
+        save_page(report, pool, members, columns, warnings)
 
     if as_json:
-        print_json(members=pool.n_members, rows=pool.n_rows, diversity=values)
+        whole, *subset = columns.values()
+        of_kept = None if members is None else {"indices": members, "diversity": subset[0]}
+        print_json(members=pool.n_members, rows=pool.n_rows, diversity=whole, kept=of_kept)
         return
-    rows = [["Measure", "Value", "More diverse if"]]
-    for name, value in values.items():
-        direction = "higher" if MEASURES[name].sign > 0 else "lower"
-        rows.append([name, f"{value:#.4g}" if math.isfinite(value) else "undefined", direction])
-    say(f"Diversity of {counted(pool.n_members, 'member')} on {counted(pool.n_rows, 'row')}.")
-    say()
-    print_table(rows)
+    say(f"{subject(pool)}.")
+    for table in tables(columns):
+        say()
+        print_table([table.header, *table.rows])
+    if members is not None:
+        say()
+        say("If these rows chose the kept members, their figures are too good.")
+    if report is not None:
+        say(f"Saved {report}")

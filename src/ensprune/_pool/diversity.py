@@ -3,15 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from ensprune._pool.outcomes import Outcomes
 from ensprune._pool.pool import Pool
-from ensprune._pool.selection import member_indices
 from ensprune._utils.arrays import Array, Floats, Indices, ratio
-from ensprune._utils.errors import UnsupportedError, unknown, warn
+from ensprune._utils.errors import unknown
 from ensprune._utils.limits import check_pairs
 
 _PairMeasure = Callable[[Floats, Floats, Floats, Floats], Floats]
@@ -21,7 +19,9 @@ class _Subsets:
     """The subsets one step from a state, an entry for each, computed as formulas ask."""
 
     def __init__(self, state: "Diversity", candidates: Indices, step: int) -> None:
-        self._state, self._candidates, self._step = state, candidates, step
+        self._state = state
+        self._candidates = candidates
+        self._step = step
         self.size = state.size + step
 
     @cached_property
@@ -45,7 +45,8 @@ class _Subsets:
 
     def row_mean(self, table: Array) -> Floats:
         """The mean over rows of `table[members right]`; whose entries step by 1 at most."""
-        right, outcomes = self._state.right, self._state.outcomes
+        right = self._state.right
+        outcomes = self._state.outcomes
         if_wrong = table.take(right, mode="clip").astype(float)
         gain = table.take(right + self._step, mode="clip") - if_wrong
         change = outcomes.share(gain == 1) - outcomes.share(gain == -1)
@@ -138,8 +139,10 @@ class Diversity:
     """One measure of a subset that changes a member at a time."""
 
     def __init__(self, outcomes: Outcomes, measure: Measure) -> None:
-        self.outcomes, self.measure = outcomes, measure
-        self.size, self.total_accuracy = 0, 0.0
+        self.outcomes = outcomes
+        self.measure = measure
+        self.size = 0
+        self.total_accuracy = 0.0
         self.right = np.zeros(len(outcomes.row_shares), np.int32)
         # Pair values, summed within the subset and from it to each member; and their squares.
         self.within = dict.fromkeys(measure.powers, 0.0)
@@ -166,39 +169,10 @@ class Diversity:
         return self.measure.formula(_Subsets(self, candidates, step))
 
 
-def diversity(pool: Pool, members: Any = None) -> dict[str, float]:
-    """Measure how differently the members err.
-
-    Parameters
-    ----------
-    pool : Pool
-        Of labels or probabilities. Each prediction counts as right or wrong, by its row's weight.
-    members : Selection, or list of positions or names, optional
-        A subset to measure. Member weights play no part.
-
-    Returns
-    -------
-    dict
-        The raw value of each measure. Where a formula gives 0/0, the value is that of identical
-        members: 1 for `q`, `correlation` and `interrater_kappa`, and 0 for the others.
-
-    Examples
-    --------
-    >>> pool = Pool.from_labels([[0, 1, 1, 1], [0, 0, 0, 1]], [0, 0, 1, 1])
-    >>> diversity(pool)["disagreement"]
-    0.5
-    """
-    if not isinstance(pool, Pool):
-        raise UnsupportedError(
-            f"diversity takes a Pool, not {type(pool).__name__}. Build one with make_pool or "
-            "Pool.from_labels."
-        )
-    if pool.bag_counts is not None:
-        warn(
-            "These are the training rows, on which members rarely err, so the measures say little "
-            "about new rows. Measure diversity on held-out rows."
-        )
-    indices, outcomes = member_indices(members, pool.names), Outcomes(pool)
+def measure_all(pool: Pool, members: Indices | None = None) -> dict[str, float]:
+    """Return every measure of some members of a pool of labels or probabilities, or of all."""
+    indices = np.arange(pool.n_members) if members is None else members
+    outcomes = Outcomes(pool)
     states = {name: Diversity(outcomes, measure) for name, measure in MEASURES.items()}
     for member in indices[:-1]:
         table = outcomes.pair_table(member)

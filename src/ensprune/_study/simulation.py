@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ensprune._pool.diversity import diversity
+from ensprune._pool.diversity import measure_all
 from ensprune._pool.pool import Pool
 from ensprune._utils.errors import InputError
 
@@ -19,5 +19,5 @@ def measure_correlations(seed: int = 0, *, rows: int = 1500, repeats: int = 20) 
     rng = np.random.default_rng(seed)
     y = np.arange(rows) % 2
     pools = (Pool.from_labels(rng.integers(2, size=(2, rows)), y) for _ in range(repeats))
-    values = pd.DataFrame([diversity(pool) for pool in pools])
+    values = pd.DataFrame([measure_all(pool) for pool in pools])
     return values.drop(columns="disagreement_variance").corr()

@@ -1,0 +1,1 @@
+"""How an ensemble's members differ, and what that gains or costs."""
