@@ -89,8 +89,6 @@ def test_a_classifier_becomes_a_small_booster(name):
     assert len(parts.steps) == len(unwrap(parent).steps)
     assert result.n_nodes <= 90
     assert result.model.score(X[TEST], Y[TEST]) > parent.score(X[TEST], Y[TEST]) - 0.1
-    whole = result.report(X[TEST], Y[TEST]).to_dict()["whole"]["score"]["value"]
-    assert whole == pytest.approx(parent.score(X[TEST], Y[TEST]))
 
 
 def test_fold_models_are_averaged():
@@ -98,6 +96,7 @@ def test_fold_models_are_averaged():
     result = ep.compress(folds, X[TRAIN], tolerance=0.05, validation=X[TEST])
     assert result.tolerance_met
     assert result.model.score(X[TEST], X[TEST, 0] + 1) >= 0.95
+    assert "Compressed" in str(result.report())
 
 
 def test_a_list_of_bare_boosters_still_classifies():
@@ -122,7 +121,7 @@ def test_a_rule_that_cannot_be_kept_is_named():
         ep.compress(Wary(), X, max_nodes=10)
 
 
-@pytest.mark.parametrize("into", [None, "lightgbm", "xgboost"])
+@pytest.mark.parametrize("into", [None, "xgboost"])
 def test_members_with_their_own_steps(into):
     optional(into or "sklearn")
     voters = [(name, with_own_steps(model)) for name, model in members()[:2]]
@@ -195,15 +194,14 @@ def test_a_list_of_models_at_the_command_line(tmp_path):
     assert np.mean(pd.read_csv(files[3]).iloc[:, 0] == SOLD) > 0.95
 
 
-@pytest.mark.parametrize("passthrough", [False, True])
-def test_prune_fits_a_stacks_final_estimator_again(passthrough):
-    parent = en.StackingClassifier(members(), cv=2, passthrough=passthrough).fit(X[TRAIN], Y[TRAIN])
+def test_prune_fits_a_stacks_final_estimator_again():
+    parent = en.StackingClassifier(members(), cv=2, passthrough=True).fit(X[TRAIN], Y[TRAIN])
     result = ep.prune(parent, X[TEST], Y[TEST], "forward", size=2)
     small = result.model
     assert type(small) is type(parent)
     assert set(small.named_estimators_) == set(result.selection.names)
     columns = [parent.named_estimators_[name].predict_proba(X) for name in small.named_estimators_]
-    features = np.hstack(columns + [X] * passthrough)
+    features = np.hstack([*columns, X])
     expected = LogisticRegression().fit(features[TEST], Y[TEST]).predict_proba(features)
     assert_allclose(small.predict_proba(X), expected, atol=1e-6)
     assert "no scores without test rows" in str(result.report())

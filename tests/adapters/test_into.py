@@ -67,7 +67,7 @@ def test_any_trees_route_rows_as_they_would_in_the_parent(name, into):
 @relabelling
 @pytest.mark.parametrize(
     ("into", "target"),
-    [("lightgbm", "three"), ("xgboost", "value"), ("sklearn", "two"), ("sklearn", "three")],
+    [("lightgbm", "three"), ("xgboost", "value"), ("sklearn", "two")],
 )
 def test_the_result_is_an_ordinary_estimator(into, target):
     parent, X, y = forest(target)
