@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from c_data import CLASSIFICATION, REGRESSION, Split
+from compression import CLASSIFICATION, REGRESSION, Task
 from threadpoolctl import threadpool_limits
 
 from ensprune._adapters.tree_model import open_trees
@@ -108,7 +108,7 @@ def main(work, data, peers, budgets, *names):
         for contender in (ours, lightgbm, emlearn):
             files = {budget: case / f"{contender.__name__}-{budget}.txt" for budget in budgets}
             if wanted := [budget for budget in budgets if not files[budget].exists()]:
-                scores = contender(Split(data, name), wanted, case, peers)
+                scores = contender(Task(data, name), wanted, case, peers)
                 for budget, score in zip(wanted, scores, strict=True):
                     files[budget].write_text(str(score))
             for budget, file in files.items():

@@ -18,8 +18,8 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pandas as pd
-from c_data import Split
 from common import best_times, show_machine
+from compression import Task
 from sklearn.base import is_regressor
 from threadpoolctl import threadpool_limits
 
@@ -68,7 +68,7 @@ def fit(task, kind, nodes):
 
 def build(work, data, peers, pattern="*"):
     for name in SETS:
-        task = Split(data, name)
+        task = Task(data, name)
         for kind, nodes in MODELS:
             case = work / f"{name}-{kind}-{nodes}"
             if not case.match(pattern):
@@ -164,7 +164,7 @@ def time_all(work, pattern="*"):
 
 def forest(work, data):
     """A 300-tree forest, against 8 kB of C made from it."""
-    task = Split(data, "spambase")
+    task = Task(data, "spambase")
     parent = task.forest(300).fit(task.X, task.y)
     small = ep.compress(parent, task.X, task.y, max_flash=8000).model
     harness = load_harness(work)

@@ -38,14 +38,17 @@ OTHERS = "banana cardiotocography coil2000 contraceptive marketing nursery page_
 class Task:
     """One split of one set. The three splits test on disjoint fifths of the rows."""
 
-    def __init__(self, folder, name, split):
-        X, y = load(next(folder.glob(f"*/{name}.csv.gz")))
+    def __init__(self, folder, name, split=0):
+        X, y = load(next(Path(folder).glob(f"*/{name}.csv.gz")))
         self.regression = name in REGRESSION
         y = y.astype(float) if self.regression else np.unique(y, return_inverse=True)[1]
         fifths = np.array_split(np.random.default_rng(0).permutation(len(y)), 5)
         test, train = fifths.pop(split), np.concatenate(fifths)
         self.X, self.y, self.X_test, self.y_test = X[train], y[train], X[test], y[test]
-        self.name, self.seed = name, split
+        self.name = name
+        self.seed = split
+        self.n_scores = 1 if self.regression or y.max() == 1 else y.max() + 1
+        self.score = r2_score if self.regression else accuracy_score
 
     def forest(self, trees, **settings):
         kind = RandomForestRegressor if self.regression else RandomForestClassifier
@@ -61,8 +64,7 @@ class Task:
 
     def points(self, model, **keywords):
         """Test accuracy, or R², times 100."""
-        score = r2_score if self.regression else accuracy_score
-        return 100 * score(self.y_test, model.predict(self.X_test, **keywords))
+        return 100 * self.score(self.y_test, model.predict(self.X_test, **keywords))
 
     def log_loss(self, model):
         if self.regression:
@@ -72,10 +74,11 @@ class Task:
 
     def rival(self, budget):
         """LightGBM within a number of nodes: the best of twelve settings."""
-        n_classes = 1 if self.regression else len(np.unique(self.y))
-        a_round = n_classes if n_classes > 2 else 1
         settings = [
-            (budget // (a_round * (2 * leaves - 1)), {"num_leaves": leaves, "learning_rate": rate})
+            (
+                budget // (self.n_scores * (2 * leaves - 1)),
+                {"num_leaves": leaves, "learning_rate": rate},
+            )
             for leaves in (4, 8, 16, 32)
             for rate in (0.1, 0.25, 0.5)
         ]
@@ -109,7 +112,7 @@ def taught_score(task, rival, problem):
         row, label = np.nonzero(targets > 0.01)
         model.fit(rows[row], label, data.weights[row] * targets[row, label])
     predicted = model.predict(problem.binning.bins(task.X_test).T.astype(np.float32))
-    return 100 * (r2_score if task.regression else accuracy_score)(task.y_test, predicted)
+    return 100 * task.score(task.y_test, predicted)
 
 
 def against_rival(task, budgets, trees=300, into=False):

@@ -11,6 +11,7 @@ import pytest
 import xgboost as xgb
 from numpy.testing import assert_array_equal
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.ensemble import (
     GradientBoostingRegressor,
@@ -25,6 +26,8 @@ from sklearn.metrics import (
     mean_squared_error,
     recall_score,
 )
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import ensprune as ep
 from ensprune._adapters.measure import n_nodes
@@ -254,3 +257,11 @@ def test_a_loss_of_ones_own_is_still_a_loss_without_labels():
     settings = {"validation": X[400:], "metric": mean_squared_error}
     small = ep.compress(parent, X[:400], tolerance=1.5, **settings).model
     assert mean_squared_error(parent.predict(X[400:]), small.predict(X[400:])) <= 1.5
+
+
+def test_constraints_that_cannot_be_traced_are_warned_of():
+    X, y, *_ = classes(2)
+    member = lgb.LGBMClassifier(**LGB | {"n_estimators": 3}, monotone_constraints=[1] * 8)
+    folds = [make_pipeline(StandardScaler(), clone(member)).fit(X[k::2], y[k::2]) for k in (0, 1)]
+    with pytest.warns(ep.EnspruneWarning, match="the result cannot keep them"):
+        ep.compress(folds, X, max_nodes=5)

@@ -25,7 +25,7 @@ from ensprune._adapters.wrappers import (
 )
 from ensprune._trees import FlatTrees, Rows, SparseRows
 from ensprune._utils.arrays import Array, Floats
-from ensprune._utils.errors import InputError, UnsupportedError
+from ensprune._utils.errors import InputError, UnsupportedError, warn
 from ensprune._utils.threads import LIBRARY_CALLS
 
 _SKETCHED_ROWS = 10_000
@@ -151,20 +151,24 @@ class BlackBox(TreeAdapter):
     def _keep_constraints(self, model: Any) -> None:
         """Take on the constraints that all the trees under a calibrator or a vote obey."""
         if hasattr(model, "final_estimator_") or hasattr(model, "label_binarizer_"):
-            return  # These may turn any member's answer round.
+            return  # These may turn any member's answer round, so they promise nothing.
+        parts = [unwrap(one) for one in side_by_side(model) or [model]]
+        try:
+            members = [member for one in parts if (member := readable_trees(one))]
+        except UnsupportedError:
+            return
+        if len(members) < len(parts):
+            return
+        if any(one.steps or one.transformers for one in parts):
+            if all(m.adapter.monotone.any() or m.adapter.interactions for m in members):
+                warn(
+                    "The members have monotone or interaction constraints, but each has steps of "
+                    "its own around it, so the result cannot keep them. Put the steps in one "
+                    "Pipeline around the whole model, or compress one member."
+                )
+            return
         positions = [*self._categorical, *self._numeric]
-        found = []
-        for one in side_by_side(model) or [model]:
-            parts = unwrap(one)
-            if parts.steps or parts.transformers:
-                return
-            try:
-                member = readable_trees(parts)
-            except UnsupportedError:
-                return
-            if member is None:
-                return
-            found.append(member.adapter.constraints(positions))
+        found = [member.adapter.constraints(positions) for member in members]
         signs = np.array([monotone for monotone, _ in found])
         self.monotone = signs[0] * (signs == signs[0]).all(axis=0)
         if all(groups == found[0][1] for _, groups in found):

@@ -190,6 +190,8 @@ class DynamicClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # 
             ) from error
         if ensemble.regression:
             raise InputError("Dynamic selection is for classifiers, but this is a regressor.")
+        if ensemble.stand_in:
+            warn(f"Dynamic selection answers with {ensemble.stand_in}.")
         if self.voting == "soft":
             return open_ensemble(model, "soft")
         rule = get_rule(self.method)
