@@ -167,3 +167,11 @@ def test_wide_sparse_rows_have_the_neighbours_of_their_dense_form(scale):
         assert sparse.issparse(points) == sparse.issparse(X)
         found.append(FeatureNeighbours(points).nearest(points, 3).tolist())
     assert found[0] == found[1]
+
+
+def test_huge_values_and_missing_ones_still_give_distinct_neighbours():
+    X = np.array([[1e300], [-1e300], [np.nan], [0], [1]])
+    points = FeatureSpace(X, scale=False).points(X)
+    found = FeatureNeighbours(points).nearest(points, 5)
+    assert found[:, 0].tolist() == list(range(5))
+    assert (np.sort(found) == np.arange(5)).all()

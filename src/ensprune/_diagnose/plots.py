@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from ensprune._diagnose.decomposition import mean_prediction, squared_distances
 from ensprune._diagnose.kappa_error import lowest_kappa, pair_points
-from ensprune._diagnose.tables import Columns, figure
+from ensprune._diagnose.tables import Columns
 from ensprune._pool.outcomes import Outcomes
 from ensprune._pool.pool import Pool
 from ensprune._report.svg import BLUE, GREY, INK, ORANGE, Chart, chart
@@ -88,7 +88,7 @@ def _decomposition(columns: Columns, regression: bool) -> Chart:
             axes.bar(places, heights, 0.92 * width, bottoms, color=colour, label=heading)
             tops = bottoms + np.maximum(heights, 0)
             for place, top, name in zip(places, tops, names, strict=True):
-                axes.text(place, top, figure(values[name]), ha="center", va="bottom", size=7)
+                axes.text(place, top, f"{values[name]:.3g}", ha="center", va="bottom", size=7)
         highest = max(values[name] for values in columns.values() for name in names)
         axes.set_ylim(0, 1.1 * highest or 1)
         axes.set_xticks(range(len(names)), [name.replace("_", "\n") for name in names])

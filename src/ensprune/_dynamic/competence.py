@@ -61,10 +61,11 @@ def ola(regions: Regions) -> Array:
 
 def lca(regions: Regions) -> Array:
     """Local accuracy on the neighbours whose true class is the one that the member predicts."""
+    labels = np.ascontiguousarray(regions.labels)
     right = regions.counter()
     asked = regions.counter()
     for neighbour, hits in zip(regions.neighbours.T, regions.hits(), strict=True):
-        of_that_class = regions.labels == regions.record.y[neighbour, None]
+        of_that_class = labels == regions.record.y[neighbour, None]
         asked += of_that_class
         right += hits & of_that_class
     return _best(np.divide(right, np.maximum(asked, 1), dtype=np.float32))
@@ -77,10 +78,11 @@ def rank(regions: Regions) -> Array:
 
 def mcb(regions: Regions) -> Array:
     """Local accuracy on the neighbours that the members treat like the row, or else on all."""
-    n_members = regions.labels.shape[1]
+    labels = np.ascontiguousarray(regions.labels)
+    n_members = labels.shape[1]
     similar = np.empty(regions.neighbours.T.shape, bool)
     for position, neighbour in enumerate(regions.neighbours.T):
-        same = regions.record.labels.take(neighbour, axis=0) == regions.labels
+        same = regions.record.labels.take(neighbour, axis=0) == labels
         agreeing = same.view(np.uint8).sum(axis=1, dtype=np.min_scalar_type(n_members))
         similar[position] = agreeing / n_members > _SIMILAR
     similar[:, ~similar.any(axis=0)] = True

@@ -15,6 +15,7 @@ _WIDEST_DENSE = 256  # Wider points that are mostly zeros are searched as sparse
 _WORD_OR_SIGN = r"\w+|[^\w\s]"
 _NO_TEXT = "_missing_"
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
+_LARGEST = 1e15  # Sums of squares of this still fit in single precision.
 _DAY = pd.Timedelta(days=1)
 
 
@@ -52,12 +53,12 @@ class FeatureSpace:
             )
         numbers = self._numbers(table)
         if self._stays_sparse:
-            numbers.data /= self._units[numbers.indices]
+            numbers.data = _limited(numbers.data / self._units[numbers.indices])
             return numbers
         # Centred values lose less in single precision.
         numbers -= self._medians
         numbers /= self._units
-        numbers[np.isnan(numbers)] = 0
+        numbers = _limited(numbers)
         if not self._words:
             return numbers
         words = [vectorizer.transform(_texts(table, j)) for j, vectorizer in self._words.items()]
@@ -88,6 +89,12 @@ class FeatureSpace:
         numbers = np.array(table.toarray() if sparse.issparse(table) else table, float, order="C")
         numbers[np.isinf(numbers)] = np.nan
         return numbers
+
+
+def _limited(numbers: Floats) -> Floats:
+    """Keep every distance finite, as the search requires."""
+    numbers[np.isnan(numbers)] = 0
+    return np.clip(numbers, -_LARGEST, _LARGEST, out=numbers)
 
 
 def _as_table(X: Any) -> Any:

@@ -4,10 +4,13 @@ A distance is summed from its own two rows in a fixed order, where a matrix prod
 by the shape of the batch. So a row has the same neighbours alone as among others.
 """
 
+from typing import Any
+
 from ensprune._utils.arrays import Array
-from ensprune._utils.jit import lean_kernel
+from ensprune._utils.jit import inner_kernel, lean_kernel
 
 COLUMNS_A_PASS = 4  # Callers pad the columns to a multiple of this.
+BLOCK = 64  # references that share one minimum
 _TILE = 1024  # reference rows whose columns of one pass stay in the fastest cache
 
 
@@ -48,29 +51,46 @@ def add_mismatches(columns: Array, queries: Array, distances: Array) -> None:
 
 
 @lean_kernel
-def find_nearest(distances: Array, nearest: Array) -> None:
-    """Fill (queries, k) with the closest references, nearest first. Of equals, the earlier wins."""
-    k = nearest.shape[1]
+def find_nearest(distances: Array, nearest: Array, minima: Array, taken: int) -> None:
+    """Fill (queries, k) with the closest references, nearest first. Of equals, the earlier wins.
+
+    The distances are integers, whose minima vectorise. `minima` is room for the least of each
+    block, so that only one block is read again for each neighbour. A neighbour's distance is
+    overwritten with `taken`, which exceeds all others.
+    """
     for query in range(len(distances)):
         own = distances[query]
-        found = nearest[query]
-        furthest = own[0]
-        for row in range(len(own)):
-            distance = own[row]
-            if row >= k and distance >= furthest:
-                continue
-            last = min(row, k - 1)
-            place = last
-            while place > 0 and own[found[place - 1]] > distance:
-                found[place] = found[place - 1]
-                place -= 1
-            found[place] = row
-            furthest = own[found[last]]
+        for block in range(len(minima)):
+            minima[block] = _least(own[block * BLOCK : (block + 1) * BLOCK])
+        for place in range(nearest.shape[1]):
+            distance = _least(minima)
+            block = _first(minima, distance)
+            within = own[block * BLOCK : (block + 1) * BLOCK]
+            row = _first(within, distance)
+            nearest[query, place] = block * BLOCK + row
+            within[row] = taken
+            minima[block] = _least(within)
+
+
+@inner_kernel
+def _least(values: Array) -> Any:
+    least = values[0]
+    for i in range(len(values)):
+        least = min(least, values[i])
+    return least
+
+
+@inner_kernel
+def _first(values: Array, value: int) -> int:
+    position = 0
+    while values[position] != value:
+        position += 1
+    return position
 
 
 @lean_kernel
 def add_votes(labels: Array, weights: Array, votes: Array) -> None:
-    """Add each member's weight to its label's cell. Both are (rows, members)."""
-    for row in range(len(labels)):
-        for member in range(labels.shape[1]):
-            votes[row, labels[row, member]] += weights[row, member]
+    """Add each member's weight to its label's cell. The weights are (rows, members)."""
+    for row in range(len(weights)):
+        for member in range(len(labels)):
+            votes[row, labels[member, row]] += weights[row, member]

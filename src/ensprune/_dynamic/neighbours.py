@@ -13,7 +13,6 @@ from ensprune._utils.limits import check_pool
 
 _DISTANCES_AT_ONCE = 1 << 15
 _FEWEST_QUERIES_AT_ONCE = 8
-_LARGEST = 1e15  # Sums of squares of this still fit in single precision.
 
 
 class FeatureNeighbours:
@@ -23,7 +22,7 @@ class FeatureNeighbours:
         self._count = points.shape[0]
         if sparse.issparse(points):
             self._columns = points.T.tocsr()
-            self._squares = np.asarray(points.multiply(points).sum(axis=1)).ravel()
+            self._squares = _squares(points)
         else:
             self._columns = np.ascontiguousarray(_padded(points).T)
 
@@ -39,8 +38,9 @@ class FeatureNeighbours:
         return distances
 
     def _sparse_distances(self, queries: Any) -> Array:
-        """The query's own square is left out, as it changes no order."""
-        return np.ascontiguousarray(self._squares - 2 * (queries @ self._columns).toarray())
+        products = (queries @ self._columns).toarray(order="C")
+        distances = _squares(queries)[:, None] + self._squares - 2 * products
+        return np.asarray(np.abs(distances))  # Rounding may take one just below 0.
 
 
 class OutputNeighbours:
@@ -68,7 +68,7 @@ class OutputNeighbours:
     def _mismatches(self, queries: Array) -> Array:
         assert self._votes is not None
         n_members, n_rows = self._votes.shape
-        counts = np.zeros((len(queries), n_rows), np.min_scalar_type(n_members))
+        counts = np.zeros((len(queries), n_rows), np.min_scalar_type(n_members + 1))
         kernels.add_mismatches(self._votes, queries, counts)
         return counts
 
@@ -84,14 +84,22 @@ def _search(distances: Callable[[Any], Array], queries: Any, n_references: int, 
     nearest = np.empty((queries.shape[0], k), np.intp)
     cells = max(_DISTANCES_AT_ONCE, _FEWEST_QUERIES_AT_ONCE * n_references)
     for part in chunks(len(nearest), n_references, cells):
-        kernels.find_nearest(distances(queries[part]), nearest[part])
+        found = distances(queries[part])
+        if found.dtype.kind == "f":  # Floats from 0 up have the order of their bits.
+            found = found.view(f"i{found.itemsize}")
+        minima = np.empty(-(-n_references // kernels.BLOCK), found.dtype)
+        kernels.find_nearest(found, nearest[part], minima, np.iinfo(found.dtype).max)
     return nearest
+
+
+def _squares(points: Any) -> Array:
+    return np.asarray(points.multiply(points).sum(axis=1)).ravel()
 
 
 def _padded(points: Array) -> Array:
     n_rows, width = points.shape
     padded = np.zeros((n_rows, width + -width % kernels.COLUMNS_A_PASS), np.float32)
-    padded[:, :width] = np.clip(points, -_LARGEST, _LARGEST)
+    padded[:, :width] = points
     return padded
 
 

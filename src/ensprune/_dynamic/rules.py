@@ -146,7 +146,7 @@ class Selector:
             neighbours = self._by_features.nearest(points, self._k)
         else:
             neighbours = self._by_outputs.nearest(pool, self._k)
-        regions = Regions(self._record, pool.labels.T.copy(), neighbours)
+        regions = Regions(self._record, pool.labels.T, neighbours)
         if self._rule.weigh is None:
             alike = self._by_outputs.nearest(pool, self._k_outputs)
             weights = self._meta.competent(pool, regions, alike)
@@ -159,7 +159,7 @@ class Selector:
         weights = self._weights(pool, points)
         if not self._averages:
             votes = np.zeros((pool.n_rows, n_outputs(pool)))
-            add_votes(pool.labels.T.copy(), weights, votes)
+            add_votes(pool.labels, weights, votes)
             return _normalised(votes)
         if self._rule.picks_one:
             return np.asarray(pool._storage.one_a_row(weights.argmax(axis=1)), float)
