@@ -45,6 +45,33 @@ def test_similarities_use_the_real_bags():
     assert Spectral()._similarities(pool, 0)[0, 1] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_q_on_the_two_members_own_samples(seed):
+    rng = np.random.default_rng(seed)
+    right = rng.random((6, 24)) < 0.65
+    bags = rng.poisson(1, right.shape)
+    found = Spectral(accuracy_weight=0, q_rows="bags")._similarities(
+        pool_of(right, bag_counts=bags), 0
+    )
+
+    def diversity(i, j, bag):
+        d, c, b, a = np.bincount(2 * right[i] + right[j], bag, 4)
+        q = (a * d - b * c) / (a * d + b * c) if a * b * c * d else 1
+        return (1 - q) / 2
+
+    expected = [diversity(i, j, bags[i]) * diversity(i, j, bags[j]) for i, j in np.ndindex(6, 6)]
+    assert any(expected)
+    assert found.ravel() == pytest.approx(np.sqrt(expected))
+
+
+def test_the_thesis_keeps_every_tree_that_fits_its_own_sample():
+    X, y = load_breast_cancer(return_X_y=True)
+    forest = RandomForestClassifier(8, random_state=0).fit(X, y)
+    pool = ep.make_pool(forest, X, y, training_rows=True)
+    thesis = Spectral(similarity="geometric", embedding="laplacian", q_rows="bags")
+    assert len(ep.select(pool, thesis)) == 8
+
+
 @pytest.mark.parametrize("method", VARIANTS)
 def test_fully_grown_trees_on_their_training_rows(method):
     X, y = load_breast_cancer(return_X_y=True)

@@ -4,11 +4,15 @@ Whatever follows the `Method` protocol can serve as a method. The built-in ones 
 dataclasses; `available` lists the names that stand for their defaults.
 """
 
+from ensprune.methods._annealing import AnnealedClusters
 from ensprune.methods._auto import Auto
+from ensprune.methods._ballot import Ballot
 from ensprune.methods._base import Method
 from ensprune.methods._caruana import Caruana
 from ensprune.methods._clustering import Agglomerative
 from ensprune.methods._coincidence import ExponentialError, Information
+from ensprune.methods._coverage import Aid, Coverage, PartridgeYates
+from ensprune.methods._frontiers import Dea, KappaHull
 from ensprune.methods._greedy import Backfitting, Backward, DiversityOnly, Forward
 from ensprune.methods._ordering import (
     BoostingOrder,
@@ -26,14 +30,19 @@ from ensprune.methods._spectral import Spectral
 
 __all__ = [
     "Agglomerative",
+    "Aid",
+    "AnnealedClusters",
     "Auto",
     "Backfitting",
     "Backward",
+    "Ballot",
     "BoostingOrder",
     "Caruana",
     "CollectiveAgreement",
     "Complementariness",
     "Concurrency",
+    "Coverage",
+    "Dea",
     "DiversityOnly",
     "Divp",
     "Drep",
@@ -44,10 +53,12 @@ __all__ = [
     "Genetic",
     "Information",
     "Kappa",
+    "KappaHull",
     "MarginDistance",
     "MarginDiversity",
     "Method",
     "Orientation",
+    "PartridgeYates",
     "Random",
     "Sdp",
     "Spectral",

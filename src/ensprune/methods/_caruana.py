@@ -27,8 +27,7 @@ class Caruana(Ordering):
     Each step adds the member that most helps the metric, preferring, in a tie, one already chosen.
     The best prefix of the picks is kept, and a member's weight is its share of them; the
     ensemble's own weights play no part. `size` is an upper limit: once that many members are
-    chosen, only they can be picked. The paper could not be opened; its two options, `start` and
-    `bags`, are a reconstruction.
+    chosen, only they can be picked. The options `start` and `bags` are reconstructions.
 
     Parameters
     ----------

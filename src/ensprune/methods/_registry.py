@@ -5,11 +5,15 @@ from types import NoneType
 from typing import Any, get_args, get_type_hints
 
 from ensprune._utils.errors import InputError, UnsupportedError, unknown
+from ensprune.methods._annealing import AnnealedClusters
 from ensprune.methods._auto import Auto
+from ensprune.methods._ballot import Ballot
 from ensprune.methods._base import Method
 from ensprune.methods._caruana import Caruana
 from ensprune.methods._clustering import Agglomerative
 from ensprune.methods._coincidence import ExponentialError, Information
+from ensprune.methods._coverage import Aid, Coverage, PartridgeYates
+from ensprune.methods._frontiers import Dea, KappaHull
 from ensprune.methods._greedy import Backfitting, Backward, DiversityOnly, Forward
 from ensprune.methods._ordering import (
     BoostingOrder,
@@ -49,6 +53,13 @@ _CLASSES: list[Any] = [
     Divp,
     Sdp,
     Agglomerative,
+    Aid,
+    PartridgeYates,
+    Coverage,
+    AnnealedClusters,
+    Ballot,
+    Dea,
+    KappaHull,
     Top,
     First,
     Random,

@@ -111,6 +111,12 @@ class Genetic(BuiltIn):
         _check_evolution(self.population, self.generations, self.mutation)
 
     def _choose(self, pool: Pool, size: int | None, metric: Metric, seed: int) -> list[int]:
+        return self._fittest(SubsetScores(pool, metric), pool.n_members, size, seed)
+
+    def _fittest(
+        self, fitness: Callable[[Array], Floats], n_members: int, size: int | None, seed: int
+    ) -> list[int]:
+        """Evolve subsets. `fitness` scores each row of an array that marks members."""
         rng = np.random.default_rng(seed)
 
         def repair(bits: Array) -> Array:
@@ -121,8 +127,8 @@ class Genetic(BuiltIn):
         def mutate(bits: Array) -> Array:
             return repair(bits ^ (rng.random(bits.shape) < self.mutation))
 
-        start = repair(rng.random((self.population, pool.n_members)) < 0.5)
-        fittest = _evolve(start, SubsetScores(pool, metric), mutate, self.generations, rng)
+        start = repair(rng.random((self.population, n_members)) < 0.5)
+        fittest = _evolve(start, fitness, mutate, self.generations, rng)
         return [int(member) for member in np.flatnonzero(fittest)]
 
 

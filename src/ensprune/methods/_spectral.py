@@ -23,9 +23,9 @@ _Mask = NDArray[np.bool_]
 class Spectral(Ordering):
     """Split a graph of the members in two, and keep the more alike half (Zhang and Cao, 2014).
 
-    Edges are strong between members that are both accurate and that err on different rows. Only
-    the paper's first two equations could be read; the rest is a reconstruction. With a size, the
-    kept cluster comes first, and members are ranked by their mean similarity to it.
+    Edges are strong between members that are both accurate and that err on different rows. The
+    accuracy similarity and the use of Q are the paper's; the rest is a reconstruction. With a size,
+    the kept cluster comes first, and members are ranked by their mean similarity to it.
 
     Parameters
     ----------
@@ -36,11 +36,16 @@ class Spectral(Ordering):
     embedding : {"adjacency", "laplacian"}, default="adjacency"
         Cluster the top two eigenvectors of the similarities, each times its eigenvalue, or the
         lowest two of the normalised Laplacian.
+    q_rows : {"all", "bags"}, default="all"
+        The rows on which a pair's Q statistic is taken: all of the pool's, or each of the two
+        members' own bootstrap samples. On those, Q is 1 if any cell of the pair's table is empty,
+        as it always is for fully grown trees.
     """
 
     accuracy_weight: float = 0.9
     similarity: Literal["linear", "geometric"] = "linear"
     embedding: Literal["adjacency", "laplacian"] = "adjacency"
+    q_rows: Literal["all", "bags"] = "all"
 
     name = "spectral"
     out_of_bag = has_rule = True
@@ -53,6 +58,8 @@ class Spectral(Ordering):
             raise InputError("accuracy_weight plays no part in the geometric similarity.")
         if self.embedding not in ("adjacency", "laplacian"):
             raise unknown("embedding", self.embedding, ["adjacency", "laplacian"])
+        if self.q_rows not in ("all", "bags"):
+            raise unknown("q_rows", self.q_rows, ["all", "bags"])
 
     def _choose(self, pool: Pool, size: int | None, metric: Metric, seed: int) -> list[int]:
         similarities = self._similarities(pool, seed)
@@ -66,10 +73,14 @@ class Spectral(Ordering):
         return order[: int(kept.sum()) if size is None else size]
 
     def _similarities(self, pool: Pool, seed: int) -> Floats:
-        accuracies = _bootstrap_accuracies(pool, seed)
+        bags = _resamples(pool, seed) if pool.bag_counts is None else pool.bag_counts
+        accuracies = _bootstrap_accuracies(pool, bags)
         accurate = np.sqrt(accuracies @ accuracies.T / accuracies.shape[1])
-        # Q is taken on all rows: on its own sample a fully grown tree never errs, and Q is 0/0.
-        diverse = (1 - pair_matrix(Outcomes(pool), "q")) / 2
+        if self.q_rows == "all":
+            diverse = (1 - pair_matrix(Outcomes(pool), "q")) / 2
+        else:
+            on_first_bag = (1 - _q_on_bags(pool, bags)) / 2
+            diverse = np.sqrt(on_first_bag * on_first_bag.T)
         if self.similarity == "geometric":
             return np.asarray(np.sqrt(accurate * diverse))
         return np.asarray(self.accuracy_weight * accurate + (1 - self.accuracy_weight) * diverse)
@@ -87,11 +98,11 @@ class Spectral(Ordering):
         return np.asarray(points.round(9))
 
 
-def _bootstrap_accuracies(pool: Pool, seed: int) -> Floats:
+def _bootstrap_accuracies(pool: Pool, bags: Array) -> Floats:
     """Return each member's accuracy on each member's bootstrap sample."""
-    bags = _resamples(pool, seed) if pool.bag_counts is None else pool.bag_counts
     check_pairs(pool.n_members)
-    right, drawn = np.zeros((pool.n_members, pool.n_members)), np.zeros(pool.n_members)
+    right = np.zeros((pool.n_members, pool.n_members))
+    drawn = np.zeros(pool.n_members)
     for rows in chunks(pool.n_rows, pool.n_members):
         weights = bags[:, rows] * row_weights(pool)[rows]
         right += (pool.labels[:, rows] == pool.y[rows]) @ weights.T
@@ -99,8 +110,26 @@ def _bootstrap_accuracies(pool: Pool, seed: int) -> Floats:
     return ratio(right, drawn)
 
 
+def _q_on_bags(pool: Pool, bags: Array) -> Floats:
+    """Return each pair's Q on its first member's bootstrap sample; 1 if any cell is empty."""
+    check_pairs(pool.n_members, pair_bytes=80)
+    both, neither, only_first, only_second = np.zeros((4, pool.n_members, pool.n_members))
+    for rows in chunks(pool.n_rows, pool.n_members):
+        weights = bags[:, rows] * row_weights(pool)[rows]
+        right = (pool.labels[:, rows] == pool.y[rows]).astype(float)
+        wrong = 1 - right
+        both += (weights * right) @ right.T
+        neither += (weights * wrong) @ wrong.T
+        only_first += (weights * right) @ wrong.T
+        only_second += (weights * wrong) @ right.T
+    alike = both * neither
+    unlike = only_first * only_second
+    return np.where((alike > 0) & (unlike > 0), ratio(alike - unlike, alike + unlike), 1.0)
+
+
 def _resamples(pool: Pool, seed: int) -> Array:
-    rng, n = np.random.default_rng(seed), pool.n_rows
+    rng = np.random.default_rng(seed)
+    n = pool.n_rows
     bags = np.empty((pool.n_members, n), np.uint8)
     for bag in bags:
         bag[:] = np.bincount(rng.integers(n, size=n), minlength=n)

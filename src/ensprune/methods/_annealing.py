@@ -1,0 +1,138 @@
+"""Pruning by clustering the members' outputs with deterministic annealing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from ensprune._evaluate.metrics import Metric
+from ensprune._pool.gram import gram
+from ensprune._pool.pool import Pool, own_weights
+from ensprune._pool.selection import Selection
+from ensprune._utils.arrays import Array, Floats, Indices, best, ratio
+from ensprune.methods._base import BuiltIn
+
+_COOLING = 0.8  # each temperature as a share of the one before
+_MOST_COOLINGS = 100
+_MOST_UPDATES = 30  # of the centres, at one temperature
+_POWER_STEPS = 15
+_SETTLED = 1e-4  # a membership that changes by less than this has converged
+_TOGETHER = 0.1  # two centres are one below this squared distance, as a share of the temperature
+_MOST_PICKS = 1000  # a forest weighs a tree by repeating it, up to this many trees in all
+
+
+@dataclass(frozen=True)
+class AnnealedClusters(BuiltIn):
+    """Cluster the outputs by annealing, and keep one member of each (Bakker and Heskes, 2003).
+
+    Soft k-means is cooled, and a cluster splits when it becomes unstable, until there are `size`
+    clusters. The paper trains a new model for each centre. Here the member nearest to the centre
+    is kept, and weighted by its cluster's share of the ensemble. This is a reconstruction.
+    """
+
+    name = "annealed_clusters"
+    regression = True
+
+    def _choose(self, pool: Pool, size: int | None, metric: Metric, seed: int) -> Selection:
+        assert size is not None
+        points = _coordinates(gram(pool))
+        clusters = _at_least(size, _anneal(points, size), points)
+        distances = _to_own_centre(points, clusters)
+        nearest = [best(np.where(clusters == c, -distances, -np.inf)) for c in range(size)]
+        masses = np.bincount(clusters, own_weights(pool))
+        if pool._equal_weights and masses.sum() > _MOST_PICKS:
+            masses = 1 + np.floor(masses / masses.sum() * max(_MOST_PICKS - size, 0))
+        order = np.lexsort((np.array(nearest), -masses))
+        return Selection(np.array(nearest)[order], masses[order])
+
+
+def _coordinates(products: Floats) -> Floats:
+    """Place the members as far apart as their outputs are, scaled to a total variance of 1."""
+    centred = products - products.mean(axis=0)
+    centred -= centred.mean(axis=1, keepdims=True)
+    values, vectors = np.linalg.eigh(centred)
+    real = values > 1e-12 * np.trace(products)  # the rest is rounding
+    return np.asarray(vectors[:, real] * np.sqrt(values[real] / values[real].sum() * len(values)))
+
+
+def _anneal(points: Floats, size: int) -> Indices:
+    """Return each member's cluster. There are at most `size`, and fewer if members coincide."""
+    memberships = np.ones((len(points), 1))
+    temperature = 2.0  # twice the total variance, at which no cluster is unstable
+    for _ in range(2 * size + _MOST_COOLINGS if points.size else 0):
+        offered = memberships.shape[1]
+        memberships = _merged(points, _settle(points, memberships, temperature), temperature)
+        count = memberships.shape[1]
+        # After a split that did not last, the next one waits until it is cooler.
+        if offered == count < size:
+            along = _along_main_axes(points, memberships)
+            variances = (memberships * along**2).sum(axis=0) / memberships.sum(axis=0)
+            widest = best(variances)
+            # A cluster is unstable below twice its variance along its main axis.
+            if temperature < 2 * variances[widest]:
+                half = memberships[:, widest] * (along[:, widest] > 0)
+                memberships[:, widest] -= half
+                memberships = np.column_stack([memberships, half])
+                continue
+        elif count == size and memberships.max(axis=1).min() > 1 - _SETTLED:
+            break
+        temperature *= _COOLING
+    return np.asarray(memberships.argmax(axis=1))
+
+
+def _centres(points: Floats, memberships: Array) -> Floats:
+    return np.asarray(memberships.T @ points / memberships.sum(axis=0)[:, None])
+
+
+def _squared_distances(points: Floats, centres: Floats) -> Floats:
+    lengths = (points**2).sum(axis=1)[:, None] + (centres**2).sum(axis=1)
+    return np.asarray(lengths - 2 * points @ centres.T)
+
+
+def _settle(points: Floats, memberships: Floats, temperature: float) -> Floats:
+    """Run soft k-means at one temperature. A cluster attracts members in proportion to its mass."""
+    for _ in range(_MOST_UPDATES):
+        before = _occupied(memberships)
+        distances = _squared_distances(points, _centres(points, before))
+        memberships = softmax(np.log(before.sum(axis=0)) - distances / temperature, axis=1)
+        if np.abs(memberships - before).max() < _SETTLED:
+            break
+    return _occupied(memberships)
+
+
+def _merged(points: Floats, memberships: Floats, temperature: float) -> Floats:
+    """Join clusters whose centres have run together, which frees one for a split elsewhere."""
+    centres = _centres(points, memberships)
+    first_twin = (_squared_distances(centres, centres) < _TOGETHER * temperature).argmax(axis=1)
+    return _occupied(memberships @ np.eye(len(centres))[first_twin])
+
+
+def _occupied(memberships: Floats) -> Floats:
+    return np.asarray(memberships[:, memberships.sum(axis=0) > _SETTLED])
+
+
+def _along_main_axes(points: Floats, memberships: Floats) -> Floats:
+    """Return each member's place along each cluster's main axis, found by power iteration."""
+    centres = _centres(points, memberships)
+    outermost = (memberships * _squared_distances(points, centres)).argmax(axis=0)
+    axes = points[outermost] - centres
+    for _ in range(_POWER_STEPS):
+        axes *= ratio(1, np.linalg.norm(axes, axis=1, keepdims=True))
+        along = points @ axes.T - (centres * axes).sum(axis=1)
+        axes = (memberships * along).T @ points
+    return np.asarray(along)
+
+
+def _to_own_centre(points: Floats, clusters: Indices) -> Floats:
+    """Each member's squared distance from its cluster's mean, rounded so that equal ones tie."""
+    centres = _centres(points, np.eye(clusters.max() + 1)[clusters])
+    return np.asarray(((points - centres[clusters]) ** 2).sum(axis=1).round(9))
+
+
+def _at_least(size: int, clusters: Indices, points: Floats) -> Indices:
+    """Number the clusters from 0, and give outlying members their own until there are `size`."""
+    numbered = np.unique(clusters, return_inverse=True)[1]
+    for new in range(numbered.max() + 1, size):
+        has_company = np.bincount(numbered)[numbered] > 1
+        numbered[best(np.where(has_company, _to_own_centre(points, numbered), -np.inf))] = new
+    return numbered
