@@ -31,7 +31,6 @@ def test_failed_tasks_set_the_exit_code_and_the_rest_go_on(cli, tmp_path):
     ("arguments", "message"),
     [
         (["ahmed"], "one of ahmed2018, survey"),
-        (["survey"], "comes without its data sets"),
         (["survey", "--data", "."], "holds none of the data sets"),
         (["spec.toml", "--learner", "mlp"], "Unknown learner"),
         (["spec.toml", "--dataset", "on"], "Did you mean 'one'"),

@@ -30,6 +30,16 @@ datasets = ["tiny"]
 methods = ["forward", "top"]
 """
 
+SEARCHED = """\
+runs = 2
+members = 4
+sizes = ["own"]
+train_share = "search"
+learners = ["knn"]
+datasets = ["tiny"]
+methods = ["*"]
+"""
+
 
 def callables():
     found = {name: getattr(ep, name) for name in ep.__all__ if name != "methods"}
@@ -53,6 +63,12 @@ def write_study(folder):
     (folder / "spec.toml").write_text(SPEC)
     ep.run_study(folder / "spec.toml", output=folder / "finished", n_jobs=1)
     ep.run_study(folder / "spec.toml", output=folder / "stopped", runs=1, n_jobs=1)
+    # A study with "*" and a search: its whole results, and a folder stopped after the first run.
+    (folder / "searched.toml").write_text(SEARCHED)
+    ep.run_study(folder / "searched.toml", output=folder / "searched", n_jobs=1)
+    (folder / "searched" / "results.csv").rename(folder / "searched.csv")
+    for name in ("tasks/tiny/knn/2.json", "comparisons.csv", "timings.csv"):
+        (folder / "searched" / name).unlink()
     for pattern in ("*/*.html", "*/*.svg", "*/.lock"):  # made again by every run
         for path in folder.glob(pattern):
             path.unlink()

@@ -8,6 +8,7 @@ from sklearn.metrics import accuracy_score
 from studies import SPEC, calls, lay_out, with_witness
 
 import ensprune as ep
+from ensprune._dynamic.rules import RULES
 from ensprune._evaluate.metrics import get_metric
 from ensprune._study import calibration, datasets, learners, splits, summary
 from ensprune._study.spec import load
@@ -50,12 +51,50 @@ def test_one_path_gives_what_each_size_would(tmp_path, voting):
     study = load(lay_out(tmp_path, head.replace("knn", "tree")))
     source, metric = study.datasets["one"], get_metric("accuracy")
     task = Task("one", "tree", 1, source.learners["tree"], study.rules, ())
-    pool, _ = task.pools(datasets.read(tmp_path / "one.csv", source))
+    pool = task.train(datasets.read(tmp_path / "one.csv", source)).validation
     assert pool.kind == {"hard": "labels", "soft": "probabilities"}[voting]
     for variant in study.methods:
         if hasattr(method := variant.build(), "path"):
             each = [method.select(pool, size=size, random_state=3) for size in (2, 5)]
             assert choose(variant, pool, metric, 3) == each, variant.label
+
+
+def test_a_dynamic_rule_is_scored_on_the_test_rows_and_has_no_size(run, tmp_path):
+    text = SPEC.replace('"random"', '"dynamic"\nlabel = "{name}"\nk = 1').replace("knn", "tree")
+    study = run(text, runs=1, datasets=["one"])
+    rules = study.results.set_index("method").loc[list(RULES)]
+    assert rules["size"].isna().all()
+    assert set(rules["members"]) == {8}
+    assert set(RULES) <= {one.method for one in study.summary.groups[0].comparisons}
+
+    spec = load(tmp_path / "spec.toml")
+    task = Task("one", "tree", 1, spec.datasets["one"].learners["tree"], spec.rules, ())
+    bag = task.train(datasets.read(tmp_path / "one.csv", spec.datasets["one"]))
+    nearest = ((bag.X_test[:, None] - bag.X_validation) ** 2).sum(axis=2).argmin(axis=1)
+    voters = (bag.validation.labels == bag.validation.y)[:, nearest]
+    voters |= ~voters.any(axis=0)
+    vote = np.average(bag.test.labels, axis=0, weights=voters) > 0.5
+    assert rules.loc["knora_u", "score"] == pytest.approx(accuracy_score(bag.test.y, vote))
+
+
+def test_a_method_may_choose_on_the_real_bags(run, tmp_path):
+    entry = '"spectral"\ntraining_rows = true\nsizes = ["own"]'
+    text = SPEC.replace('"random"', entry).replace("knn", "tree")
+    results = run(text, runs=1, datasets=["one"]).results.set_index("method")
+    spec = load(tmp_path / "spec.toml")
+    task = Task("one", "tree", 1, spec.datasets["one"].learners["tree"], spec.rules, spec.methods)
+    data = datasets.read(tmp_path / "one.csv", spec.datasets["one"])
+    bag = task.train(data)
+    kept = ep.select(bag.training, "spectral", random_state=task.seed("methods"))
+    assert results.loc["spectral", "members"] == len(kept)
+    assert results.loc["spectral", "score"] == bag.test.score(kept)
+
+    # Where no two rows are alike, a fully grown tree is right on just the rows that it drew.
+    noise = datasets.Data(np.random.default_rng(0).normal(size=data.X.shape), data.y)
+    training = task.train(noise).training
+    right = training.labels == training.y
+    assert right[training.bag_counts > 0].all()
+    assert not right.all()
 
 
 def test_a_study_done_in_parts_equals_one_done_at_once(run, tmp_path):
@@ -160,6 +199,7 @@ def test_the_search_is_made_once_and_its_share_is_used(run, tmp_path, monkeypatc
     found = json.loads((tmp_path / "out/tasks/one/knn/search.json").read_text())["result"]
     given = run(f"train_share = {found['train_share']}{SPEC}", "other", datasets=["one"])
     assert searched.results.equals(given.results)
+    assert searched.summary.searches[0].curves == found["curves"]
     monkeypatch.delattr(calibration, "search")
     assert run(text, datasets=["one"], runs=3).computed == 1
 

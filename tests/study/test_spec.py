@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 from ensprune import EnspruneError
+from ensprune._dynamic.rules import RULES
 from ensprune._study import datasets
 from ensprune._study.spec import Training, load
 from ensprune.methods import available
@@ -84,6 +85,13 @@ def test_the_data_set_overrides_the_learner_which_overrides_the_study(spec):
         ({"methods": '[{name = "top", label = "whole"}]'}, "'whole' is taken"),
         ({"methods": '[{name = "forward", diversity = []}]'}, "empty list"),
         ({"methods": '[{name = "first", sizes = ["own"]}]'}, "no rule for its own size"),
+        ({"methods": '["knora"]'}, "Did you mean 'knora_"),
+        ({"methods": '[{name = "ola", sizes = [3]}]'}, "has no `sizes`"),
+        ({"methods": '[{name = "ola", k = 0}]'}, "k must be"),
+        ({"methods": '[{name = "dynamic", scale = 1}]'}, "true or false"),
+        ({"methods": '[{name = "ola", depth = 1}]'}, "Unknown parameter of ola"),
+        ({"methods": '[{name = "top", training_rows = 1}]'}, "true or false"),
+        ({"methods": '[{name = "epic", training_rows = true}]'}, "cannot work out of bag"),
         ({"methods": '["nowhere:Method"]'}, "No module named 'nowhere'"),
     ],
 )
@@ -95,8 +103,20 @@ def test_a_mistake_is_named(spec, keys, message):
 
 def test_the_survey_holds_every_method():
     survey = load("survey")
-    assert [variant.label for variant in survey.methods] == available()
+    assert [variant.label for variant in survey.methods] == [*available(), *RULES]
     assert list(survey.datasets) == list(load("ahmed2018").datasets)
+
+
+def test_the_spectral_study_uses_the_real_bags_and_its_own_size():
+    study = load("zhang2014")
+    spectral = [variant for variant in study.methods if variant.name == "spectral"]
+    assert [(v.training_rows, v.sizes) for v in spectral] == [(True, (None,))] * 2
+    assert list(study.datasets) == list(load("survey").datasets)
+
+
+def test_a_users_label_outranks_a_newer_built_in_method(spec):
+    study = spec(methods='["*", {name = "top", label = "ballot"}]')
+    assert [variant.name for variant in study.methods if variant.label == "ballot"] == ["top"]
 
 
 def test_ahmed2018_follows_the_paper(shared_data):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ensprune._study.curves import Searched
 from ensprune._study.summary import summarise
 from ensprune._utils.errors import InputError
 
@@ -81,6 +82,21 @@ def test_incomplete_results(frame, phrase, tmp_path):
     assert phrase in " ".join(str(summary).split())
     for text in [str(summary), *(path.read_text("utf-8") for path in tmp_path.iterdir())]:
         assert not re.search(r"\b(nan|NaN|None|inf)\b", text)
+
+
+def test_each_search_is_drawn_until_it_leaves_the_report(tmp_path):
+    curves = [
+        {"train_share": share, "hidden_units": units, "best": 0.7 + share / 4, "worst": 0.7}
+        for share in (0.01, 0.4)
+        for units in (3, 7)
+    ]
+    frame = results(THREE, datasets=1)
+    summary_of(frame, searches=[Searched("d0", "net", 0.4, curves, 7)]).write(tmp_path)
+    assert "Worse half" in (tmp_path / "search-d0+net.svg").read_text("utf-8")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "40% of the rows are for training, with 7 hidden units" in page
+    summary_of(frame).write(tmp_path)
+    assert not list(tmp_path.glob("*.svg"))
 
 
 def test_a_repeated_result_is_refused():

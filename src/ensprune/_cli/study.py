@@ -17,7 +17,7 @@ Names = list[str] | None
 
 def study(
     spec: Annotated[
-        str, typer.Argument(metavar="SPEC", help="A TOML file, or ahmed2018 or survey.")
+        str, typer.Argument(metavar="SPEC", help="A TOML file, or ahmed2018, survey or zhang2014.")
     ],
     output: Annotated[
         Path,
@@ -25,7 +25,11 @@ def study(
     ],
     data: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="The folder of the data sets. By default, that of SPEC."),
+        typer.Option(
+            metavar="DIR",
+            help="The folder of the data sets. By default that of SPEC; a built-in study "
+            "downloads them.",
+        ),
     ] = None,
     runs: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="How many runs. By default, the spec's.")

@@ -6,7 +6,14 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ensprune._study.statistics import ALPHA, Friedman, friedman, holm, signed_ranks
+from ensprune._study.statistics import (
+    ALPHA,
+    FEWEST_DATASETS,
+    Friedman,
+    friedman,
+    holm,
+    signed_ranks,
+)
 from ensprune._study.variants import WHOLE
 from ensprune._utils.errors import InputError
 
@@ -33,6 +40,11 @@ class Comparison:
     effect: float
     p: float | None
     p_holm: float | None = None
+
+    @property
+    def can_decide(self) -> bool:
+        """Whether there are enough results for any outcome to be significant."""
+        return self.datasets >= FEWEST_DATASETS
 
     def direction(self, *, corrected: bool) -> int:
         """Return 1 if the method is significantly better, -1 if it is worse, and else 0."""

@@ -125,7 +125,7 @@ def predict(
     other = np.asarray(X_other, float)
     y = np.asarray(y_train)
     _check_rows(train, y, other, n_classes)
-    train, other = _impute(train, other)
+    train, other = impute(train, other)
     bags = Bags.draw(train, y, n_classes, members, seed)
     learner = LEARNERS[kind]
     answers = learner.train(bags, other, **{**learner.defaults, **parameters})
@@ -153,7 +153,7 @@ def _check_rows(train: Floats, y: Array, other: Floats, n_classes: int) -> None:
             )
 
 
-def _impute(train: Floats, other: Floats) -> tuple[Floats, Floats]:
+def impute(train: Floats, other: Floats) -> tuple[Floats, Floats]:
     """Fill empty cells with the training rows' median, or with 0 where they have none."""
     medians = np.nanmedian(np.where(np.isnan(train).all(axis=0), 0, train), axis=0)
     first, second = (np.where(np.isnan(rows), medians, rows) for rows in (train, other))

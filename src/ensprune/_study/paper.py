@@ -40,8 +40,8 @@ _PUBLISHED = {
 TABLE_4 = "Table 4 of Ahmed et al. (2018), as published/ours"
 TABLE_4_KEY = [
     "A: accuracy alone is better. D: accuracy + λ × diversity is better. =: no difference. "
-    "?: too few results. As in the paper, a letter needs raw p < 0.05; * marks those that "
-    "survive Holm's correction.",
+    "?: too few results for any difference to be significant. As in the paper, a letter needs "
+    "raw p < 0.05; * marks those that survive Holm's correction.",
     "Lower DF and Theta mean more diverse, so we subtract them. The literal rows add them, as the "
     "paper's text reads. Theta is the usual difficulty; eq. 4 is the paper's own formula, the "
     "variance of pairwise disagreement.",
@@ -50,7 +50,7 @@ TABLE_4_KEY = [
 
 @dataclass(frozen=True)
 class Cell:
-    """A cell of Table 4. `ours` is A, D, "no difference", or None where there is no test."""
+    """A cell of Table 4. `ours` is A, D, "no difference", or None if results are too few."""
 
     learner: str
     row: str
@@ -73,7 +73,7 @@ def table_4(groups: list[Group]) -> list[Cell]:
         (group.learner, group.size, *_setting(one.method)): one
         for group in groups
         for one in group.comparisons
-        if one.reference == REFERENCE and one.p is not None
+        if one.reference == REFERENCE and one.can_decide
     }
     learners = [name for name in _LEARNERS if any(group.learner == name for group in groups)]
     cells = []
@@ -119,7 +119,7 @@ def agreement_sentences(cells: list[Cell]) -> list[str]:
         sentences.append(
             f"{reading}, of {len(part)} cells: {agree} agree with the paper ({firm['agree']} after "
             f"Holm), {opposite} say the opposite ({firm['opposite']} after Holm), {same} show no "
-            f"difference{f', {untested} lack results' if untested else ''}."
+            f"difference{f', {untested} have too few results' if untested else ''}."
         )
     return sentences
 

@@ -32,7 +32,7 @@ class Study:
     failures : tuple of str
         What failed, and why. The next call tries those tasks again.
     missing : tuple of str
-        The data sets that the data folder lacks.
+        The data sets that the data folder lacks, or that could not be downloaded.
     computed : int
         How many tasks this call ran. The others were in the folder already.
     folder : Path

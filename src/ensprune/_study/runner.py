@@ -9,8 +9,9 @@ from pathlib import Path
 
 from ensprune._evaluate.metrics import get_metric
 from ensprune._io.output import write_table
-from ensprune._study.datasets import Data, find, read
+from ensprune._study.datasets import Data
 from ensprune._study.engines import J, execute
+from ensprune._study.gathering import gather
 from ensprune._study.results import Study, scores_table, timings_table
 from ensprune._study.spec import SEARCH, Spec, Training, load
 from ensprune._study.store import Key, Store, claim
@@ -46,9 +47,10 @@ def run_study(
     Parameters
     ----------
     spec : str or Path
-        A TOML file, or the name of a built-in study: "ahmed2018" or "survey".
+        A TOML file, or the name of a built-in study: "ahmed2018", "survey" or "zhang2014".
     data : str or Path, optional
-        The folder of the data sets. By default, that of the TOML file.
+        The folder of the data sets. By default that is the TOML file's folder, while a built-in
+        study downloads its sets and keeps them in a cache.
     output : str or Path, default="results"
         The folder for the tasks, the tables and the report.
     runs : int, optional
@@ -72,10 +74,8 @@ def run_study(
     folder = Path(output)
     n_runs = study.runs if runs is None else check_count("runs", runs, 1)
     kinds = _chosen("learner", learners, study.learners)
-    files, missing = _files(study, data, _chosen("data set", datasets, list(study.datasets)))
-    tables = {name: read(path, study.datasets[name]) for name, path in files.items()}
-    notes = [f"These data sets are missing: {', '.join(missing)}."] if missing else []
-    notes += [
+    found = gather(study, data, _chosen("data set", datasets, list(study.datasets)), progress)
+    notes = found.notes + [
         f"{variant.label} is skipped, because the {variant.name!r} extra is not installed."
         for variant in study.methods
         if variant.lacks_extra
@@ -84,13 +84,19 @@ def run_study(
         warn(note)
     with claim(folder):
         for name in ("results.csv", "timings.csv", "comparisons.csv", "report.html"):
-            check_output(folder / name, files.values())
-        store = Store(folder, study.meaning(), {name: t.digest() for name, t in tables.items()})
-        work = _Work(study, tables, store, n_jobs, scheduler, progress)
-        trainings = work.settle(
-            {(d, k): study.datasets[d].learners[k] for d in files for k in kinds}
-        )
-        return _report(work, work.complete(trainings, n_runs), folder, notes, missing)
+            check_output(folder / name, found.files.values())
+        readings = [study, study.as_in_0_1()]
+        digests = {name: table.digest() for name, table in found.tables.items()}
+        store = Store(folder, [reading.meaning() for reading in readings], digests)
+        if store.reading:
+            notes.append(
+                "This folder keeps the methods and the search of ensprune 0.1, which started it. "
+                "A new folder gets today's."
+            )
+        work = _Work(readings[store.reading], found.tables, store, n_jobs, scheduler, progress)
+        pairs = product(found.tables, kinds)
+        trainings = work.settle({(d, k): study.datasets[d].learners[k] for d, k in pairs})
+        return _report(work, work.complete(trainings, n_runs), folder, notes, found.missing)
 
 
 def _chosen(kind: str, wanted: Iterable[str] | None, known: Sequence[str]) -> list[str]:
@@ -101,24 +107,6 @@ def _chosen(kind: str, wanted: Iterable[str] | None, known: Sequence[str]) -> li
         if name not in known:
             raise unknown(kind, name, known)
     return [name for name in known if name in names]
-
-
-def _files(
-    study: Spec, data: str | Path | None, names: list[str]
-) -> tuple[dict[str, Path], list[str]]:
-    """Return the files of the data sets that are there, and the names of the others."""
-    if data is None and study.path is not None:
-        data = study.path.parent
-    if data is None:
-        raise InputError(f"{study.name} comes without its data sets. Give their folder as `data`.")
-    found = {name: find(Path(data), name, study.datasets[name]) for name in names}
-    files = {name: path for name, path in found.items() if path is not None}
-    if not files:
-        raise InputError(
-            f"{data} holds none of the data sets {listing(names)}. Give the folder that has a "
-            f"file for each, such as {study.datasets[names[0]].file or names[0] + '.csv'}."
-        )
-    return files, [name for name in names if name not in files]
 
 
 @dataclass
@@ -133,12 +121,17 @@ class _Work:
     progress: bool
     computed: int = 0
     failed: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    searches: dict[tuple[str, str], Record] = field(default_factory=dict)
 
     def settle(self, trainings: _Trainings) -> _Trainings:
         """Replace each "search" by what it finds. Where it fails, the pair is left out."""
         wanted = [pair for pair, how in trainings.items() if how.train_share == SEARCH]
         found = {pair: self.store.get((*pair, SEARCH)) for pair in wanted}
-        jobs = [Search(*p, trainings[p], self.study.rules) for p in wanted if found[p] is None]
+        jobs = [
+            Search(*pair, trainings[pair], self.study.rules, self.study.grid)
+            for pair in wanted
+            if found[pair] is None
+        ]
         for job, result in self._run(jobs, "Searching"):
             self.store.put((job.dataset, job.learner, SEARCH), result)
             found[job.dataset, job.learner] = result
@@ -149,6 +142,8 @@ class _Work:
             else:
                 parameters = {**trainings[pair].parameters, **best}
                 share = parameters.pop("train_share")
+                if parameters.pop("curves", None):  # which ensprune 0.1 did not store
+                    self.searches[pair] = best
                 settled[pair] = replace(trainings[pair], train_share=share, parameters=parameters)
         return settled
 
@@ -197,7 +192,9 @@ def _merged(old: Record, new: Record) -> Record:
 def _report(
     work: _Work, records: dict[Key, Record], folder: Path, notes: list[str], missing: list[str]
 ) -> Study:
-    from ensprune._study.summary import remove_summary, summarise  # brings in matplotlib
+    # These bring in matplotlib.
+    from ensprune._study.curves import Searched
+    from ensprune._study.summary import remove_summary, summarise
 
     study = work.study
     summary = None
@@ -218,6 +215,7 @@ def _report(
             greater_is_better=get_metric(study.rules.metric).greater_is_better,
             reference=study.reference,
             notes=[*notes, *failures],
+            searches=[Searched(*pair, **found) for pair, found in work.searches.items()],
         )
         summary.write(folder)
     elif records:

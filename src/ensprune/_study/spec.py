@@ -5,13 +5,13 @@ import re
 import tomllib
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from ensprune._evaluate.metrics import get_metric
 from ensprune._io.options import ReadOptions
-from ensprune._study import learners
+from ensprune._study import calibration, learners
 from ensprune._study.variants import WHOLE, Variant, expand
 from ensprune._utils.errors import EnspruneError, InputError, listing, unknown
 from ensprune._utils.parameters import check_count
@@ -85,20 +85,27 @@ class Spec:
     datasets: dict[str, Source]
     methods: tuple[Variant, ...]
     path: Path | None  # None for a built-in study
+    grid: calibration.Grid = calibration.GRID
+
+    def as_in_0_1(self) -> "Spec":
+        """The study that ensprune 0.1 read in the same spec: fewer methods, a smaller search."""
+        methods = tuple(variant for variant in self.methods if not variant.added_since_0_1)
+        return replace(self, methods=methods, grid=calibration.GRID_0_1)
 
     def meaning(self) -> dict[str, Any]:
         """Everything in the spec that decides a task's scores, as JSON would give it back."""
         meaning = {
             **asdict(self.rules),
-            "methods": {
-                v.label: {"name": v.name, "parameters": v.parameters, "sizes": v.sizes}
-                for v in self.methods
-            },
+            "methods": {variant.label: variant.meaning() for variant in self.methods},
             "datasets": {
                 name: {learner: asdict(how) for learner, how in source.learners.items()}
                 for name, source in self.datasets.items()
             },
         }
+        trainings = (how for source in self.datasets.values() for how in source.learners.values())
+        # Folders of ensprune 0.1 do not record their grid.
+        if self.grid != calibration.GRID_0_1 and any(t.train_share == SEARCH for t in trainings):
+            meaning["search"] = asdict(self.grid)
         return dict(json.loads(json.dumps(meaning, default=str), parse_constant=str))
 
 
@@ -165,6 +172,9 @@ def _methods(top: dict[str, Any], members: int, home: str | None) -> tuple[Varia
     if not isinstance(entries, list) or not entries:
         raise InputError('List the methods, as in methods = ["auto"] or under [[methods]].')
     methods = tuple(v for entry in entries for v in expand(entry, top["sizes"], members, home))
+    # A label of the user's own keeps its meaning when "*" gains a method of that name.
+    taken = {variant.label for variant in methods if not variant.added_since_0_1}
+    methods = tuple(v for v in methods if not (v.added_since_0_1 and v.label in taken))
     uses = Counter([WHOLE, *(variant.label for variant in methods)])
     if repeated := [label for label, count in uses.items() if count > 1]:
         raise InputError(

@@ -1,6 +1,6 @@
 """Tests that compare methods across data sets, after Demšar (2006).
 
-Only that paper's abstract could be opened. The tests are checked against SciPy and worked cases.
+The tests are checked against SciPy and worked cases, and not against that paper's text.
 """
 
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ from scipy import stats
 from ensprune._utils.arrays import Floats
 
 ALPHA = 0.05
+# Even a method that wins on all of 5 data sets has a two-sided p of 2 / 2**5, above ALPHA.
+FEWEST_DATASETS = 6
 # As a share of the largest score: far above rounding error, far below one test row.
 _ROUNDING = 1e-12
 

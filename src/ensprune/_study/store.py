@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,24 +13,34 @@ from ensprune._io.output import write_text
 from ensprune._utils.errors import InputError, warn
 
 _VERSION = 1
+_TASK_FILES = "*/[!.]*.json"  # below a data set's folder
 Key = tuple[str, str, int | str]  # data set, learner, and the run or "search"
 
 
 class Store:
-    """Checks that the folder holds this same study, then reads and writes its tasks."""
+    """Checks that the folder holds this same study, then reads and writes its tasks.
 
-    def __init__(self, folder: Path, meaning: dict[str, Any], data: dict[str, str]) -> None:
+    Releases of ensprune may read one spec differently. `meanings` lists those readings, today's
+    first, and `reading` is the position of the one that the folder was started with.
+    """
+
+    def __init__(
+        self, folder: Path, meanings: Sequence[dict[str, Any]], data: dict[str, str]
+    ) -> None:
         self._folder = folder
-        spec = _digest(meaning)
-        self._bases = {name: _digest([spec, digest]) for name, digest in data.items()}
-        known = _read(folder / "study.json") or {"spec": meaning, "data": {}}
+        manifest = _read(folder / "study.json")
+        has_tasks = any(folder.glob(f"tasks/*/{_TASK_FILES}"))
+        self.reading = _started_with(folder, manifest, meanings, data) if has_tasks else 0
+        meaning = meanings[self.reading]
+        self._bases = {name: _basis(meaning, digest) for name, digest in data.items()}
+        known = manifest or {"spec": meaning, "data": {}}
         changes = list(_differences(known["spec"], meaning))
         changes += [
             f"the data set {name} has other values"
             for name, digest in data.items()
             if known["data"].get(name, digest) != digest
         ]
-        if changes and any(folder.glob("tasks/*/*/[!.]*.json")):
+        if changes and has_tasks:
             more = f"; and {len(changes) - 5} more" if len(changes) > 5 else ""
             raise self._changed("; ".join(changes[:5]) + more)
         self._manifest: dict[str, Any] | None = {"spec": meaning, "data": {**known["data"], **data}}
@@ -81,6 +91,29 @@ def claim(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def _started_with(
+    folder: Path,
+    manifest: dict[str, Any] | None,
+    meanings: Sequence[dict[str, Any]],
+    data: dict[str, str],
+) -> int:
+    """Return the position of the meaning nearest to the folder's."""
+    if manifest is not None:
+        distances = [len(list(_differences(manifest["spec"], meaning))) for meaning in meanings]
+        return distances.index(min(distances))
+    # The manifest is lost, but each task holds a digest of the meaning.
+    for name, digest in data.items():
+        bases = [_basis(meaning, digest) for meaning in meanings]
+        for task in filter(None, map(_read, (folder / "tasks" / name).glob(_TASK_FILES))):
+            if task["basis"] in bases:
+                return bases.index(task["basis"])
+    return 0
+
+
+def _basis(meaning: dict[str, Any], data_digest: str) -> str:
+    return _digest([_digest(meaning), data_digest])
 
 
 def _digest(value: Any) -> str:

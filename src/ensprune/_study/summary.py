@@ -4,7 +4,7 @@ import base64
 import re
 import textwrap
 from collections.abc import Container, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +17,17 @@ from ensprune._report.svg import Chart
 from ensprune._report.text import WIDTH, table_text
 from ensprune._study import paper, wording
 from ensprune._study.comparisons import Comparison, Group, compare, scored
+from ensprune._study.curves import Searched, figure
 from ensprune._study.diagram import diagram
 from ensprune._study.simulation import measure_correlations
+from ensprune._study.statistics import FEWEST_DATASETS
 from ensprune._utils.errors import InputError
 from ensprune._utils.text import counted, printable
 
 _VERSION = 1
 # Past this many comparisons, the terminal gets only the counts.
 _MAX_LISTED = 60
-_DIAGRAM = re.compile(r"ranks-[a-z0-9_]*-(\d+|own)(-\d+)?\.svg")
+_DIAGRAM = re.compile(r"ranks-[a-z0-9_]*-(\d+|own)(-\d+)?\.svg|search-[\w.-]+\+[\w.-]+\.svg")
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,6 +41,7 @@ class Summary:
     groups: list[Group]
     table_4: list[paper.Cell]
     notes: list[str]
+    searches: list[Searched] = field(default_factory=list)
 
     def __str__(self) -> str:
         """Return the findings as plain text."""
@@ -61,7 +64,7 @@ class Summary:
         return {"version": _VERSION, **asdict(self), "table_4_agreement": agreement}
 
     def write(self, folder: str | Path) -> None:
-        """Write report.html, comparisons.csv and an SVG of each critical-difference diagram."""
+        """Write report.html, comparisons.csv and an SVG of each diagram and each search."""
         folder = Path(folder)
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -73,26 +76,38 @@ class Summary:
         charts = [self._chart(group) for group in self.groups]
         named = zip(_file_names(self.groups), charts, strict=True)
         diagrams = {name: chart for name, chart in named if chart}
+        figures = {found.file_name: figure(found) for found in self.searches}
+        diagrams.update(figures)
         for name, chart in diagrams.items():
             write_text(base64.b64decode(chart.source.partition(",")[2]).decode(), folder / name)
-        write_text(self._page(charts), folder / "report.html")
+        write_text(self._page(charts, list(figures.values())), folder / "report.html")
         _remove_diagrams(folder, keep=diagrams)
 
     def _verdict(self) -> list[str]:
         if not self.groups:
             return [f"Study {self.name} has no results to compare."]
         better = "higher" if self.greater_is_better else "lower"
-        tested = [c for group in self.groups for c in group.comparisons if c.p is not None]
-        found = [one.direction(corrected=True) for one in tested]
         return [
             f"Study {self.name}: {metric_name(self.metric)} on test rows ({better} is better), "
             f"against {self.reference}.",
             *(paper.agreement_sentences(self.table_4) if self.table_4 else []),
+            self._outcome(),
+        ]
+
+    def _outcome(self) -> str:
+        tested = [c for group in self.groups for c in group.comparisons if c.p is not None]
+        found = [one.direction(corrected=True) for one in tested if one.can_decide]
+        if not tested:
+            return "Nothing was tested: that needs the reference and another method on 2 data sets."
+        if not found:
+            return (
+                "There are too few results to tell: no difference can be significant on fewer "
+                f"than {FEWEST_DATASETS} data sets."
+            )
+        return (
             f"Of {counted(len(found), 'comparison')} with the reference, Holm's correction leaves "
             f"{found.count(1)} significantly better and {found.count(-1)} worse."
-            if found
-            else "Nothing was tested: that needs the reference and another method on 2 data sets.",
-        ]
+        )
 
     def _group_text(self, group: Group) -> str:
         table = wording.group_table(group, self.metric, brief=True)
@@ -121,13 +136,14 @@ class Summary:
         )
         return diagram(group, group.friedman, self.reference, caption)
 
-    def _page(self, charts: list[Chart | None]) -> str:
+    def _page(self, charts: list[Chart | None], figures: list[Chart]) -> str:
         return render(
             "study.html",
             f"ensprune study: {self.name}",
             summary=self,
             verdict=self._verdict(),
             sections=list(zip(self.groups, charts, strict=True)),
+            figures=figures,
             table_1=paper.table_1(measure_correlations(seed=0)) if self.table_4 else None,
             paper=paper,
             wording=wording,
@@ -142,6 +158,7 @@ def summarise(
     greater_is_better: bool,
     reference: str | None,
     notes: Sequence[str] = (),
+    searches: Sequence[Searched] = (),
 ) -> Summary:
     """Compare each method with the reference (by default the first), for each learner and size.
 
@@ -158,7 +175,8 @@ def summarise(
         notes.append(f"The reference, {reference}, has no results.")
     groups = compare(rows, reference, 1 if greater_is_better else -1)
     cells = paper.table_4(groups) if (name, reference) == (paper.NAME, paper.REFERENCE) else []
-    return Summary(name, metric, bool(greater_is_better), reference, groups, cells, notes)
+    higher = bool(greater_is_better)
+    return Summary(name, metric, higher, reference, groups, cells, notes, list(searches))
 
 
 def remove_summary(folder: Path) -> None:

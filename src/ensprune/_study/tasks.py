@@ -9,13 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from ensprune._dynamic.rules import dynamic_predict
 from ensprune._evaluate.metrics import Metric
 from ensprune._pool.pool import Pool
 from ensprune._pool.selection import Selection
 from ensprune._study import calibration, learners, splits
+from ensprune._study.bags import bag_counts
 from ensprune._study.datasets import Data
 from ensprune._study.spec import Rules, Training
 from ensprune._study.variants import WHOLE, Variant
+from ensprune._utils.arrays import Floats
 from ensprune._utils.errors import EnspruneError, InputError
 from ensprune.methods._base import Ordering, is_ordered, metric_for, prefixes, run
 
@@ -41,18 +44,30 @@ class Search:
     learner: str
     training: Training
     rules: Rules
+    grid: calibration.Grid
 
     def __call__(self, data: Data) -> Record:
-        found = calibration.search(
+        return calibration.search(
             self.training.kind,
             data.X,
             data.y,
             n_classes=data.n_classes,
             members=self.rules.members,
             seed=seed_for(self.rules.seed, self.dataset, self.learner, "search"),
+            grid=self.grid,
             **self.training.parameters,
         )
-        return {key: np.asarray(value).item() for key, value in found.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class Bag:
+    """A trained bag's predictions on each part of the rows, and the features for dynamic rules."""
+
+    validation: Pool
+    test: Pool
+    training: Pool | None  # only if some method chooses on the training rows
+    X_validation: Floats
+    X_test: Floats
 
 
 @dataclass(frozen=True)
@@ -69,18 +84,24 @@ class Task:
     def __call__(self, data: Data) -> Record:
         """Return each label's scores or its error, and the seconds that each step took."""
         start = perf_counter()
-        validation, test = self.pools(data)
-        metric = metric_for(validation, self.rules.metric)
+        bag = self.train(data)
+        metric = metric_for(bag.validation, self.rules.metric)
         seconds: Record = {"training": perf_counter() - start, "selection": {}}
-        scores = {WHOLE: [_scored(test, None, None, metric)]}
+        scores = {WHOLE: [_scored(bag.test, None, None, metric)]}
         errors = {}
         for variant in self.methods:
             before = perf_counter()
             try:
-                chosen = choose(variant, validation, metric, self.seed("methods"))
+                if variant.is_dynamic:
+                    scores[variant.label] = [_dynamic(variant, bag, metric, self.seed("methods"))]
+                    seconds["selection"][variant.label] = perf_counter() - before
+                    continue
+                pool = bag.training if variant.training_rows else bag.validation
+                assert pool is not None
+                chosen = choose(variant, pool, metric, self.seed("methods"))
                 seconds["selection"][variant.label] = perf_counter() - before
                 pairs = zip(variant.sizes, chosen, strict=True)
-                scores[variant.label] = [_scored(test, *pair, metric) for pair in pairs]
+                scores[variant.label] = [_scored(bag.test, *pair, metric) for pair in pairs]
             except Exception as error:  # the other methods' results still stand
                 errors[variant.label] = describe(error)
         seconds["total"] = perf_counter() - start
@@ -89,14 +110,15 @@ class Task:
     def seed(self, purpose: str) -> int:
         return seed_for(self.rules.seed, self.dataset, self.learner, self.run, purpose)
 
-    def pools(self, data: Data) -> tuple[Pool, Pool]:
-        """Train the members, and return their predictions on the validation and the test rows."""
+    def train(self, data: Data) -> Bag:
+        """Split the rows, train the members, and collect their predictions."""
         share = float(self.training.train_share)
         soft = self.rules.voting == "soft"
         train, validation, test = splits.split(
             data.y, share, self.rules.validation(share), self.seed("split")
         )
-        others = np.concatenate([validation, test])
+        on_training = any(variant.training_rows for variant in self.methods)
+        others = np.concatenate([validation, test, *([train] if on_training else [])])
         predictions = learners.predict(
             self.training.kind,
             data.X[train],
@@ -110,11 +132,16 @@ class Task:
         )
         make = Pool.from_probabilities if soft else Pool.from_labels
         classes = np.arange(data.n_classes)
-        cut = len(validation)
-        seen = make(predictions[:, :cut], data.y[validation], classes=classes)
-        unseen = make(predictions[:, cut:], data.y[test], classes=classes)
+        parts = np.split(predictions, np.cumsum([len(validation), len(test)]), axis=1)
+        seen = make(parts[0], data.y[validation], classes=classes)
+        unseen = make(parts[1], data.y[test], classes=classes)
+        training = None
+        if on_training:
+            counts = bag_counts(len(train), self.rules.members, self.seed("members"))
+            training = make(parts[2], data.y[train], classes=classes, bag_counts=counts)
+        _, X = learners.impute(data.X[train], data.X)
         # Every learner is a bag, which `prune` too leaves unweighted unless a method insists.
-        return replace(seen, _equal_weights=True), unseen
+        return Bag(replace(seen, _equal_weights=True), unseen, training, X[validation], X[test])
 
 
 def choose(variant: Variant, pool: Pool, metric: Metric, seed: int) -> list[Selection]:
@@ -131,8 +158,18 @@ def choose(variant: Variant, pool: Pool, metric: Metric, seed: int) -> list[Sele
 
 
 def _scored(test: Pool, size: int | None, chosen: Selection | None, metric: Metric) -> Record:
-    score = test.score(chosen, metric)
+    members = test.n_members if chosen is None else len(chosen)
+    return _record(size, members, test.score(chosen, metric), metric)
+
+
+def _dynamic(variant: Variant, bag: Bag, metric: Metric, seed: int) -> Record:
+    """Score a dynamic rule. It may call on any member, so it keeps them all."""
+    rows = (bag.validation, bag.X_validation, bag.test, bag.X_test)
+    shares = dynamic_predict(variant.name, *rows, seed=seed, **variant.parameters)
+    return _record(None, bag.test.n_members, metric(bag.test.y, shares, None), metric)
+
+
+def _record(size: int | None, members: int, score: float, metric: Metric) -> Record:
     if not math.isfinite(score):
         raise InputError(f"The {metric.name} on the test rows is {score}.")
-    members = test.n_members if chosen is None else len(chosen)
     return {"size": size, "members": members, "score": score}

@@ -8,8 +8,8 @@ from ensprune._utils.text import counted
 
 METHOD = [
     "Scores come from test rows. Each comparison uses only the runs that both methods have, "
-    "averaged for each data set. A method that was given no size, such as the whole pool, stands "
-    "beside the others at every size.",
+    "averaged for each data set. A method that was given no size, such as the whole pool or a "
+    "dynamic rule, stands beside the others at every size.",
     "W/T/L counts the data sets on which the method wins, ties and loses against the reference. "
     "p is from Wilcoxon's two-sided signed-rank test across data sets. It drops ties, and cannot "
     "fall below 0.05 with fewer than 6 others. Effect is the rank-biserial correlation, from -1 "
@@ -60,8 +60,9 @@ def overview(groups: list[Group]) -> Table:
     """Count each group's significant comparisons."""
     rows = []
     for group in groups:
-        found = [one.direction(corrected=True) for one in group.comparisons if one.p is not None]
-        counts = [str(found.count(direction)) if found else "-" for direction in (1, -1, 0)]
+        found = [one.direction(corrected=True) for one in group.comparisons if one.can_decide]
+        blank = "?" if group.comparisons else "-"
+        counts = [str(found.count(direction)) if found else blank for direction in (1, -1, 0)]
         test = group.friedman
         rows.append([group.title, basis(group), *counts, p_text(test.p if test else None)])
     header = ["Learner and size", "Based on", "Better", "Worse", "Neither", "Friedman p"]

@@ -1,0 +1,57 @@
+"""Folders that ensprune 0.1 started, when "*" and the search meant less than they do today."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import ensprune as ep
+from ensprune._study import summary
+from ensprune._study.spec import load
+from ensprune._study.store import _digest
+
+STORED = Path(__file__).parents[1] / "compat" / "0.1.0" / "study"
+
+pytestmark = pytest.mark.filterwarnings("ignore:The rows are too few")
+
+
+@pytest.fixture
+def resume(tmp_path, monkeypatch):
+    monkeypatch.setattr(summary.Summary, "write", lambda self, folder: None)  # drawing is slow
+    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "study"))
+    return lambda output="searched": ep.run_study("searched.toml", output=output, n_jobs=1)
+
+
+@pytest.mark.parametrize("lost", [None, "study.json", "tasks/tiny/knn/search.json"])
+def test_a_folder_resumes_with_its_own_methods_and_search(resume, lost):
+    if lost:
+        Path("searched", lost).unlink()
+    study = resume()
+    assert study.computed == 1
+    expected = pd.read_csv("searched.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("searched/results.csv"), expected)
+    assert "ensprune 0.1" in study.summary.notes[-1]
+
+
+def test_a_new_folder_gets_todays_and_keeps_them(resume):
+    study = resume("new")
+    assert {"ballot", "dea", "kappa_hull"} <= set(study.results["method"])
+    assert study.summary.searches[0].curves[0]["train_share"] < 0.1
+    again = resume("new")
+    assert again.computed == 0
+    assert again.results.equals(study.results)
+
+
+def test_a_real_change_is_still_refused_by_name(resume):
+    spec = Path("searched.toml")
+    spec.write_text(spec.read_text().replace("members = 4", "members = 5"))
+    with pytest.raises(ep.EnspruneError, match=r"this one: members was 4 and is now 5\. Undo"):
+        resume()
+
+
+@pytest.mark.parametrize(
+    ("name", "digest"), [("survey", "f80b344a190bb3ff"), ("ahmed2018", "334175ffdea93e92")]
+)
+def test_a_built_in_study_can_still_be_read_as_0_1_stored_it(name, digest):
+    assert _digest(load(name).as_in_0_1().meaning()).startswith(digest)
