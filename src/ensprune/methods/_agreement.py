@@ -9,7 +9,8 @@ from ensprune._utils.limits import check_pairs
 
 def vote_counts(pool: Pool) -> Array:
     """Count the members that predict each class, as (rows, classes)."""
-    counts, rows = np.zeros((pool.n_rows, n_outputs(pool)), np.intp), np.arange(pool.n_rows)
+    counts = np.zeros((pool.n_rows, n_outputs(pool)), np.intp)
+    rows = np.arange(pool.n_rows)
     for labels in pool.labels:
         counts[rows, labels] += 1
     return counts
@@ -20,7 +21,8 @@ def kappas(pool: Pool) -> Floats:
 
     Two that always give the same one class have a kappa of 1.
     """
-    labels, shares = np.vstack([pool.labels, pool.y.astype(pool.labels.dtype)]), row_shares(pool)
+    labels = np.vstack([pool.labels, pool.y.astype(pool.labels.dtype)])
+    shares = row_shares(pool)
     check_pairs(len(labels))
     differ = np.zeros((len(labels), len(labels)))
     for i, member in enumerate(labels):

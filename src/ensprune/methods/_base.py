@@ -51,7 +51,8 @@ class BuiltIn(ABC):
         self.check(training_rows=pool.bag_counts is not None, regression=pool.classes is None)
         if size is None and not self.has_rule:
             raise InputError(f"{self.name} has no rule for when to stop. Give it a `size`.")
-        size, scorer = check_size(size, pool.n_members), metric_for(pool, metric)
+        size = check_size(size, pool.n_members)
+        scorer = metric_for(pool, metric)
         return resolve(pool, self._choose(pool, size, scorer, as_seed(random_state)))
 
     def check(self, *, training_rows: bool, regression: bool = False) -> None:

@@ -72,11 +72,13 @@ class Caruana(Ordering):
     ) -> list[Selection]:
         if pool.member_weights is not None:
             pool = replace(pool, member_weights=None)
-        empty, n = metric_objective(pool, metric), pool.n_members
+        empty = metric_objective(pool, metric)
+        n = pool.n_members
         if self.bags is None:
             runs = self._runs(empty, np.arange(n), sizes)
             return [Selection.from_picks(picks) for picks in runs]
-        rng, shares = np.random.default_rng(seed), np.zeros((len(sizes), n))
+        rng = np.random.default_rng(seed)
+        shares = np.zeros((len(sizes), n))
         for _ in range(self.bags):
             half = np.sort(rng.permutation(n)[: (n + 1) // 2])
             for share, picks in zip(shares, self._runs(fork(empty), half, sizes), strict=True):

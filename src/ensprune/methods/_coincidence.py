@@ -20,11 +20,14 @@ class _InformationScore:
     """The log of (1 + ITA)³ (1 + ITD), for two members or more."""
 
     def __init__(self, pool: Pool) -> None:
-        self._labels, self._n_classes = pool.labels, n_outputs(pool)
+        self._labels = pool.labels
+        self._n_classes = n_outputs(pool)
         self._shares = row_shares(pool)
         self._entropies = np.array([self._entropy(labels) for labels in self._labels])
         self._useful = self._shared_with(pool.y)
-        self._size, self._total_useful, self._within = 0, 0.0, 0.0
+        self._size = 0
+        self._total_useful = 0.0
+        self._within = 0.0
         self._towards = np.zeros(pool.n_members)
 
     def _entropy(self, codes: Array) -> float:
@@ -71,12 +74,15 @@ class _SharedErrors:
     """Minus the log of the exponential error count. Members can only be added."""
 
     def __init__(self, pool: Pool) -> None:
-        self._pool, self._outcomes, self._rows = pool, Outcomes(pool), np.arange(pool.n_rows)
+        self._pool = pool
+        self._outcomes = Outcomes(pool)
+        self._rows = np.arange(pool.n_rows)
         # Weights count rows. Powers of a count below 1 would shrink, so small ones are scaled up.
         weights = row_weights(pool)
         self._weights = weights * max(1, np.count_nonzero(weights) / weights.sum())
         self._wrong_votes = np.zeros(output_shape(pool), np.intp)
-        self._all_right, self._size = np.ones(pool.n_rows, bool), 0
+        self._all_right = np.ones(pool.n_rows, bool)
+        self._size = 0
 
     def update(self, member: int, step: int) -> None:
         right = self._outcomes.right(member)

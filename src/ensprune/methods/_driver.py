@@ -90,7 +90,8 @@ def backfit(empty: Objective, n_members: int, size: int, afresh: bool) -> list[i
 
     `afresh` sums the objective anew after a swap, for the reason that `Rebuilt` gives.
     """
-    objective, unused = fork(empty), np.arange(n_members)
+    objective = fork(empty)
+    unused = np.arange(n_members)
     chosen: list[int] = []
     for _ in range(size):
         member, worth = best_addition(objective, unused)
@@ -98,17 +99,20 @@ def backfit(empty: Objective, n_members: int, size: int, afresh: bool) -> list[i
         unused = unused[unused != member]
         objective.update(member, 1)
         # The latest arrival is already the best for its place, so only the others need a trial.
-        place, settled = 0, 1
+        place = 0
+        settled = 1
         while settled < len(chosen) and len(unused):
             without = fork(objective)
             without.update(chosen[place], -1)
             if swap := _better_addition(without, unused, worth):
                 member, worth = swap
                 unused = np.sort(np.where(unused == member, chosen[place], unused))
-                chosen[place], settled = member, 0
+                chosen[place] = member
+                settled = 0
                 without.update(member, 1)
                 objective = _filled(empty, chosen) if afresh else without
-            place, settled = (place + 1) % len(chosen), settled + 1
+            place = (place + 1) % len(chosen)
+            settled = settled + 1
     return chosen
 
 
@@ -140,7 +144,8 @@ class Rebuilt:
     """
 
     def __init__(self, empty: Objective) -> None:
-        self._empty, self._current = empty, fork(empty)
+        self._empty = empty
+        self._current = fork(empty)
         self._members: list[int] = []
 
     def update(self, member: int, step: int) -> None:

@@ -50,7 +50,8 @@ def _with_diversity(
 ) -> Objective:
     if diversity is None:
         return objective
-    measure, weight = get_measure(diversity), _DEFAULT_WEIGHT if weight is None else weight
+    measure = get_measure(diversity)
+    weight = _DEFAULT_WEIGHT if weight is None else weight
     return Regularised(objective, Diversity(Outcomes(pool), measure), measure.sign * weight)
 
 

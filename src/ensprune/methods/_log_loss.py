@@ -16,16 +16,19 @@ class LogLoss:
     """Minus the log loss of the mean, clipped as in scikit-learn."""
 
     def __init__(self, pool: Pool) -> None:
-        self._pool, self._weights = pool, own_weights(pool)
+        self._pool = pool
+        self._weights = own_weights(pool)
         self._shares = read_only(row_shares(pool))
-        self._total, self._mass = np.zeros(pool.n_rows), 0.0
+        self._total = np.zeros(pool.n_rows)
+        self._mass = 0.0
 
     def update(self, member: int, step: int) -> None:
         self._total += step * self._weights[member] * self._read(member)
         self._mass += step * self._weights[member]
 
     def scores(self, candidates: Indices, step: int) -> Floats:
-        weights, scores = step * self._weights[candidates], np.full(len(candidates), -np.inf)
+        weights = step * self._weights[candidates]
+        scores = np.full(len(candidates), -np.inf)
         for k in np.flatnonzero(allowed(self._mass, weights, step)):
             scores[k] = self._score(self._read(candidates[k]), weights[k])
         return scores
@@ -39,8 +42,10 @@ class LogLoss:
 
     def _read(self, member: int) -> Floats:
         """Return the probability that a member gives to each row's true class."""
-        pool, found = self._pool, np.empty(self._pool.n_rows)
-        storage, one = pool._storage, slice(member, member + 1)
+        pool = self._pool
+        found = np.empty(self._pool.n_rows)
+        storage = pool._storage
+        one = slice(member, member + 1)
         if isinstance(storage, Dense) and storage.binary:  # spelling out both columns is slow
             named = 1 if storage.columns is None else int(storage.columns[1])
             given = cut(storage.array, one, slice(None) if storage.rows is None else storage.rows)

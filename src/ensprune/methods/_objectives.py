@@ -55,13 +55,15 @@ class _VoteAccuracy:
     """The accuracy of a plurality vote, on bits."""
 
     def __init__(self, pool: Pool) -> None:
-        self._labels, self._y = pool.labels, pool.y.astype(pool.labels.dtype)
+        self._labels = pool.labels
+        self._y = pool.y.astype(pool.labels.dtype)
         self._right = read_only(pool._right_bits)
         self._shares = None if pool.sample_weight is None else read_only(row_shares(pool))
         self._by_row = read_only(plurality.transpose(pool.labels))
         classes = np.arange(n_outputs(pool))[:, None]
         dtype = np.int16 if pool.n_members < 2**13 else np.int32
-        self._own, self._rivals = np.zeros(pool.n_rows, dtype), (classes < pool.y).astype(dtype)
+        self._own = np.zeros(pool.n_rows, dtype)
+        self._rivals = (classes < pool.y).astype(dtype)
         self._rivals[pool.y, np.arange(pool.n_rows)] = np.iinfo(dtype).min
 
     def update(self, member: int, step: int) -> None:
@@ -79,8 +81,10 @@ class Tally:
     """The weighted sum of a subset's predictions."""
 
     def __init__(self, pool: Pool) -> None:
-        self._pool, self._weights = pool, own_weights(pool)
-        self._total, self._mass = np.zeros(output_shape(pool)), 0.0
+        self._pool = pool
+        self._weights = own_weights(pool)
+        self._total = np.zeros(output_shape(pool))
+        self._mass = 0.0
 
     def update(self, member: int, step: int) -> None:
         add_member(self._total, self._pool, member, step * self._weights[member])
@@ -101,7 +105,9 @@ class _AnyMetric(Tally):
         return scores
 
     def _score(self, member: int, step: int) -> float:
-        pool, weight, total = self._pool, step * self._weights[member], self._total.copy()
+        pool = self._pool
+        weight = step * self._weights[member]
+        total = self._total.copy()
         add_member(total, pool, member, weight)
         total /= self._mass + weight
         return self._metric.sign * self._metric(pool.y, total, pool.sample_weight)
@@ -112,11 +118,14 @@ class _LabelMetric(Tally):
 
     def __init__(self, pool: Pool, formula: CountScore) -> None:
         super().__init__(pool)
-        self._formula, self._row_weights = formula, row_weights(pool)
+        self._formula = formula
+        self._row_weights = row_weights(pool)
 
     def scores(self, candidates: Indices, step: int) -> Floats:
-        pool, weights = self._pool, step * self._weights[candidates]
-        n_classes, mass = n_outputs(pool), self._mass + weights
+        pool = self._pool
+        weights = step * self._weights[candidates]
+        n_classes = n_outputs(pool)
+        mass = self._mass + weights
         close = self._lead() <= _REACH * np.abs(weights).max() + TIE * mass.max()
         settled = self._row_weights * ~close
         counts = class_counts(pool.y, winners(self._total), settled, n_classes)
@@ -166,11 +175,14 @@ class _MeanAccuracy(Tally):
         return np.asarray((self._safe + most[candidates]) / self._whole)
 
     def scores(self, candidates: Indices, step: int) -> Floats:
-        pool, weights = self._pool, step * self._weights[candidates]
-        right, tie = np.full(len(candidates), self._safe), TIE * (self._mass + weights)
+        pool = self._pool
+        weights = step * self._weights[candidates]
+        right = np.full(len(candidates), self._safe)
+        tie = TIE * (self._mass + weights)
         for part in chunks(len(self._open), len(candidates) * n_outputs(pool)):
             rows = self._open[part]
-            total, block = self._total.take(rows, axis=0), pool.block(candidates, rows)
+            total = self._total.take(rows, axis=0)
+            block = pool.block(candidates, rows)
             after = votes.winners_after_mean(total, block, weights, tie)
             right += (after == pool.y[rows]) @ self._row_weights[rows]
         return np.where(allowed(self._mass, weights, step), right / self._whole, -np.inf)
@@ -184,7 +196,9 @@ class SquaredError:
         self._unit = float(np.median(np.diag(gram))) or 1.0
         self._gram = read_only(gram / self._unit)
         self._weights = weights
-        self._towards, self._within, self._mass = np.zeros(len(gram)), 0.0, 0.0
+        self._towards = np.zeros(len(gram))
+        self._within = 0.0
+        self._mass = 0.0
 
     def update(self, member: int, step: int) -> None:
         weight = step * self._weights[member]
@@ -193,7 +207,8 @@ class SquaredError:
         self._mass += weight
 
     def scores(self, candidates: Indices, step: int) -> Floats:
-        weights, own = step * self._weights[candidates], self._gram[candidates, candidates]
+        weights = step * self._weights[candidates]
+        own = self._gram[candidates, candidates]
         error = self._within + weights * (2 * self._towards[candidates] + weights * own)
         scores = -ratio(error, (self._mass + weights) ** 2, undefined=np.inf)
         return np.where(allowed(self._mass, weights, step), scores, -np.inf)

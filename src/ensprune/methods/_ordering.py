@@ -49,14 +49,16 @@ class _Shortlist(_Vote):
 
     def __init__(self, pool: Pool, metric: Metric, share: float) -> None:
         super().__init__(pool)
-        self._main, self._share = metric_objective(pool, metric), share
+        self._main = metric_objective(pool, metric)
+        self._share = share
 
     def update(self, member: int, step: int) -> None:
         super().update(member, step)
         self._main.update(member, step)
 
     def scores(self, candidates: Indices, step: int) -> Floats:
-        labels, vote = self._pool.labels, self._labels().astype(self._pool.labels.dtype)
+        labels = self._pool.labels
+        vote = self._labels().astype(self._pool.labels.dtype)
         differing = [
             (labels[candidates[part]] != vote) @ self._outcomes.row_shares
             for part in chunks(len(candidates), len(vote))
@@ -93,12 +95,16 @@ class Drep(Ordering):
         order = from_the_best(_Shortlist(pool, metric, self.shortlist), pool, metric)
         if size is not None:
             return list(islice(order, size))
-        judge, record, kept, seen = metric_objective(pool, metric), -np.inf, 1, []
+        judge = metric_objective(pool, metric)
+        record = -np.inf
+        kept = 1
+        seen = []
         for member in order:
             seen.append(member)
             worth = judge.scores(np.array([member]), 1)[0]
             if worth > record + tie_margin(record):
-                record, kept = worth, len(seen)
+                record = worth
+                kept = len(seen)
             elif len(seen) % 2:  # an even number of votes can tie, which hides a gain
                 break
             judge.update(member, 1)
@@ -127,7 +133,8 @@ class _Nearness:
     """Signatures all have one length, so the nearest is the one most along the way left to go."""
 
     def __init__(self, pool: Pool, target: float) -> None:
-        self._pool, self._outcomes = pool, Outcomes(pool)
+        self._pool = pool
+        self._outcomes = Outcomes(pool)
         self._to_go = np.full(pool.n_rows, target * pool.n_members, float)
 
     def update(self, member: int, step: int) -> None:
@@ -166,7 +173,8 @@ class _Boosting:
     """Accuracy under AdaBoost's row weights. Members can only be added."""
 
     def __init__(self, pool: Pool) -> None:
-        self._pool, self._outcomes = pool, Outcomes(pool)
+        self._pool = pool
+        self._outcomes = Outcomes(pool)
         self._shares = self._outcomes.row_shares
 
     def update(self, member: int, step: int) -> None:
@@ -231,7 +239,8 @@ class Uwa(Ordering):
 class _Concurrence(_Vote):
     def scores(self, candidates: Indices, step: int) -> Floats:
         # Where the subset errs a member gets +2 or -2, which is 4 or 0 less a constant.
-        wrong, share = self._wrong(), self._outcomes.share
+        wrong = self._wrong()
+        share = self._outcomes.share
         return step * (4 * share(wrong) + share(~wrong))[candidates]
 
 

@@ -74,8 +74,11 @@ class Epic(Ordering):
     name = "epic"
 
     def _choose(self, pool: Pool, size: int | None, metric: Metric, seed: int) -> list[int]:
-        votes, rows, shares = vote_counts(pool), np.arange(pool.n_rows), row_shares(pool)
-        true, most = votes[rows, pool.y], votes.max(axis=1)
+        votes = vote_counts(pool)
+        rows = np.arange(pool.n_rows)
+        shares = row_shares(pool)
+        true = votes[rows, pool.y]
+        most = votes.max(axis=1)
         credit = (true - most)[:, None] - votes  # for predicting each class
         pool_right = winners(votes) == pool.y
         credit[rows, pool.y] = np.where(pool_right, _best_other(pool, votes), 2 * most - true)

@@ -104,9 +104,11 @@ def _totals(costs: Floats, subsets: Indices) -> Floats:
 
 def _swap(costs: Floats, subset: Indices) -> Indices:
     """Exchange one member for another, the best exchange first, while that lowers the cost."""
-    inside, own = np.sort(subset), np.diag(costs)
+    inside = np.sort(subset)
+    own = np.diag(costs)
     while True:
-        outside, towards = np.delete(np.arange(len(costs)), inside), 2 * costs[inside].sum(axis=0)
+        outside = np.delete(np.arange(len(costs)), inside)
+        towards = 2 * costs[inside].sum(axis=0)
         saved = (towards - own)[inside, None] + 2 * costs[np.ix_(inside, outside)]
         gains = saved - (towards + own)[outside]
         leaves, joins = divmod(best(gains.ravel()), len(outside))

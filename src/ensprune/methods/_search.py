@@ -52,9 +52,12 @@ class _Merit:
     """Rokach's merit; 0 where members disagree so much that the root is undefined."""
 
     def __init__(self, kappa: Floats, members: Sequence[int] = ()) -> None:
-        self._between, self._to_truth, inside = kappa[:-1, :-1], kappa[-1, :-1], list(members)
+        self._between = kappa[:-1, :-1]
+        self._to_truth = kappa[-1, :-1]
+        inside = list(members)
         self._towards = self._between[inside].sum(axis=0)
-        self._within, self._agreement = self._towards[inside].sum(), self._to_truth[inside].sum()
+        self._within = self._towards[inside].sum()
+        self._agreement = self._to_truth[inside].sum()
 
     def update(self, member: int, step: int) -> None:
         self._within += 2 * step * self._towards[member] + 1
@@ -70,7 +73,10 @@ class _Merit:
 def _best_first(kappa: Floats, patience: int) -> Sequence[int]:
     """Keep adding each member to the best subset not yet expanded, until that stops paying."""
     found: tuple[int, ...] = ()
-    queue, seen, record, stale = [(0.0, found)], {found}, -np.inf, 0
+    queue = [(0.0, found)]
+    seen = {found}
+    record = -np.inf
+    stale = 0
     while queue and stale < patience:
         _, members = heappop(queue)
         unused = np.delete(np.arange(len(kappa) - 1), list(members))
@@ -82,7 +88,9 @@ def _best_first(kappa: Floats, patience: int) -> Sequence[int]:
                 seen.add(subset)
                 heappush(queue, (-merit, subset))
                 if merit > record and merit - tie_margin(merit) > record:
-                    found, record, stale = subset, merit, 0
+                    found = subset
+                    record = merit
+                    stale = 0
     return found
 
 
@@ -163,8 +171,10 @@ class Divp(Ordering):
         return _found_first(metric_objective(pool, metric), found, pool.n_members, size)
 
     def _best_colour(self, pool: Pool, metric: Metric, seed: int) -> list[int]:
-        rng, score = np.random.default_rng(seed), SubsetScores(pool, metric)
-        likeness, pairs = _likeness(pool), np.triu_indices(pool.n_members, 1)
+        rng = np.random.default_rng(seed)
+        score = SubsetScores(pool, metric)
+        likeness = _likeness(pool)
+        pairs = np.triu_indices(pool.n_members, 1)
 
         def colours(genes: Array) -> Array:
             alike = (likeness @ genes[:-1]).round(12)
@@ -186,7 +196,8 @@ class Divp(Ordering):
 
 def _likeness(pool: Pool) -> Floats:
     """Return (pairs, 5) measures, each running from 0 for the least alike pair to 1."""
-    outcomes, pairs = Outcomes(pool), np.triu_indices(pool.n_members, 1)
+    outcomes = Outcomes(pool)
+    pairs = np.triu_indices(pool.n_members, 1)
     matrices = [pair_matrix(outcomes, name) for name in ("q", "correlation", "double_fault")]
     matrices += [-pair_matrix(outcomes, "disagreement"), kappas(pool)]
     values = np.column_stack([matrix[pairs] for matrix in matrices]).round(12)

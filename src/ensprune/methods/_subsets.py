@@ -17,7 +17,8 @@ class SubsetScores:
     """The metric of each subset's joint prediction, signed so that higher is better."""
 
     def __init__(self, pool: Pool, metric: Metric) -> None:
-        self._pool, self._metric = pool, metric
+        self._pool = pool
+        self._metric = metric
         self._known: dict[bytes, float] = {}
         self._outputs: Floats | None = None
         if pool.n_members * pool.n_rows * n_outputs(pool) <= _MOST_COPIED:
@@ -48,13 +49,16 @@ class SubsetScores:
         return np.asarray(joint).reshape(len(shares), *output_shape(self._pool))
 
     def _score(self, joint: Floats, usable: Array) -> Floats:
-        pool, metric, weights = self._pool, self._metric, row_weights(self._pool)
+        pool = self._pool
+        metric = self._metric
+        weights = row_weights(self._pool)
         if metric.from_counts is None:
             scores = np.full(len(joint), -np.inf)
             for i in np.flatnonzero(usable):
                 scores[i] = metric.sign * metric(pool.y, joint[i], weights)
             return scores
-        ones, (hits, predicted) = np.ones(len(joint)), np.zeros((2, len(joint), n_outputs(pool)))
+        ones = np.ones(len(joint))
+        (hits, predicted) = np.zeros((2, len(joint), n_outputs(pool)))
         labels = votes.winners_after_mean(np.zeros(joint.shape[1:]), joint, ones, TIE * ones)
         votes.add_counts(labels, pool.y, weights, hits, predicted)
         support = np.bincount(pool.y, weights, n_outputs(pool)).astype(float)

@@ -28,7 +28,8 @@ class Validation:
         self.rows = np.concatenate([np.empty(0, np.intp), *(split.test for split in self.splits)])
         # A row that several splits test is one unit, however often it stands here.
         self.groups = self.rows if folds.groups is None else folds.groups[self.rows]
-        self._pool, self._spread = pool, spread
+        self._pool = pool
+        self._spread = spread
 
     def jackknife(self, metric: Metric) -> Jackknife:
         """A scorer for these rows."""
@@ -50,7 +51,8 @@ class Validation:
 
     def lone_members(self) -> Iterator[Floats]:
         """Yield the predictions of a sample of the members, each alone."""
-        pool, order = self._pool.take(self.rows), np.arange(self._pool.n_members)
+        pool = self._pool.take(self.rows)
+        order = np.arange(self._pool.n_members)
         for start in np.unique(np.linspace(0, len(order) - 1, _SAMPLED_MEMBERS).astype(int)):
             rolled = np.roll(order, -start)
             yield next(joint_predictions(pool, [resolve(pool, rolled[:1])], rolled))
