@@ -138,7 +138,7 @@ def test_files_in_the_layouts_of_the_uci_repository(home):
     ilpd["a9"] = ilpd["a9"].mask(ilpd.index == 9)
     sexes = np.where(ilpd["a1"] > 3, "Male", "Female")
     publish(home, "ilpd", text(ilpd.assign(a1=sexes)))
-    ilpd.insert(9, "male", ilpd.pop("a1") > 3)  # encoded columns come last
+    ilpd["a1"] = ilpd["a1"] > 3
 
     yeast = pd.concat([ids[:1484].map("P{}_YEAST".format), tables["yeast"]], axis=1)
     publish(home, "yeast", text(yeast).replace(b",", b"  "))

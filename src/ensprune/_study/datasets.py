@@ -96,9 +96,9 @@ def _read(path: Path, source: Source) -> Data:
     return encode(features, y)
 
 
-def encode(features: pd.DataFrame, labels: Array, drop_first: bool = False) -> Data:
+def encode(features: pd.DataFrame, labels: Array) -> Data:
     """Turn text into columns of 0 and 1, and labels into codes."""
-    X = pd.get_dummies(features, drop_first=drop_first).to_numpy(float)
+    X = pd.get_dummies(features).to_numpy(float)
     return Data(np.ascontiguousarray(X), np.unique(labels, return_inverse=True)[1])
 
 

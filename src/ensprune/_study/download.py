@@ -66,8 +66,12 @@ class Downloads:
                 labels.append(table.labels(target))
         if len({part.dtype.kind for part in labels}) > 1:
             raise InputError("its files do not hold the same kind of labels")
+        joined = pd.concat(features)
         # The published sets' few columns of text have two values, and count as one feature.
-        return encode(pd.concat(features), np.concatenate(labels), drop_first=True)
+        for name in joined.select_dtypes(exclude="number"):
+            codes, _ = pd.factorize(joined[name], sort=True)
+            joined[name] = np.where(codes < 0, np.nan, codes)
+        return encode(joined, np.concatenate(labels))
 
     def _fetch(self, url: str) -> bytes:
         if mirror := os.environ.get("ENSPRUNE_MIRROR"):
