@@ -25,6 +25,7 @@ nav:
       - studies.md
       - study-results.md
       - benchmarks.md
+      - bibliography.md
   - Reference:
       - commands.md
       - api.md
