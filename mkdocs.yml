@@ -21,6 +21,7 @@ nav:
       - model-files.md
   - Research:
       - methods.md
+      - dynamic.md
       - diversity.md
       - studies.md
       - study-results.md
