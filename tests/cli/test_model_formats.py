@@ -89,8 +89,7 @@ def test_categories_survive(tmp_path, suffix):
         (booster(".txt"), y > 0, ".txt", "labels False, True"),
         (make_pipeline(StandardScaler(), booster(".ubj")), y, ".ubj", "'standardscaler'"),
         (booster(".json", missing=0), y, ".json", "missing value"),
-        (booster(".txt"), y, ".json", "LGBMClassifier"),
-        (RandomForestClassifier(2), y, ".txt", "RandomForestClassifier"),
+        (RandomForestClassifier(2), y + 1, ".txt", "labels 1, 2, 3"),
     ],
 )
 def test_a_lossy_format_is_refused_first(cli, data, monkeypatch, model, labels, suffix, message):

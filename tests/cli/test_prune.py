@@ -104,7 +104,8 @@ def test_selection_rows_are_refused_as_test_rows(prune, files, tmp_path):
     rows = pd.read_csv(files / "val.csv", dtype=str)
     rows.iloc[::-1, ::-1].to_csv(tmp_path / "copy.csv", index=False)
     assert "are selection rows" in prune("--test", tmp_path / "copy.csv").mistake()
-    rows.head(100).to_csv(tmp_path / "part.csv", index=False)
+    others = pd.read_csv(files / "test.csv", dtype=str)
+    pd.concat([rows.head(100), others]).to_csv(tmp_path / "part.csv", index=False)
     assert "flatters" in prune("--test", tmp_path / "part.csv").err
 
 

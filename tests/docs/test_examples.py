@@ -102,6 +102,8 @@ def workplace(stand_ins, tmp_path, monkeypatch):
             data, output = "data", stand_ins.parent / f"study_{name}"
         return run_study(name, data, output, **options)
 
+    # The package remembers a name once it has loaded it, so it must load the real one first.
+    monkeypatch.setattr("ensprune.run_study", run_small)
     monkeypatch.setattr(runner, "run_study", run_small)
 
 
