@@ -153,9 +153,10 @@ def test_the_boosters_of_a_cross_validation_predict_their_mean(predict):
     folds = lgb.cv(settings, lgb.Dataset(PLAIN, Y), 3, nfold=2, return_cvbooster=True)["cvbooster"]
     mean = np.mean(folds.predict(PLAIN), axis=0)
     assert_probabilities(predict(folds, PLAIN, "--proba"), np.c_[1 - mean, mean])
-    for call in (ep.compress, ep.prune):
-        with pytest.raises(ep.EnspruneError, match="one of its `boosters`"):
-            call(folds, PLAIN, Y, max_bytes=5000)
+    with pytest.raises(ep.EnspruneError, match="Use compress"):
+        ep.prune(folds, PLAIN, Y, max_bytes=5000)
+    imitation = ep.compress(folds, PLAIN, max_nodes=60).model
+    assert np.abs(imitation.predict_proba(PLAIN)[:, 1] - mean).mean() < 0.03
     assert ep.compress(folds.boosters[0], PLAIN, Y, max_nodes=9).n_nodes <= 9
 
 

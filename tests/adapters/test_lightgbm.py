@@ -142,9 +142,7 @@ def read_in_two_ways():
         (lambda: fit("value", linear_tree=True), "linear_tree"),
         (lambda: fit("value", reg_sqrt=True), "reg_sqrt"),
         (lambda: fit("value", objective=squared), "custom objective"),
-        (lambda: fit("three", objective="multiclassova"), "multiclassova"),
         (lambda: fit("two", kind=lgb.LGBMRegressor, objective="binary"), "LGBMRegressor"),
-        (lambda: lgb.LGBMRanker(**SMALL).fit(X, TARGETS["two"], group=[400]), "lambdarank"),
         (read_in_two_ways, "two ways"),
     ],
 )

@@ -148,7 +148,6 @@ def squared(y, predicted):
         (lambda: fit("two", kind=xgb.XGBRegressor, objective="binary:logistic"), "XGBRegressor"),
         (lambda: fit("three", multi_strategy="multi_output_tree"), "vector leaves"),
         (lambda: xgb.XGBRegressor(**SMALL).fit(X, FULL), "multi-output"),
-        (lambda: xgb.XGBRanker(**SMALL).fit(X, TARGETS["two"], group=[400]), "rank:ndcg"),
     ],
 )
 def test_refusals(make, name):

@@ -60,6 +60,9 @@ class Noisy(ClassifierMixin, BaseEstimator):
         self.seed = seed
         self.classes_ = np.array(["no", "yes"])
 
+    def fit(self, rows, labels):
+        return self
+
     def predict(self, rows):
         right = np.random.default_rng(self.seed).random(len(rows)) < 0.8
         return np.where(right == (LABEL[rows.index] == "yes"), "yes", "no")

@@ -78,10 +78,10 @@ def test_training_goes_by_the_size_of_a_real_member(memory):
     ],
 )
 def test_sparse_rows_for_compress(memory, module, name):
-    rows = sparse.hstack([sparse.csr_matrix(X), sparse.csr_matrix((200, 997))], "csr")
+    rows = sparse.hstack([sparse.csr_matrix(X), sparse.csr_matrix((200, 297))], "csr")
     model = getattr(pytest.importorskip(module), name)(n_estimators=2, n_jobs=1).fit(rows, y)
-    memory(500_000)
-    with pytest.raises(ep.EnspruneError, match="dense copy of 200 rows of 1,000 columns"):
+    memory(150_000)
+    with pytest.raises(ep.EnspruneError, match="dense copy of 200 rows of 300 columns"):
         ep.compress(model, rows, y, max_nodes=3)
 
 

@@ -70,7 +70,7 @@ def blaming(message: str) -> Iterator[None]:
     try:
         with redirect_stdout(sys.stderr):  # A verbose model prints as it predicts.
             yield
-    except (EnspruneError, MemoryError, OSError):
+    except (EnspruneError, MemoryError, OSError, UserWarning):  # `run` answers for these.
         raise
     except Exception as error:  # A library may raise a class of its own.
         reason = str(error).strip().partition("\n")[0]

@@ -4,7 +4,7 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -23,6 +23,7 @@ class CatBoost(Adapter):
     compressible = ("CatBoost",)
     suffixes = (".cbm",)
     file_holds_labels = True
+    trusted: ClassVar = {"catboost.core": "CatBoostClassifier CatBoostRegressor"}
 
     def estimator(self, model: Any) -> Any:
         if type(model).__name__ != "CatBoost" or not model.is_fitted():
