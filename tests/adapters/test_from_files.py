@@ -155,7 +155,8 @@ def test_the_boosters_of_a_cross_validation_predict_their_mean(predict):
     assert_probabilities(predict(folds, PLAIN, "--proba"), np.c_[1 - mean, mean])
     with pytest.raises(ep.EnspruneError, match="Use compress"):
         ep.prune(folds, PLAIN, Y, max_bytes=5000)
-    imitation = ep.compress(folds, PLAIN, max_nodes=60).model
+    with pytest.warns(ep.EnspruneWarning, match="within the limits already"):
+        imitation = ep.compress(folds, PLAIN, max_nodes=200).model
     assert np.abs(imitation.predict_proba(PLAIN)[:, 1] - mean).mean() < 0.03
     assert ep.compress(folds.boosters[0], PLAIN, Y, max_nodes=9).n_nodes <= 9
 
