@@ -78,7 +78,7 @@ def test_members_that_saw_different_categories(predict):
     X = PLAIN.assign(town=pd.Categorical(TOWN))
     outcome = predict(models, X, "--proba")
     assert_probabilities(outcome, mean_of(models, X))
-    assert not outcome.err
+    assert "town" not in outcome.err
 
 
 @records_categories

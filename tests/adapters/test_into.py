@@ -77,7 +77,8 @@ def test_the_result_is_an_ordinary_estimator(into, target):
         "Regressor" if target == "value" else "Classifier"
     )
     assert 45 < n_nodes(small) == result.n_nodes <= 90
-    assert list(small.feature_names_in_) == list(X)
+    names = small.feature_name_ if into == "lightgbm" else small.feature_names_in_
+    assert list(names) == list(X)
     assert np.corrcoef(answers(small, X).ravel(), answers(parent, X).ravel())[0, 1] > 0.6
     contributions = optional("shap").TreeExplainer(small)(X)
     scores = {

@@ -107,6 +107,9 @@ def test_shap_values_of_new_trees_add_up_even_where_no_row_arrives(name):
     rows = opened.encode(X)
     trees = random_trees(opened.adapter, rows, np.random.default_rng(0)).with_cover(rows[:10])
     assert not trees.cover.all()
+    if name.startswith("forest"):  # SHAP 0.46 sends every NaN left in scikit-learn's trees.
+        complete = ~np.isnan(rows).any(axis=1)
+        X, rows = X[complete], rows[complete]
     explainer = shap.TreeExplainer(opened.build(trees))
     values = explainer.shap_values(X[:40], check_additivity=False)
     total = (np.sum(values, axis=1) + explainer.expected_value).reshape(40, -1)

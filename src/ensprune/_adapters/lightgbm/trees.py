@@ -109,6 +109,8 @@ class LightGBMTrees(TreeAdapter):
             changes = {"objective": "multiclass", "_objective": "multiclass"}
         text = format.write_model(like, trees, self._zero_missing, self.n_categories)
         booster = lightgbm.Booster(model_str=text)
+        # SHAP looks the objective up here, and LightGBM 4.3 does not fill it in from the text.
+        booster.params.setdefault("objective", like.objective)
         if self._wrapper is None:
             return booster
         return copy_with(
