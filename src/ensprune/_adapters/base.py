@@ -13,7 +13,8 @@ from ensprune._utils.errors import EnspruneError, UnsupportedError
 
 if TYPE_CHECKING:
     from ensprune._adapters.family import Family
-    from ensprune._trees import FlatTrees, Link, Rows
+    from ensprune._task import Link
+    from ensprune._trees import FlatTrees, Rows
 
 # How a column is read: None for numbers, else the categories of its text, if any are recorded.
 Kind = list[Any] | None

@@ -108,7 +108,7 @@ class Converted(TreeAdapter):
         self._stub = stub
         self._writing = stub.encoding(X)
         self.rounding = max(stub.rounding, source.rounding)
-        self.trees = stub.trees.cut(stub.trees.right >= 0, np.zeros(stub.trees.n_trees, bool))
+        self.trees = stub.trees.cut(stub.trees.is_split, np.zeros(stub.trees.n_trees, bool))
         self._narrows = self._writing.dtype == np.float32 != reading.dtype
         rows = source.encode(X)
         self._missing_as = self._value_of_missing(rows, stub.encode(X))
@@ -133,13 +133,13 @@ class Converted(TreeAdapter):
 
     def build(self, trees: FlatTrees) -> Any:
         if self._missing_as is not None:
-            value = self._missing_as[trees.feature * (trees.right >= 0)]
+            value = self._missing_as[trees.feature * trees.is_split]
             trees = replace(trees, missing_left=value <= trees.threshold)
         trees = self._with_stub_codes(trees)
         if self._reading.dtype == np.float32 != self._writing.dtype:
             trees = replace(trees, threshold=_before_rounding(trees.threshold))
         column = np.argsort(self._stub.positions)[self._position]
-        feature = column[trees.feature * (trees.right >= 0)].astype(np.int32)
+        feature = column[trees.feature * trees.is_split].astype(np.int32)
         return self._stub.build(replace(trees, feature=feature))
 
     def output(self, model: Any, X: Any) -> Array:
@@ -222,7 +222,7 @@ class Converted(TreeAdapter):
         tables: list[Array] = []
         for j, own in self._categories.items():
             column = np.flatnonzero(self._position == j)[0]
-            nodes = np.flatnonzero((trees.right >= 0) & (trees.feature == column))
+            nodes = np.flatnonzero(trees.is_split & (trees.feature == column))
             left = np.arange(len(own)) <= trees.threshold[nodes, None]  # if they are ordered
             by_set = trees.category_set[nodes] >= 0
             left[by_set] = trees.left_codes(nodes[by_set], len(own))

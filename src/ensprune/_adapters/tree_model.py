@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ensprune._adapters.base import TreeAdapter
+from ensprune._adapters.base import Encoding, TreeAdapter
 from ensprune._adapters.registry import ADAPTERS, adapter_for, as_estimator
 from ensprune._adapters.tasks import check_predictor
 from ensprune._adapters.wrappers import (
@@ -13,10 +13,11 @@ from ensprune._adapters.wrappers import (
     has_several_outputs,
     models_in,
     reading_rows,
-    right_choices,
     shielded,
     unwrap,
 )
+from ensprune._table import Table
+from ensprune._task import Task
 from ensprune._trees import FlatTrees, Rows
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import EnspruneError, InputError, UnsupportedError
@@ -39,10 +40,18 @@ class TreeModel:
         """The labels in the order of the probabilities, or None for regression."""
         return self.adapter.classes
 
+    @property
+    def task(self) -> Task:
+        return Task(self.classes, self.trees.link, threshold=self.wrappers.threshold)
+
     def encode(self, X: Any) -> Rows:
         """Take X through the Pipeline, to the rows that the trees route."""
         with reading_rows():
-            return self.adapter.encode(self.wrappers.transform(X))
+            return self.adapter.encode(self.wrappers.transform(Table.of(X).data))
+
+    def encoding(self, X: Any) -> Encoding:
+        """Describe what the library does to rows like X, once they have left the Pipeline."""
+        return self.adapter.encoding(self.wrappers.transform(Table.of(X).data))
 
     def build(self, trees: FlatTrees) -> Any:
         """Write trees as a model, wrappers and all. It is not yet verified."""
@@ -60,7 +69,7 @@ class TreeModel:
     def _inner_output(self, model: Any, X: Any) -> Floats:
         parts = unwrap(model)
         with reading_rows():
-            return np.asarray(self.adapter.output(parts.final, parts.transform(X)), float)
+            return np.asarray(self.adapter.output(parts.final, parts.transform(Table.of(X).data)), float)
 
     def check_threshold(self, model: Any, X: Any) -> None:
         """Refuse a threshold on scores that are not the log odds of the probabilities."""
@@ -74,9 +83,9 @@ class TreeModel:
         """Mark the rows whose label does not follow from their probabilities and any threshold."""
         if self.classes is None:
             return np.zeros(1, bool)
-        expected = right_choices(self.output(model, X), unwrap(model).threshold)
+        expected = self.task.right_choices(self.output(model, X))
         with reading_rows():
-            labels = np.reshape(as_estimator(model).predict(shielded(X)), (-1, 1))
+            labels = np.reshape(as_estimator(model).predict(shielded(Table.of(X).data)), (-1, 1))
         return np.asarray(~(expected & (labels.astype(object) == self.classes)).any(axis=1))
 
     def likely_misreading(self, X: Any) -> str:
@@ -110,7 +119,7 @@ class TreeModel:
         """Bound what summing the trees in the library's precision can change in a prediction."""
         unit = self.adapter.rounding
         largest = np.maximum(trees.value.max(axis=1), -trees.value.min(axis=1))
-        by_tree = np.maximum.reduceat(np.where(trees.right < 0, largest, 0), trees.starts[:-1])
+        by_tree = np.maximum.reduceat(np.where(trees.is_leaf, largest, 0), trees.starts[:-1])
         # A library may keep the parent's base, and add the difference.
         base = max(np.abs(trees.base).max(), np.abs(self.trees.base).max())
         total = base + np.bincount(trees.column, by_tree).max(initial=0)

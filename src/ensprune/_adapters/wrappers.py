@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -24,40 +24,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils import get_tags
 
-from ensprune._utils.arrays import Array, Floats
+from ensprune._task import Threshold
+from ensprune._utils.arrays import Floats
 from ensprune._utils.errors import EnspruneError, InputError
 
-_UNDECIDED = 2e-5  # Rounding may decide a class within this of a tie, so either is right.
 _ONE_FOR_EACH = (OneVsRestClassifier, MultiOutputClassifier, MultiOutputRegressor)
-
-
-class Threshold(NamedTuple):
-    """One of two classes is predicted where its probability is at least `level`."""
-
-    positive: int  # its column among the probabilities
-    level: float
-
-    def codes(self, proba: Floats) -> Array:
-        """Return the column of the class that each row is given."""
-        return np.where(proba[:, self.positive] >= self.level, self.positive, 1 - self.positive)
-
-    def flagging(self, share: float, proba: Floats, weights: Floats) -> "Threshold":
-        """Move the level no further than it takes to flag a share of some rows, or near it."""
-        values, group = np.unique(proba[:, self.positive], return_inverse=True)
-        flagged = 1 - np.append(0, np.cumsum(np.bincount(group, weights))) / weights.sum()
-        first = int(np.abs(flagged - share).argmin())
-        if np.searchsorted(values, self.level) == first:
-            return self
-        edges = np.concatenate([[0], values, [1]])
-        return self._replace(level=float(edges[first] + edges[first + 1]) / 2)
-
-
-def right_choices(proba: Floats, threshold: Threshold | None) -> Array:
-    """Mark (rows, classes): the classes that rows of these probabilities may be given."""
-    if threshold is None:
-        return np.asarray(proba >= proba.max(axis=1, keepdims=True) - _UNDECIDED)
-    undecided = np.abs(proba[:, [threshold.positive]] - threshold.level) <= _UNDECIDED
-    return np.asarray(undecided | (threshold.codes(proba)[:, None] == np.arange(2)))
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ensprune._compress.tree import Tree
+from ensprune._task import Link
 from ensprune._trees import FlatTrees, Rows, SparseRows
 from ensprune._trees.assemble import assemble
-from ensprune._trees.flat import Link
 from ensprune._utils.arrays import Array, Floats, chunks
 
 _MOST_BINS = 255  # beside bin 0, which holds missing values
@@ -108,7 +108,7 @@ def choose_bins(
     sampled = np.unique(np.concatenate([sampled, *rare]))
     sample = rows[sampled]
     rare = [np.searchsorted(sampled, members) for members in rare[:_MOST_RARE_CLASSES]]
-    inner = np.flatnonzero((splits.right >= 0) & np.isfinite(splits.threshold))
+    inner = np.flatnonzero(splits.is_split & np.isfinite(splits.threshold))
     inner = inner[np.argsort(splits.feature[inner], kind="stable")]
     starts = np.searchsorted(splits.feature[inner], np.arange(rows.shape[1] + 1))
     edges = []

@@ -100,7 +100,7 @@ class Flash:
         """In a column that had no missing values, one goes with most of all the rows."""
         binning = problem.binning
         missing_left = trees.missing_left.copy()
-        numeric = (trees.right >= 0) & ~trees.categorical
+        numeric = trees.is_split & ~trees.categorical
         used = np.isin(binning.columns, trees.feature[numeric])
         for j in np.flatnonzero(used):
             if problem.data.bins[j].all():
@@ -126,7 +126,7 @@ def _step(trees: FlatTrees) -> float:
     Rounding to a step costs each row a twelfth of its square in each tree. The weaker splits show
     what bits earn elsewhere.
     """
-    is_leaf = trees.right < 0
+    is_leaf = trees.is_leaf
     weak_gain = np.quantile(statistics(trees).gain[~is_leaf], 0.25)
     step = _STEP * np.sqrt(weak_gain / trees.cover[is_leaf].mean())
     finest = np.abs(trees.value[is_leaf]).max() / 2 ** (MOST_EXACT_BITS - 4)

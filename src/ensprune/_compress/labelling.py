@@ -58,7 +58,7 @@ def make_problem(
     if y is not None and not _estimates_the_mean(answers, y, weights):
         y = None
     guide = parent.trees.first(int(np.searchsorted(parent.trees.starts[:-1], _GUIDING_NODES)))
-    worth = np.where(guide.right >= 0, guide.cover, 0)
+    worth = np.where(guide.is_split, guide.cover, 0)
     importance = np.bincount(guide.feature, worth, rows.shape[1]).astype(float)
     taught = y is not None and _can_teach(rows, parent.trees)
     columns = _useful_columns(parent.trees, importance, form, keep_unused=taught)
@@ -169,7 +169,7 @@ def _can_teach(rows: Rows, trees: FlatTrees) -> bool:
 def _useful_columns(trees: FlatTrees, importance: Floats, form: Form, keep_unused: bool) -> Array:
     """Choose the columns that the result may split on: one at least."""
     useful = np.full(len(importance), keep_unused)
-    useful[trees.feature[trees.right >= 0]] = True
+    useful[trees.feature[trees.is_split]] = True
     if form.interactions is not None:
         useful &= np.isin(np.arange(len(useful)), list(set().union(*form.interactions)))
     ranked = np.lexsort([-importance, ~useful])

@@ -6,9 +6,9 @@ The two models spread their probabilities differently, so the same level would f
 import numpy as np
 
 from ensprune._adapters.tree_model import TreeModel
-from ensprune._adapters.wrappers import Threshold
 from ensprune._compress.mixing import Mixer, neighbour_pairs
 from ensprune._compress.rows import GivenRows
+from ensprune._task import Threshold
 from ensprune._trees import FlatTrees, Rows
 from ensprune._utils.arrays import Floats
 from ensprune._utils.threads import Workers
@@ -49,7 +49,7 @@ def _mixed_rows(
     """The parent is too sure of its training rows, so mix each with a neighbour."""
     rows = training.rows
     trees = parent.trees
-    worth = np.where(trees.right >= 0, trees.cover, 0)
+    worth = np.where(trees.is_split, trees.cover, 0)
     importance = np.bincount(trees.feature, worth, rows.shape[1]).astype(float)
     first = np.resize(rng.permutation(len(rows)), _MIXED_ROWS)
     with Workers(None) as workers:

@@ -7,8 +7,8 @@ from scipy.special import logsumexp
 from ensprune._compress.binning import Binning
 from ensprune._compress.student import Student
 from ensprune._compress.training_set import Loss, TrainingSet
+from ensprune._task import Link
 from ensprune._trees import FlatTrees
-from ensprune._trees.flat import Link
 from ensprune._utils.arrays import Array
 
 

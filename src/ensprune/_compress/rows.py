@@ -116,7 +116,7 @@ def read_test_rows(
 def warn_if_misread(job: Job, training: GivenRows, X: Any) -> None:
     """A model that does no better than a constant on its training rows is reading them wrongly."""
     parent = job.parent
-    if training.y is None or not np.ptp(training.y) or not (parent.trees.right >= 0).any():
+    if training.y is None or not np.ptp(training.y) or not parent.trees.is_split.any():
         return
     some = slice(None, None, -(-len(training.y) // _CHECKED_ROWS))
     y = training.y[some]

@@ -198,7 +198,7 @@ class Run:
     @property
     def _constant(self) -> FlatTrees:
         trees = self.writer.trees
-        return trees.cut(trees.right >= 0, np.zeros(trees.n_trees, bool))
+        return trees.cut(trees.is_split, np.zeros(trees.n_trees, bool))
 
     @property
     def _fewest_nodes(self) -> int:

@@ -23,7 +23,7 @@ def with_fewer_thresholds(problem: Problem, guide: FlatTrees, count: int) -> Pro
     rankings = []
     for j in numeric:
         edges = binning.edges[j]
-        own = (guide.right >= 0) & (guide.feature == binning.columns[j])
+        own = guide.is_split & (guide.feature == binning.columns[j])
         own &= np.isfinite(guide.threshold) & (len(edges) > 0)
         places = np.searchsorted(edges, guide.threshold[own]).clip(max=len(edges) - 1)
         worth = np.bincount(places, gains[own] ** 0.75, len(edges)).astype(float)

@@ -6,8 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ensprune._adapters.tree_model import TreeModel
-from ensprune._adapters.wrappers import Threshold
-from ensprune._trees import apply_link
+from ensprune._task import Threshold, apply_link
 from ensprune._utils.arrays import Floats
 from ensprune._utils.errors import UnsupportedError
 
@@ -37,7 +36,7 @@ def target_curve(opened: TreeModel, X: object) -> Curve | None:
     step = float(values.std()) or 1e-3 * (abs(centre) or 1)
     # A transform that clips its answers shows it only at the ends of what the trees can give.
     trees = opened.trees
-    leaves = np.where(trees.right < 0, trees.value[:, 0], np.nan)
+    leaves = np.where(trees.is_leaf, trees.value[:, 0], np.nan)
     least = np.fmin.reduceat(leaves, trees.starts[:-1]).sum()
     most = np.fmax.reduceat(leaves, trees.starts[:-1]).sum()
     tried = apply_link(trees.link, trees.base + np.linspace(least, most, 50)[:, None])

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ensprune._trees.flat import NODE_FIELDS, FlatTrees, Link
+from ensprune._task import Link
+from ensprune._trees.flat import NODE_FIELDS, FlatTrees
 from ensprune._utils.arrays import Array, Floats, ratio
 from ensprune._utils.errors import InputError
 
@@ -111,7 +112,7 @@ def from_bitsets(words: Array) -> Array:
 def children(trees: FlatTrees) -> tuple[Array, Array]:
     """Return each node's left and right child, counted from its root, with -1 at leaves."""
     root = np.repeat(trees.starts[:-1], np.diff(trees.starts))
-    leaf = trees.right < 0
+    leaf = trees.is_leaf
     left = np.arange(1, trees.n_nodes + 1)
     return np.where(leaf, -1, left - root), np.where(leaf, -1, trees.right - root)
 
@@ -157,7 +158,7 @@ def with_one_value_a_leaf(trees: FlatTrees) -> FlatTrees:
     return replace(
         trees,
         starts=np.append(trees.starts[:-1] + shifts, width * trees.n_nodes),
-        right=np.where(trees.right < 0, -1, trees.right + shifts).ravel().astype(np.int32),
+        right=np.where(trees.is_leaf, -1, trees.right + shifts).ravel().astype(np.int32),
         value=trees.value.T.reshape(-1, 1),
         column=np.repeat(np.arange(width), trees.n_trees),
         **fields,  # type: ignore[arg-type]
@@ -196,7 +197,7 @@ class Statistics:
 
 def statistics(trees: FlatTrees) -> Statistics:
     """Derive every node's statistics from the leaves' cover and values."""
-    at_leaves = np.where(trees.right < 0, trees.cover, 0.0)
+    at_leaves = np.where(trees.is_leaf, trees.cover, 0.0)
     cover = trees.summed_up(at_leaves.clip(_LEAST_COVER * (at_leaves.max(initial=0) or 1)))
     value = trees.value.astype(float)
     gain = np.zeros(trees.n_nodes)

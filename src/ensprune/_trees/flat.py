@@ -2,19 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
-from scipy.special import expit
 
+from ensprune._task import Link, apply_link
 from ensprune._trees import routing
 from ensprune._trees.sparse import Rows, SparseRows
 from ensprune._utils.arrays import Array, Floats, chunks, read_only
-
-# How summed scores become a prediction. With "mean" they are class probabilities already, and
-# "logistic" has one score, for the second of two classes. "sigmoid" turns each score into a number
-# between 0 and 1 by itself: a regressor's one value, or each class's chance against the rest.
-Link = Literal["identity", "exp", "sigmoid", "mean", "logistic", "softmax"]
 
 NODE_FIELDS = ("feature", "threshold", "missing_left", "category_set", "cover", "value")
 
@@ -54,9 +49,18 @@ class FlatTrees:
         return len(self.right)
 
     @property
+    def is_split(self) -> Array:
+        """Marks the nodes that are not leaves."""
+        return np.asarray(self.right >= 0)
+
+    @property
+    def is_leaf(self) -> Array:
+        return np.asarray(self.right < 0)
+
+    @property
     def categorical(self) -> Array:
         """Marks the splits on a set of categories."""
-        return np.asarray((self.right >= 0) & (self.category_set >= 0))
+        return np.asarray(self.is_split & (self.category_set >= 0))
 
     def nodes(self, tree: int) -> slice:
         """One tree's part of the node arrays."""
@@ -127,7 +131,7 @@ class FlatTrees:
         roots = self.starts[:-1][trees]
         kept = routing.reachable(roots, self.right, splits)
         position = np.cumsum(kept) - 1
-        right = np.where(splits & (self.right >= 0), position[self.right], -1)
+        right = np.where(splits & self.is_split, position[self.right], -1)
         return replace(
             self,
             starts=np.append(position[roots], kept.sum()),
@@ -168,17 +172,3 @@ class FlatTrees:
 def _for_kernel(array: Array, dtype: type) -> Array:
     """Give an array one type and layout, since numba compiles a kernel again for each other."""
     return read_only(np.ascontiguousarray(array, dtype))
-
-
-def apply_link(link: Link, scores: Array) -> Floats:
-    """Turn (rows, scores) into (rows, classes) probabilities, or (rows,) values."""
-    if link in ("identity", "exp"):
-        return np.asarray(scores[:, 0] if link == "identity" else np.exp(scores[:, 0]))
-    if link == "sigmoid":
-        return np.asarray(expit(scores[:, 0] if scores.shape[1] == 1 else scores), float)
-    if link == "mean":
-        return scores
-    if link == "logistic":
-        scores = np.hstack([np.zeros_like(scores), scores])
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return np.asarray(odds / odds.sum(axis=1, keepdims=True))

@@ -13,7 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from ensprune._trees import FlatTrees, Link
+from ensprune._task import Link
+from ensprune._trees import FlatTrees
 from ensprune._trees.assemble import assemble, statistics, with_inner_values
 from ensprune._utils.arrays import Array, Floats
 
@@ -112,7 +113,7 @@ class Layout:
         """Return a model of other trees, with only the borders and tables that they use."""
         sides = self._only_side(trees)
         threshold = self._as_borders(trees)
-        real = np.flatnonzero((trees.right >= 0) & (sides < 0))
+        real = np.flatnonzero(trees.is_split & (sides < 0))
         splits = {int(node): (int(trees.feature[node]), float(threshold[node])) for node in real}
         document, written = self._document(splits.values())
         cover = statistics(trees).cover
@@ -131,7 +132,7 @@ class Layout:
 
     def _only_side(self, trees: FlatTrees) -> Array:
         """Return the child that all rows go to, at a split that has no border, and otherwise -1."""
-        split = trees.right >= 0
+        split = trees.is_split
         column = trees.feature * split
         derived = column >= len(self.floats)
         n_borders = np.bincount(self.split_column, minlength=self.n_columns)

@@ -13,7 +13,8 @@ from ensprune._adapters.base import Encoding, Loss, TreeAdapter
 from ensprune._adapters.catboost import CatBoost, from_bytes, loss_of, to_file_bytes
 from ensprune._adapters.catboost.format import Json, Layout, to_bytes
 from ensprune._adapters.wrappers import reading_rows
-from ensprune._trees import FlatTrees, Link, Rows, SparseRows
+from ensprune._task import Link
+from ensprune._trees import FlatTrees, Rows, SparseRows
 from ensprune._trees.assemble import in_rounds
 from ensprune._utils.arrays import Array, chunks
 from ensprune._utils.errors import InputError, UnsupportedError

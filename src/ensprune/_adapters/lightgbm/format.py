@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ensprune._adapters.lightgbm.files import END_OF_TREES, Fields, ModelText, fields
-from ensprune._trees import FlatTrees, Link
+from ensprune._task import Link
+from ensprune._trees import FlatTrees
 from ensprune._trees.assemble import (
     assemble,
     category_table,
@@ -104,7 +105,7 @@ def write_model(like: ModelText, trees: FlatTrees, zero_missing: Array, n_catego
     """Return the text of a model with other trees, which are in whole rounds and have no base."""
     nodes = statistics(trees)
     value = nodes.value[:, 0] / _sigmoid(like)
-    split = trees.right >= 0
+    split = trees.is_split
     # At a categorical split LightGBM sends NaN right, with every code that is not listed.
     swapped = trees.categorical & trees.missing_left
     left = np.where(swapped, trees.right, np.arange(1, trees.n_nodes + 1))

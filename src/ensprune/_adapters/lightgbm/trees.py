@@ -15,7 +15,8 @@ from ensprune._adapters.columns import check_column_order
 from ensprune._adapters.lightgbm import QUIET, LightGBM, booster_of, format
 from ensprune._adapters.lightgbm.files import ModelText
 from ensprune._adapters.wrappers import reading_rows
-from ensprune._trees import FlatTrees, Link, Rows, SparseRows
+from ensprune._task import Link
+from ensprune._trees import FlatTrees, Rows, SparseRows
 from ensprune._trees.assemble import in_rounds, with_base_in_first_round
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError

@@ -10,7 +10,8 @@ from sklearn.utils.validation import _check_monotonic_cst, validate_data
 
 from ensprune._adapters.base import Encoding, Loss, TreeAdapter
 from ensprune._adapters.sklearn import cart, native_categories
-from ensprune._trees import FlatTrees, Link, Rows, apply_link
+from ensprune._task import Link, apply_link
+from ensprune._trees import FlatTrees, Rows
 from ensprune._trees.assemble import (
     assemble,
     children,
@@ -194,7 +195,7 @@ class HistogramTrees(_Boosted):
 
     def _write(self, trees: FlatTrees) -> list[Any]:
         derived = statistics(trees)
-        split = trees.right >= 0
+        split = trees.is_split
         nodes = np.zeros(trees.n_nodes, self.model._predictors[0][0].nodes.dtype)
         nodes["left"], nodes["right"] = (side.clip(0) for side in children(trees))
         nodes["is_leaf"] = ~split

@@ -101,7 +101,7 @@ def _left_codes(kind: Array, bitsets: Array, n_codes: int) -> Array:
 def write_trees(trees: FlatTrees, like: Any, n_categories: Array, monotone: Array) -> list[Any]:
     """Make a decision tree of each flat one, with the parameters of the tree `like`."""
     derived = statistics(trees)
-    leaf = trees.right < 0
+    leaf = trees.is_leaf
     nodes = np.zeros(trees.n_nodes, NODE_DTYPE)
     nodes["left_child"], nodes["right_child"] = children(trees)
     nodes["feature"] = np.where(leaf, TREE_UNDEFINED, trees.feature)

@@ -9,7 +9,8 @@ from sklearn.utils.validation import check_array
 from ensprune._adapters.base import Encoding, TreeAdapter
 from ensprune._adapters.sklearn import FORESTS, cart
 from ensprune._adapters.sklearn.bagging import TREES
-from ensprune._trees import FlatTrees, Link, Rows
+from ensprune._task import Link
+from ensprune._trees import FlatTrees, Rows
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import UnsupportedError
 

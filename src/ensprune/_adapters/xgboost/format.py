@@ -5,7 +5,8 @@ from itertools import chain
 import numpy as np
 
 from ensprune._adapters.xgboost.files import Json, tree_model
-from ensprune._trees import FlatTrees, Link
+from ensprune._task import Link
+from ensprune._trees import FlatTrees
 from ensprune._trees.assemble import assemble, category_table, statistics, with_inner_values
 from ensprune._utils.arrays import Array, Floats
 
@@ -73,7 +74,7 @@ def with_trees(document: Json, trees: list[Json], n_scores: int) -> Json:
 def write_trees(trees: FlatTrees, n_features: int) -> list[Json]:
     """Write each tree, leaving out `base`."""
     nodes = statistics(trees)
-    split = trees.right >= 0
+    split = trees.is_split
     swapped, going_right = _category_sets(trees)
     condition = np.where(trees.categorical, np.inf, _strict_bound(trees.threshold))
     condition[list(going_right)] = 0

@@ -13,7 +13,8 @@ from ensprune._adapters.boosters import copy_with, frame_categories, monotone_si
 from ensprune._adapters.wrappers import reading_rows
 from ensprune._adapters.xgboost import XGBoost, booster_of, files, format
 from ensprune._adapters.xgboost.files import Json
-from ensprune._trees import FlatTrees, Link, Rows, SparseRows, apply_link, as_dense
+from ensprune._task import Link, apply_link
+from ensprune._trees import FlatTrees, Rows, SparseRows, as_dense
 from ensprune._trees.assemble import in_rounds, with_base_in_first_round
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import InputError

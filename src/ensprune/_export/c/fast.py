@@ -84,7 +84,7 @@ def fast_tables(program: Program) -> tuple[Part, int]:
 
 def _shape(program: Program) -> _Shape:
     trees = program.trees
-    is_leaf = trees.right < 0
+    is_leaf = trees.is_leaf
     tree_of = np.repeat(np.arange(trees.n_trees), np.diff(trees.starts))
     before: Array = np.cumsum(is_leaf) - is_leaf
     splits = np.flatnonzero(~is_leaf)
@@ -129,7 +129,7 @@ def _place_leaves(shape: _Shape) -> tuple[Array, Array]:
 def _leaves(program: Program, position: Array, merge: bool) -> tuple[Part, Array]:
     """Tabulate the leaves' values at their positions. The last row is zero, to pad with."""
     trees = program.trees
-    is_leaf = trees.right < 0
+    is_leaf = trees.is_leaf
     unit, exact_enough = leaf_unit(program)
     dtype = np.dtype(np.int32 if exact_enough else np.float64)
     values = trees.value[is_leaf] / unit
@@ -163,7 +163,7 @@ def _masks(shape: _Shape, position: Array, group_words: Array, n_words: int) -> 
     trees = shape.trees
     first_mask = np.append(0, np.cumsum(shape.n_edges + 2))
     possible = np.zeros((first_mask[-1], 64 * n_words), bool)
-    possible[:, position[trees.right < 0]] = True
+    possible[:, position[trees.is_leaf]] = True
     for node, edge in zip(shape.splits, shape.edge_of, strict=True):
         rows = possible[first_mask[trees.feature[node]] : first_mask[trees.feature[node] + 1]]
         left = slice(position[node], position[trees.right[node]])
@@ -237,7 +237,7 @@ def _walk(shape: _Shape, position: Array, block: int) -> Part:
     place[splits + 1] = pair
     place[trees.right[splits]] = pair + 1
     padding = trees.n_nodes
-    limit = np.full(padding + 1, position[trees.right < 0].max() + 1, np.int32)
+    limit = np.full(padding + 1, position[trees.is_leaf].max() + 1, np.int32)
     limit[place] = position
     limit[place[splits]] = to_keys(trees.threshold[splits].astype(np.float32))
     key = np.zeros(padding + 1, np.intp)

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from ensprune._adapters.tree_model import TreeModel
-from ensprune._adapters.wrappers import Threshold
 from ensprune._export.c.columns import Column, FoldedSteps, with_encoding
 from ensprune._export.c.features import Codes, Feature, Split, read_features
 from ensprune._export.c.floats import as_single
@@ -15,7 +14,8 @@ from ensprune._export.c.inputs import Inputs
 from ensprune._export.ending import Curve, exported_threshold, target_curve
 from ensprune._export.sample import holds_text
 from ensprune._export.steps import unseen_value
-from ensprune._trees import FlatTrees, apply_link
+from ensprune._task import Threshold, apply_link
+from ensprune._trees import FlatTrees
 from ensprune._trees.assemble import assemble
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import UnsupportedError, listing
@@ -88,7 +88,7 @@ class Folder:
     def fold(self, trees: FlatTrees) -> Program:
         """Rewrite each split as a test of one input."""
         trees = _one_score_a_tree(_without_constant_trees(trees))
-        nodes = np.flatnonzero(trees.right >= 0)
+        nodes = np.flatnonzero(trees.is_split)
         nodes = nodes[np.argsort(trees.feature[nodes], kind="stable")]
         splits: list[Split] = []
         for own in np.split(nodes, np.flatnonzero(np.diff(trees.feature[nodes])) + 1):
@@ -208,7 +208,7 @@ def _without_constant_trees(trees: FlatTrees) -> FlatTrees:
     for root, column in zip(roots[constant], trees.column[constant], strict=True):
         base[column : column + trees.value.shape[1]] += trees.value[root]
     if not constant.all():
-        return replace(trees.cut(trees.right >= 0, ~constant), base=base)
+        return replace(trees.cut(trees.is_split, ~constant), base=base)
     zeros = np.zeros(3)
     return assemble(
         sizes=[3],

@@ -79,7 +79,7 @@ def quantise(trees: FlatTrees, step: float) -> Quantised:
 
 def exact_grid(trees: FlatTrees) -> Quantised | None:
     """Find the power of two that all leaves are whole steps of, as after `max_flash`."""
-    is_leaf = trees.right < 0
+    is_leaf = trees.is_leaf
     distances = _distances(trees)[0][is_leaf]
     spread = np.abs(distances).max()
     if spread == 0:
@@ -112,7 +112,7 @@ def narrowest(program: Program, rows: Array) -> tuple[Quantised, Change]:
 
     if (grid := exact_grid(trees)) is not None and _fits(grid, classifies):
         # One wild leaf can make the others look like noise on its grid.
-        typical = trees.n_trees * np.median(np.abs(trees.value[trees.right < 0]))
+        typical = trees.n_trees * np.median(np.abs(trees.value[trees.is_leaf]))
         rounding = 2e-5 * (1 if classifies else np.abs(expected).max() + typical)
         if (found := change(grid, exact=True)).largest <= rounding:
             return grid, found
@@ -148,7 +148,7 @@ def _distances(trees: FlatTrees) -> tuple[Floats, Floats]:
     values = trees.value
     roots = trees.starts[:-1]
     sizes = np.diff(trees.starts)
-    is_leaf = trees.right < 0
+    is_leaf = trees.is_leaf
     if trees.link == "softmax" and values.shape[1] > 1:
         values = values - values[:, :1]
     if trees.link == "mean":

@@ -28,7 +28,7 @@ def small_tables(program: Program, quantised: Quantised) -> Part:
     header = [n_splits, value_bits, trees.column]
     count_bits, width_bits, score_bits = (_bits(field) for field in header)
     scans = n_splits.max() <= _MOST_SPLITS_TO_SCAN
-    is_split = trees.right >= 0
+    is_split = trees.is_split
     left_splits = (trees.right - np.arange(trees.n_nodes) - 1) // 2
     fields = [tests]
     for tree in range(trees.n_trees):
@@ -60,7 +60,7 @@ def _tests(program: Program, trees: FlatTrees) -> tuple[Part, Fields, Fields]:
     Thresholds whose lower 16 bits are zero come last, and those bits are not stored. The side for
     NaN is stored with the test if all its splits agree, and otherwise with each split.
     """
-    nodes = np.flatnonzero(trees.right >= 0)
+    nodes = np.flatnonzero(trees.is_split)
     feature = trees.feature[nodes].astype(np.int64)
     if all(own.is_plain for own in program.features):  # Then tests name the inputs themselves.
         feature = np.array([own.input for own in program.features])[feature]

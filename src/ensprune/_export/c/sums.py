@@ -15,7 +15,7 @@ _MOST_ERROR = 4e-6  # of a score; for the identity link, of a typical leaf of ea
 
 def largest_score(trees: FlatTrees, base: Floats | None) -> float:
     """Bound the size of any score, and of any partial sum on the way to it."""
-    sizes = np.abs(trees.value).max(axis=1) * (trees.right < 0)
+    sizes = np.abs(trees.value).max(axis=1) * trees.is_leaf
     by_tree = np.maximum.reduceat(sizes, trees.starts[:-1])
     start = 0 if base is None else np.abs(base).max()
     return float(np.bincount(trees.column, by_tree).max() + start)
@@ -35,7 +35,7 @@ def leaf_unit(program: Program) -> tuple[float, bool]:
     n_added = np.bincount(trees.column).max()
     scale = 1.0
     if program.link == "identity" and largest:
-        sizes = np.abs(trees.value[trees.right < 0])
+        sizes = np.abs(trees.value[trees.is_leaf])
         scale = n_added * float(np.quantile(sizes[sizes > 0], 0.1))
     return unit, bool(unit * np.sqrt(n_added / 12) <= _MOST_ERROR * scale)
 

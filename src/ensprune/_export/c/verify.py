@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ensprune._adapters.tree_model import TreeModel
-from ensprune._adapters.wrappers import right_choices
 from ensprune._export.c.compiled import CompiledClassifier, CompiledRegressor
 from ensprune._export.c.floats import from_keys, to_keys
 from ensprune._export.c.program import Folder, Program
 from ensprune._export.c.sums import largest_score
 from ensprune._export.sample import Predict, trials
+from ensprune._task import Task
 from ensprune._trees import FlatTrees, as_dense
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import UnsupportedError, warn
@@ -59,7 +59,7 @@ def _compare_compiled(
     singly = np.vstack([compiled.outputs(rows[i : i + 1]) for i in some])
     _compare(program, singly, expected[some], title)
     if isinstance(compiled, CompiledClassifier):
-        allowed = right_choices(expected, program.threshold)
+        allowed = Task(program.classes, "mean", threshold=program.threshold).right_choices(expected)
         is_right = allowed[np.arange(len(rows)), compiled.indices(rows)].astype(float)
         _compare(program, is_right, np.ones(len(rows)), f"{title}, in its choice of class")
 
@@ -144,7 +144,7 @@ def _at_thresholds(folder: Folder, program: Program, X: Any) -> Any:
     rng = np.random.default_rng(0)
     numbers = _numbers(folder)
     movable = [f.codes is None and f.input in numbers for f in program.features]
-    usable = (trees.right >= 0) & np.array(movable)[trees.feature]
+    usable = trees.is_split & np.array(movable)[trees.feature]
     usable &= np.abs(trees.threshold) < _LARGEST_PROBE
     count = min(_MOST_PROBED_SPLITS, _MOST_PROBED_CELLS // (3 * X.shape[1]) + 1)
     nodes = np.repeat(rng.permutation(np.flatnonzero(usable))[:count], 3)
@@ -167,7 +167,7 @@ def _at_thresholds(folder: Folder, program: Program, X: Any) -> Any:
 
 def _ancestors(trees: FlatTrees, nodes: Array) -> Iterator[tuple[Array, Array, Array]]:
     """Climb from some nodes. Yield which still can, their parents, and whether they were right."""
-    splits = np.flatnonzero(trees.right >= 0)
+    splits = np.flatnonzero(trees.is_split)
     parent = np.full(trees.n_nodes, -1)
     parent[splits + 1] = splits
     parent[trees.right[splits]] = splits

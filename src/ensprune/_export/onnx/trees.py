@@ -9,7 +9,8 @@ from onnx import numpy_helper
 from ensprune._adapters.tree_model import TreeModel
 from ensprune._export.ending import Curve, exported_threshold
 from ensprune._export.onnx.graph import TEXT, Column, Graph, columns_of
-from ensprune._trees.flat import FlatTrees, Link
+from ensprune._task import Link
+from ensprune._trees.flat import FlatTrees
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import UnsupportedError, listing
 
@@ -81,7 +82,7 @@ def _without_categories(
     graph: Graph, rows: list[Column], trees: FlatTrees
 ) -> tuple[list[Column], FlatTrees]:
     """Give each distinct categorical split a column of its own, which is 1 to go right."""
-    categorical = (trees.category_set >= 0) & (trees.right >= 0)
+    categorical = (trees.category_set >= 0) & trees.is_split
     rows = list(rows)
     feature = trees.feature.copy()
     other = trees.goes_left.shape[1] - 1
@@ -112,7 +113,7 @@ def _attributes(trees: FlatTrees) -> dict[str, Any]:
         trees = replace(trees, starts=np.arange(2), **leaf, **fields)  # type: ignore[arg-type]
     tree = np.repeat(np.arange(trees.n_trees), np.diff(trees.starts))
     root = trees.starts[tree]
-    split = trees.right >= 0
+    split = trees.is_split
     node = np.arange(trees.n_nodes) - root
     stored = (trees.value != 0) & ~split[:, None]
     stored[~split & ~stored.any(axis=1), 0] = True  # Zeros are left out, but no leaf is.

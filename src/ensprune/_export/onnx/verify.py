@@ -6,7 +6,6 @@ import numpy as np
 import onnx
 
 from ensprune._adapters.tree_model import TreeModel
-from ensprune._adapters.wrappers import right_choices
 from ensprune._export.onnx.inputs import feed, start
 from ensprune._export.sample import Predict, trials
 from ensprune._utils.arrays import Array
@@ -52,6 +51,6 @@ def _agree(got: list[Array], expected: Array, opened: TreeModel) -> Array:
     if classes is None:
         return np.asarray(np.abs(got[0] - expected) <= _TOLERANCE * np.abs(expected).max() + 1e-12)
     labels, proba = got
-    best = right_choices(expected, opened.wrappers.threshold)
+    best = opened.task.right_choices(expected)
     named = labels.astype(object)[:, None] == classes.astype(object)
     return np.asarray((best & named).any(axis=1) & (np.abs(proba - expected) <= _TOLERANCE).all(1))
