@@ -1,6 +1,8 @@
-"""Write the folder 0.1.0/. It must run against that release, commit 704c78f:
+"""Write the folder of the release that this runs against:
 
-    PYTHONPATH=CHECKOUT_OF_704c78f/src:tests python tests/compat/write_fixtures.py
+    PYTHONPATH=CHECKOUT_OF_THE_RELEASE/src:tests python tests/compat/write_fixtures.py
+
+0.1.0 is commit 704c78f, and 0.2.0 is 17d0b5f.
 
 The files stand for what users have stored, so a failing test is never a reason to write them anew.
 """
@@ -14,13 +16,17 @@ import tempfile
 from pathlib import Path
 
 import joblib
+import numpy as np
 import pandas as pd
 import sklearn
 from compat import compat_cases as cases
-from sklearn.ensemble import BaggingClassifier, BaggingRegressor
+from sklearn.ensemble import BaggingClassifier, BaggingRegressor, RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import ensprune as ep
+
+RELEASE = ep.__version__
 
 SPEC = """runs = 2
 members = 4
@@ -44,7 +50,7 @@ methods = ["*"]
 def callables():
     found = {name: getattr(ep, name) for name in ep.__all__ if name != "methods"}
     found = {name: item for name, item in found.items() if not name.startswith("Ensprune")}
-    for owner in ("Pool", "Selection", "Report", "PrunedClassifier", "PrunedRegressor"):
+    for owner in [name for name, item in found.items() if inspect.isclass(item)]:
         for name, item in inspect.getmembers(found[owner], inspect.isroutine):
             if not name.startswith("_") and item.__module__.startswith("ensprune"):
                 found[f"{owner}.{name}"] = item
@@ -53,7 +59,14 @@ def callables():
     for name in ep.methods.__all__:
         if name != "Method":
             found[f"methods.{name}"] = getattr(ep.methods, name)
-    return found
+    offered = {path: cases.find(path) for path in offered_by_results()}
+    return found | {path: item for path, item in offered.items() if inspect.isroutine(item)}
+
+
+def offered_by_results():
+    """The dotted path of each documented attribute of what the functions return."""
+    returned = cases.RETURNED if RELEASE >= "0.2.0" else {}
+    return [f"{owner}.{name}" for owner, (_, names) in returned.items() for name in names.split()]
 
 
 def write_study(folder):
@@ -112,6 +125,76 @@ def write_pickles(folder, results):
     }
 
 
+def pools():
+    """Each way in which a pool holds its predictions, with what using it has left in it."""
+    X, labels, values = cases.rows(1, count=12)
+    yes = (1 / (1 + np.exp(-X.to_numpy().T))).round(2)
+    made = [
+        ep.Pool.from_labels(np.where(yes > 0.5, "yes", "no"), labels, member_weights=[1, 3]),
+        ep.Pool.from_probabilities(yes, labels, names=["a", "b"]).take(np.arange(10)),
+        ep.Pool.from_values(X.to_numpy().T, values.round(2), sample_weight=np.arange(12.0)),
+    ]
+    for pool in made:
+        ep.select(pool, "forward", size=1)
+        ep.diversity(pool)
+    return made
+
+
+def reports():
+    """Between them, these have every part that a report can have."""
+    forest = cases.forest()
+    X, labels, values = cases.rows(0)
+    X_val, labels_val, values_val = cases.rows(1)
+    X_test, labels_test, values_test = cases.rows(2)
+    parts = {"segments": X_test["a"] > 0, "threshold": 0.4}
+    members = {"forest": forest, "linear": LogisticRegression().fit(X, labels)}
+    members["weak"] = LogisticRegression(C=0.001).fit(X, labels)
+    blend = ep.prune(members, X_val, labels_val, costs=[4, 2, 1], max_cost=3, metric="log_loss")
+    within = ep.prune(forest, X_val, labels_val, tolerance=0.1)
+    on_chip = ep.compress(forest, X, labels, max_flash=1000)
+    regressor = cases.regression_forest()
+    return [
+        blend.report(),
+        within.report(X_test, labels_test, **parts),
+        on_chip.report(X_test, labels_test, **parts),
+        ep.compare(regressor, Ridge().fit(X, values), X_test, values_test, segments=X["a"] > 0),
+        ep.select(ep.make_pool(regressor, X_val, values_val), size=2).report(),
+    ]
+
+
+def write_described_pickles(folder):
+    """Store an object for each of `cases.DESCRIPTIONS`, and return what each shows of itself."""
+    X, labels, _ = cases.rows(1)
+    X_text, _ = cases.text_rows(1)
+    # Members that encode for themselves, so that text reaches the search for neighbours.
+    readers = {"one": cases.text_forest(1), "two": cases.text_forest(2)}
+    wide = RandomForestClassifier(3, max_depth=2, random_state=0).fit(*cases.sparse_rows(0))
+    code = ep.to_c(cases.text_forest(), X_text, name="words", layout="small")
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        shutil.copytree(folder / "study", "study")
+        spec = Path("study/searched.toml")
+        spec.write_text(SEARCHED.replace('"*"', '"forward", "drep"'))
+        study = ep.run_study(spec, output="results", n_jobs=1)
+    classes = [getattr(ep.methods, name) for name in ep.methods.__all__ if name != "Method"]
+    frozen = FrozenEstimator(cases.forest())
+    objects = {
+        "methods": [method() for method in classes if inspect.isclass(method)],
+        "pools": pools(),
+        "reports": reports(),
+        "frozen_classifier": ep.PrunedClassifier(frozen, "caruana", size=2).fit(X, labels),
+        "dynamic_meta_des": ep.DynamicClassifier(cases.forest(), "meta_des", 3).fit(X, labels),
+        "dynamic_text": ep.DynamicClassifier(readers, "ola", scale=True).fit(X_text, labels),
+        "dynamic_sparse": ep.DynamicClassifier(wide).fit(*cases.sparse_rows(1)),
+        "c_code": code,
+        "c_classifier": ep.to_c(cases.text_forest(), X_text).load(),
+        "c_regressor": ep.to_c(cases.regression_forest(), X).load(),
+        "study_result": study,
+    }
+    for name, item in objects.items():
+        (folder / f"{name}.pkl").write_bytes(pickle.dumps(item))
+    return {name: cases.DESCRIPTIONS[name](item) for name, item in objects.items()}
+
+
 def run_commands(folder, values):
     """Store what the commands write, and return the keys that they print."""
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
@@ -122,7 +205,8 @@ def run_commands(folder, values):
         cases.run("select", "members", "--apply", "selection.json", "--proba", "-o", "blend.csv")
         shutil.copy("selection.json", folder)
         values["blend"] = pd.read_csv("blend.csv")["probability_yes"][:8].tolist()
-        keys = {name: sorted(cases.json_keys(line)) for name, line in cases.JSON_COMMANDS.items()}
+        lines = cases.json_commands(RELEASE)
+        keys = {name: sorted(cases.json_keys(line)) for name, line in lines.items()}
         shutil.copy("trained.joblib", folder)
         trained = joblib.load("trained.joblib")
         values["trained"] = trained.predict_proba(cases.rows(2)[0][:8]).tolist()
@@ -136,17 +220,21 @@ def write_json(content, path):
 
 
 def main():
-    folder = cases.STORED.resolve()
-    shutil.rmtree(folder, ignore_errors=True)
+    folder = cases.HERE.resolve() / RELEASE
     folder.mkdir()
     write_study(folder / "study")
     values = write_pickles(folder, cases.results())
     write_json(run_commands(folder, values), folder / "json_keys.json")
     values["scikit-learn"] = sklearn.__version__
     values["names"] = ep.__all__
+    if RELEASE >= "0.2.0":
+        values["pandas"] = pd.__version__
+        values["attributes"] = offered_by_results()
+        write_json(write_described_pickles(folder), folder / "described.json")
     values["methods"] = list(ep.methods.available())
     write_json(values, folder / "values.json")
-    write_json({name: cases.flags(name) for name in cases.COMMANDS}, folder / "flags.json")
+    commands = dict.fromkeys(line.split()[0] for line in cases.json_commands(RELEASE).values())
+    write_json({name: cases.flags(name) for name in commands}, folder / "flags.json")
     signatures = {name: cases.parameters(item) for name, item in callables().items()}
     write_json(signatures, folder / "signatures.json")
 
