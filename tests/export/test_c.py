@@ -23,6 +23,8 @@ from sklearn.pipeline import make_pipeline
 import ensprune as ep
 from ensprune._cli import main
 from ensprune._export.c import fast, floats, program, small
+from ensprune._export.c.flash import FlashMeter
+from ensprune._table import Table
 
 pytestmark = needs("cc")
 
@@ -252,6 +254,15 @@ def test_flash_and_stack_are_bounded_on_a_cortex_m4(case, tmp_path):
     frames = [int(line.split()[1]) for line in (tmp_path / "m4.su").read_text().splitlines()]
     assert sum(frames) <= code.stack_bytes
     assert run("arm-none-eabi-nm", "--undefined-only", "m4.o", cwd=tmp_path) == ""
+
+
+@pytest.mark.parametrize("case", ["zero is missing", "pandas categories", "one-hot", "poisson"])
+def test_flash_is_measured_from_a_model_without_splits(case):
+    model, rows = fitted(case)
+    like = ep.compress(model, rows, max_nodes=3 if case == "pandas categories" else 1).model
+    meter = FlashMeter(like, Table.of(rows))
+    for one in (like, model):
+        assert meter.bytes_of(one) == ep.to_c(one, rows[:50], layout="small").flash_bytes
 
 
 def test_the_commands_write_c(tmp_path, monkeypatch, capsys):

@@ -62,13 +62,18 @@ class Program:
         return curved or self.link in ("exp", "sigmoid", "logistic", "softmax")
 
 
+def fold_steps(opened: TreeModel, X: Any) -> list[Column]:
+    """Describe each column that leaves the Pipeline."""
+    columns = [Column(j, holds_text(one)) for j, (_, one) in enumerate(pd.DataFrame(X).items())]
+    return FoldedSteps().add_steps(columns, opened.wrappers.steps, X)
+
+
 class Folder:
     """Folds a model's Pipeline and encoding into any trees over its encoded columns."""
 
-    def __init__(self, opened: TreeModel, X: Any) -> None:
+    def __init__(self, opened: TreeModel, X: Any, columns: list[Column] | None = None) -> None:
         text = [holds_text(column) for _, column in pd.DataFrame(X).items()]
-        columns = [Column(j, is_text) for j, is_text in enumerate(text)]
-        columns = FoldedSteps().add_steps(columns, opened.wrappers.steps, X)
+        columns = columns or fold_steps(opened, X)
         encoding = opened.adapter.encoding(opened.wrappers.transform(X))
         try:
             self.columns = with_encoding(columns, encoding)
