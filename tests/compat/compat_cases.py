@@ -244,7 +244,9 @@ def _describe_dynamic(model, form):
 
 
 def _describe_study(study):
-    return {**study.to_dict(), "scores": study.results["score"].tolist()}
+    figures = study.to_dict()
+    del figures["summary"]["table_4"][2:]  # Its 96 cells are all alike.
+    return {**figures, "scores": study.results["score"].tolist()}
 
 
 # What a user can read from each of the pickles that have been stored since 0.2.0.
