@@ -23,7 +23,8 @@ class Grid:
 
 # The paper gives only the ranges: 1% to 70% of the rows, and 3 to 20 hidden units.
 GRID = Grid((0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7), bags=5)
-GRID_0_1 = Grid((0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7), bags=1)  # for folders of ensprune 0.1
+# That of a folder whose study.json names none, as ensprune 0.1 wrote it.
+UNRECORDED_GRID = Grid((0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7), bags=1)
 _HIDDEN_UNITS = (3, 7, 12, 20)  # those in its Table 3, less one network of 8 units
 
 

@@ -85,18 +85,22 @@ def run_study(
     with claim(folder):
         for name in ("results.csv", "timings.csv", "comparisons.csv", "report.html"):
             check_output(folder / name, found.files.values())
-        readings = [study, study.as_in_0_1()]
-        digests = {name: table.digest() for name, table in found.tables.items()}
-        store = Store(folder, [reading.meaning() for reading in readings], digests)
-        if store.reading:
-            notes.append(
-                "This folder keeps the methods and the search of ensprune 0.1, which started it. "
-                "A new folder gets today's."
-            )
-        work = _Work(readings[store.reading], found.tables, store, n_jobs, scheduler, progress)
+        store = Store(folder, study, {name: table.digest() for name, table in found.tables.items()})
+        notes += _notes_on_what_is_kept(store.study, study)
+        work = _Work(store.study, found.tables, store, n_jobs, scheduler, progress)
         pairs = product(found.tables, kinds)
         trainings = work.settle({(d, k): study.datasets[d].learners[k] for d, k in pairs})
         return _report(work, work.complete(trainings, n_runs), folder, notes, found.missing)
+
+
+def _notes_on_what_is_kept(started: Spec, today: Spec) -> Iterator[str]:
+    if left_out := [variant.label for variant in today.methods if variant not in started.methods]:
+        yield (
+            "This folder keeps the methods that it was started with. A new folder would also get "
+            f"{listing(left_out)}."
+        )
+    if today.searches and started.grid != today.grid:
+        yield "This folder keeps the search that it was started with. A new folder gets today's."
 
 
 def _chosen(kind: str, wanted: Iterable[str] | None, known: Sequence[str]) -> list[str]:

@@ -4,7 +4,7 @@ import json
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -87,10 +87,22 @@ class Spec:
     path: Path | None  # None for a built-in study
     grid: calibration.Grid = calibration.GRID
 
-    def as_in_0_1(self) -> "Spec":
-        """The study that ensprune 0.1 read in the same spec: fewer methods, a smaller search."""
-        methods = tuple(variant for variant in self.methods if not variant.added_since_0_1)
-        return replace(self, methods=methods, grid=calibration.GRID_0_1)
+    @property
+    def searches(self) -> bool:
+        """Whether any training share is to be found by a search."""
+        trainings = (how for source in self.datasets.values() for how in source.learners.values())
+        return any(training.train_share == SEARCH for training in trainings)
+
+    def as_started(self, labels: Collection[str], grid: calibration.Grid) -> "Spec":
+        """Read the spec as a folder did that was started with these methods and this grid.
+
+        A wildcard may have gained methods since, and a built-in spec may have gained a wildcard.
+        Those methods are left out. Any other difference is the user's, and so stays to be refused.
+        """
+        known = [v for v in self.methods if v.label in labels or self.path is None]
+        wildcards = {variant.wildcard for variant in known if variant.wildcard}
+        methods = [v for v in self.methods if v.label in labels or v.wildcard not in wildcards]
+        return replace(self, methods=tuple(methods), grid=grid)
 
     def meaning(self) -> dict[str, Any]:
         """Everything in the spec that decides a task's scores, as JSON would give it back."""
@@ -102,9 +114,7 @@ class Spec:
                 for name, source in self.datasets.items()
             },
         }
-        trainings = (how for source in self.datasets.values() for how in source.learners.values())
-        # Folders of ensprune 0.1 do not record their grid.
-        if self.grid != calibration.GRID_0_1 and any(t.train_share == SEARCH for t in trainings):
+        if self.searches and self.grid != calibration.UNRECORDED_GRID:
             meaning["search"] = asdict(self.grid)
         return dict(json.loads(json.dumps(meaning, default=str), parse_constant=str))
 
@@ -173,8 +183,8 @@ def _methods(top: dict[str, Any], members: int, home: str | None) -> tuple[Varia
         raise InputError('List the methods, as in methods = ["auto"] or under [[methods]].')
     methods = tuple(v for entry in entries for v in expand(entry, top["sizes"], members, home))
     # A label of the user's own keeps its meaning when "*" gains a method of that name.
-    taken = {variant.label for variant in methods if not variant.added_since_0_1}
-    methods = tuple(v for v in methods if not (v.added_since_0_1 and v.label in taken))
+    taken = {variant.label for variant in methods if not variant.wildcard}
+    methods = tuple(v for v in methods if not (v.wildcard and v.label in taken))
     uses = Counter([WHOLE, *(variant.label for variant in methods)])
     if repeated := [label for label, count in uses.items() if count > 1]:
         raise InputError(

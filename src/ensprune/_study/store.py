@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ensprune._io.output import write_text
+from ensprune._study.calibration import GRID, UNRECORDED_GRID, Grid
+from ensprune._study.spec import Spec
 from ensprune._utils.errors import InputError, warn
 
 _VERSION = 1
@@ -20,18 +22,22 @@ Key = tuple[str, str, int | str]  # data set, learner, and the run or "search"
 class Store:
     """Checks that the folder holds this same study, then reads and writes its tasks.
 
-    Releases of ensprune may read one spec differently. `meanings` lists those readings, today's
-    first, and `reading` is the position of the one that the folder was started with.
+    Its `study` is the spec with the methods and the search that the folder was started with.
+    `data` maps each data set's name to a digest of its values.
     """
 
-    def __init__(
-        self, folder: Path, meanings: Sequence[dict[str, Any]], data: dict[str, str]
-    ) -> None:
+    def __init__(self, folder: Path, study: Spec, data: dict[str, str]) -> None:
         self._folder = folder
         manifest = _read(folder / "study.json")
         has_tasks = any(folder.glob(f"tasks/*/{_TASK_FILES}"))
-        self.reading = _started_with(folder, manifest, meanings, data, has_tasks)
-        meaning = meanings[self.reading]
+        if manifest is not None:
+            started = _as_recorded(study, manifest["spec"])
+            # Until it holds a task, a folder may be given to another study.
+            study = started if has_tasks or started.meaning() == manifest["spec"] else study
+        elif has_tasks:
+            study = _as_its_tasks_show(study, folder, data)
+        self.study = study
+        meaning = study.meaning()
         self._bases = {name: _basis(meaning, digest) for name, digest in data.items()}
         known = manifest or {"spec": meaning, "data": {}}
         changes = list(_differences(known["spec"], meaning))
@@ -93,26 +99,24 @@ def claim(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def _started_with(
-    folder: Path,
-    manifest: dict[str, Any] | None,
-    meanings: Sequence[dict[str, Any]],
-    data: dict[str, str],
-    has_tasks: bool,
-) -> int:
-    """Return the position of the meaning nearest to the folder's."""
-    if manifest is not None:
-        distances = [len(list(_differences(manifest["spec"], meaning))) for meaning in meanings]
-        # Until it holds a task, a folder may be given to another study, which is read as today.
-        return distances.index(min(distances)) if has_tasks or 0 in distances else 0
-    if not has_tasks or all(meaning == meanings[0] for meaning in meanings):
-        return 0
-    # The manifest is lost, but each task holds a digest of the meaning.
+def _as_recorded(study: Spec, meaning: dict[str, Any]) -> Spec:
+    search = meaning.get("search")
+    grid = Grid(tuple(search["train_shares"]), search["bags"]) if search else UNRECORDED_GRID
+    return study.as_started(meaning["methods"], grid)
+
+
+def _as_its_tasks_show(study: Spec, folder: Path, data: dict[str, str]) -> Spec:
+    """Stand in for a lost study.json. A task lists its methods, and holds a digest of the rest."""
+    if not study.searches and not any(variant.wildcard for variant in study.methods):
+        return study  # It can be read in one way only.
+    skipped = [variant.label for variant in study.methods if variant.lacks_extra]
     for name, digest in data.items():
-        bases = [_basis(meaning, digest) for meaning in meanings]
         for task in filter(None, map(_read, (folder / "tasks" / name).glob(_TASK_FILES))):
-            if task["basis"] in bases:
-                return bases.index(task["basis"])
+            result = task["result"]
+            labels = {*result.get("scores", ()), *result.get("errors", ()), *skipped}
+            for started in study, *(study.as_started(labels, g) for g in (GRID, UNRECORDED_GRID)):
+                if task["basis"] == _basis(started.meaning(), digest):
+                    return started
     raise InputError(
         f"{folder} has lost its study.json, and holds no task that matches this spec and these "
         "data sets. Run it once as it was started, or choose another output folder."

@@ -18,13 +18,6 @@ WHOLE = "whole"
 _OWN = "own"
 _EVERY_METHOD = "*"
 _EVERY_RULE = "dynamic"
-# What "*" stood for in ensprune 0.1, and still does in the folders that it started.
-_METHODS_0_1 = (
-    "auto", "forward", "caruana", "spectral", "diversity_only", "backward", "backfitting", "drep",
-    "complementariness", "margin_distance", "boosting_order", "uwa", "concurrency", "information",
-    "exponential_error", "kappa", "orientation", "epic", "margin_diversity", "collective_agreement",
-    "genetic", "divp", "sdp", "agglomerative", "top", "first", "random",
-)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -37,7 +30,7 @@ class Variant:
     sizes: tuple[int | None, ...]  # rising; then None, for the method's own size
     home: str | None = None  # a further folder in which to look for a user's module
     training_rows: bool = False  # it chooses on those, not on the validation rows
-    added_since_0_1: bool = False  # ensprune 0.1 read the same spec without it
+    wildcard: str | None = None  # "*" or "dynamic", if the spec lists it only through that
 
     @property
     def is_dynamic(self) -> bool:
@@ -96,13 +89,13 @@ def expand(entry: Any, sizes: Any, members: int, home: str | None) -> Iterator[V
     for each, *values in product(names, *axes):
         parameters = dict(zip(grid, values, strict=True))
         title = _label(label, each, parameters)
-        variant = Variant(title, each, parameters, wanted, home, training_rows)
+        wildcard = None if each == name else name
+        variant = Variant(title, each, parameters, wanted, home, training_rows, wildcard)
         if variant.is_dynamic:
             _check_rule(each, parameters)
-            yield replace(variant, added_since_0_1=home is None)
+            yield variant
         elif kept := _usable_sizes(variant):
-            added = name == _EVERY_METHOD and each not in _METHODS_0_1
-            yield replace(variant, sizes=kept, added_since_0_1=added)
+            yield replace(variant, sizes=kept)
         elif name != _EVERY_METHOD:
             raise InputError(f"{name} has no rule for its own size. Give it numbers in `sizes`.")
 
