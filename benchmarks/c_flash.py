@@ -32,7 +32,7 @@ SETTINGS = [(4, 0.5, 15), (8, 0.3, 15), (8, 0.3, 255), (24, 0.15, 31), (24, 0.15
 def ours(split, budgets, case, peers):
     """`ep.compress` of a 100-tree forest at each budget, with the teaching done once."""
     run = Run(split.forest(100).fit(split.X, split.y), split.X, split.y, n_jobs=1)
-    return [split.points(run.serve(Budget(max_flash=budget)).model) for budget in budgets]
+    return [split.points(run.serve(Budget.of(max_flash=budget)).model) for budget in budgets]
 
 
 def within(split, model, budget):

@@ -106,7 +106,7 @@ class Task:
 
 def compressed(run, budget):
     """What `ep.compress` returns. One run labels its rows once, for every budget."""
-    return run.serve(Budget(max_nodes=budget)).model
+    return run.serve(Budget.of(max_nodes=budget)).model
 
 
 def taught_score(task, rival, problem):

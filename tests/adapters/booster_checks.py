@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.testing import assert_allclose
 from scipy import sparse
 
+from ensprune._table import Table
 from ensprune._trees import SparseRows
 
 rng = np.random.default_rng(0)
@@ -46,15 +47,17 @@ def cuts(trees):
 def check(adapter, model, rows, count_nodes, tolerance):
     """The flat trees predict as the parent, and each built model as its flat trees."""
     close = {"rtol": tolerance, "atol": tolerance}
-    encoded, expected = adapter.encode(rows), adapter.output(model, rows)
+    encoded, expected = adapter.encode(Table.of(rows)), adapter.output(model, rows)
     assert isinstance(encoded, SparseRows) if sparse.issparse(rows) else encoded.flags.c_contiguous
     assert np.ptp(expected, axis=0).max() > 0.01
     assert_allclose(adapter.trees.predict(encoded), expected, **close)
     for trees in (adapter.trees, *cuts(adapter.trees)):
-        built = pickle.loads(pickle.dumps(adapter.build(trees)))
+        built = pickle.loads(pickle.dumps(adapter.builder().build(trees)))
         assert type(built) is type(model)
         assert_allclose(adapter.output(built, rows), trees.predict(encoded), **close)
-        assert adapter.count_nodes(trees) == count_nodes(built)
+        assert adapter.builder().count_nodes(trees) == count_nodes(built)
         again = type(adapter)(built)
-        assert_allclose(again.trees.predict(again.encode(rows)), trees.predict(encoded), **close)
+        assert_allclose(
+            again.trees.predict(again.encode(Table.of(rows))), trees.predict(encoded), **close
+        )
     assert_allclose(adapter.output(model, rows), expected, rtol=0)

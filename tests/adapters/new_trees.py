@@ -5,13 +5,14 @@ import numpy as np
 from ensprune._trees import FlatTrees, as_dense
 
 
-def random_trees(adapter, rows, rng, n_trees=5, depth=4):
+def random_trees(job, rows, rng, n_trees=5, depth=4):
     """Split anywhere: at, just beside and beyond the rows' values, and on any set of codes."""
-    parent, rows = adapter.trees, as_dense(rows)
+    parent, rows = job.writer.like.trees, as_dense(rows)
+    n_categories = job.parent.inner.n_categories
     link, width, n_scores = parent.link, parent.value.shape[1], len(parent.base)
     if link == "mean":
         link, width, n_scores = ("logistic", 1, 1) if width == 2 else ("softmax", width, width)
-    n_codes = int(adapter.n_categories.max())
+    n_codes = int(n_categories.max())
     nodes, sets, starts = [], [], [0]
 
     def grow(level):
@@ -21,9 +22,9 @@ def random_trees(adapter, rows, rng, n_trees=5, depth=4):
             return
         column = node["feature"] = rng.integers(rows.shape[1])
         node["missing_left"] = rng.random() < 0.5
-        if adapter.n_categories[column]:
+        if n_categories[column]:
             sides = np.full(n_codes + 1, node["missing_left"])
-            known = adapter.n_categories[column]
+            known = n_categories[column]
             sides[:known] = rng.random(known) < rng.choice([0, 0.5, 0.5, 0.5, 1])
             node["set"] = len(sets)
             sets.append(sides)

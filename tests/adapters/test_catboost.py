@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from adapters.new_trees import random_trees
+from adapters.opened import Opened
 from numpy.testing import assert_allclose
 from optional import optional
 
 import ensprune as ep
 from ensprune._adapters.catboost import to_file_bytes
-from ensprune._adapters.tree_model import open_trees
 from ensprune._cli import main
 
 catboost = optional("catboost")
@@ -44,10 +44,10 @@ def parent(policy="SymmetricTree", classes=3):
 )
 def test_splits_on_categories_are_read_and_written(policy, classes):
     model = parent(policy, classes)
-    opened = open_trees(model)
+    opened = Opened(model)
     rows = opened.encode(NEW[NEW.columns[::-1]])
     assert_allclose(opened.trees.predict(rows), model.predict_proba(NEW), atol=1e-12)
-    trees = random_trees(opened.adapter, rows, RNG, n_trees=12)
+    trees = random_trees(opened, rows, RNG, n_trees=12)
     built = opened.build(trees)
     assert_allclose(built.predict_proba(NEW), trees.predict(rows), atol=1e-12)
     assert built.classes_.tolist() == model.classes_.tolist()
@@ -80,7 +80,7 @@ def test_monotone_constraints_hold():
     model = catboost.CatBoostRegressor(20, monotone_constraints=[0, 1], **QUIET).fit(
         rows, np.sin(3 * X.age)
     )
-    assert open_trees(model).adapter.monotone.tolist() == [0, 1]
+    assert Opened(model).promises.monotone.tolist() == [0, 1]
 
 
 def test_an_export_names_the_column_and_its_advice_works():

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from adapters.new_trees import random_trees
+from adapters.opened import Opened
 from numpy.testing import assert_allclose
 from optional import optional
 from scipy import sparse
@@ -20,9 +21,9 @@ from scipy.special import softmax
 from sklearn import ensemble
 
 import ensprune as ep
-from ensprune._adapters.tree_model import open_trees
 from ensprune._cli import main
 from ensprune._compress.job import open_job
+from ensprune._table import Table
 from ensprune._utils.errors import UnsupportedError
 
 SEEDS = range(*map(int, os.environ.get("ENSPRUNE_DRAWS", "48").split(":")))
@@ -166,17 +167,17 @@ def draw(rng):
 
 
 def check_reading_and_rewriting(drawn, rng):
-    opened = open_trees(drawn.model)
+    opened = Opened(drawn.model)
     rows = opened.encode(drawn.X)
     drawn.assert_close(opened.trees.predict(rows), drawn.answer(drawn.model, drawn.X))
-    trees = random_trees(opened.adapter, rows, rng, n_trees=3)
+    trees = random_trees(opened, rows, rng, n_trees=3)
     built = pickle.loads(pickle.dumps(opened.build(trees)))
     drawn.assert_close(drawn.answer(built, drawn.X), trees.predict(rows))
     return built
 
 
 def check_compressing(drawn):
-    budget = max(open_trees(drawn.model).trees.n_nodes * 3 // 4, 6)
+    budget = max(Opened(drawn.model).trees.n_nodes * 3 // 4, 6)
     result = ep.compress(drawn.model, drawn.X[:TRAIN], drawn.y[:TRAIN], max_nodes=budget)
     assert result.n_nodes <= budget
     whole, small = (drawn.answer(model, drawn.X) for model in (drawn.model, result.model))
@@ -191,12 +192,12 @@ def check_converting(drawn, rng):
     into = pick(rng, ["lightgbm", "xgboost", "sklearn"])
     optional(into)
     try:
-        writer = open_job(drawn.model, drawn.X, into).writer
+        job = open_job(drawn.model, Table.of(drawn.X), into)
     except UnsupportedError:
         return
-    rows = writer.encode(drawn.X)
-    trees = random_trees(writer.adapter, rows, rng, n_trees=3)
-    built = writer.build(trees)
+    rows = job.writer.encode(Table.of(drawn.X))
+    trees = random_trees(job, rows, rng, n_trees=3)
+    built = job.writer.build(trees)
     drawn.assert_close(drawn.answer(built, drawn.X), trees.predict(rows), into == "xgboost")
 
 

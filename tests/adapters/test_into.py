@@ -19,6 +19,7 @@ from ensprune._adapters.measure import n_nodes, pickled_size
 from ensprune._cli import main
 from ensprune._compress.job import open_job
 from ensprune._io.models import save_model
+from ensprune._table import Table
 
 lightgbm = optional("lightgbm")
 xgboost = optional("xgboost")
@@ -56,12 +57,12 @@ def test_any_trees_route_rows_as_they_would_in_the_parent(name, into):
     X = X[:TRAIN] if into == "xgboost" else X  # It refuses a category that it never saw.
     if (name, into) == ("lightgbm-zero", "sklearn"):
         with pytest.raises(ep.EnspruneError, match="cannot read 0 as a missing value"):
-            open_job(model, X, into)
+            open_job(model, Table.of(X), into)
         return
-    writer = open_job(model, X[:TRAIN], into).writer
-    rows = writer.encode(X)
-    trees = random_trees(writer.adapter, rows, np.random.default_rng(0))
-    assert_allclose(answers(writer.build(trees), X), trees.predict(rows), 2e-5, 2e-5)
+    job = open_job(model, Table.of(X[:TRAIN]), into)
+    rows = job.writer.encode(Table.of(X))
+    trees = random_trees(job, rows, np.random.default_rng(0))
+    assert_allclose(answers(job.writer.build(trees), X), trees.predict(rows), 2e-5, 2e-5)
 
 
 @relabelling
@@ -145,7 +146,9 @@ def test_constraints_hold_and_are_recorded(into):
     assert_allclose(
         small.predict(elsewhere.assign(b=X.b + 1)) - small.predict(elsewhere), step, atol=1e-4
     )
-    monotone, groups = open_job(small, X, None).parent.adapter.constraints(list(range(5)))
+    parent = open_job(small, Table.of(X), None).parent
+    promises = parent.promises.moved(parent.inner.positions, list(range(5)))
+    monotone, groups = promises.monotone, promises.interactions
     assert_array_equal(monotone, options["monotone_constraints"])
     assert groups[:2] == [{0, 3}, {1, 2}]
 

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import ensprune as ep
+from ensprune._table import Table
 from ensprune._utils.errors import InputError, UnsupportedError
 
 lgb = pytest.importorskip("lightgbm")
@@ -52,16 +53,16 @@ def agrees(model, rows=X):
 )
 def test_wrappers_and_boosters(target, options, fits_mean):
     model = fit(target, **options)
-    assert agrees(model).fits_mean == agrees(model.booster_).fits_mean == fits_mean
+    assert agrees(model).promises.fits_mean == agrees(model.booster_).promises.fits_mean == fits_mean
 
 
 def test_labels_and_class_weights():
     y = np.array(["b", "c", "a"])[TARGETS["three"]]
     model = lgb.LGBMClassifier(**SMALL, class_weight="balanced").fit(X, y)
     adapter = agrees(model)
-    assert adapter.classes.tolist() == ["a", "b", "c"]
-    assert not adapter.fits_mean
-    assert (adapter.build(adapter.trees).predict(X) == model.predict(X)).all()
+    assert adapter.task.classes.tolist() == ["a", "b", "c"]
+    assert not adapter.promises.fits_mean
+    assert (adapter.builder().build(adapter.trees).predict(X) == model.predict(X)).all()
 
 
 @pytest.mark.parametrize("options", [{}, {"zero_as_missing": True}, {"use_missing": False}])
@@ -80,7 +81,7 @@ def test_categories(options):
     model = lgb.LGBMClassifier(**SMALL, min_data_per_group=2, cat_smooth=1, **options).fit(rows, y)
     adapter = agrees(model, rows)
     assert (adapter.trees.category_set >= 0).any()
-    assert adapter.build(adapter.trees).feature_name_ == list(rows)
+    assert adapter.builder().build(adapter.trees).feature_name_ == list(rows)
     town = rows.town.cat.reorder_categories(rows.town.cat.categories[::-1])
     agrees(model, rows.assign(town=town.cat.rename_categories({"t1": "new"})))
     codes = np.column_stack([X[:, 0], np.arange(400) / 4 - 3, np.arange(400) % 9 / 2 - 1])
@@ -101,7 +102,7 @@ def test_early_stopping():
     stop = lgb.early_stopping(3, verbose=False)
     model.fit(X[:200], y[:200], eval_set=[(X[200:], y[200:])], callbacks=[stop])
     adapter = agrees(model)
-    built = adapter.build(adapter.trees)
+    built = adapter.builder().build(adapter.trees)
     assert model.best_iteration_ > 0
     assert not built.best_iteration_
     assert not built.evals_result_
@@ -110,7 +111,7 @@ def test_early_stopping():
 def test_built_models_are_ordinary(tmp_path):
     adapter = LightGBMTrees(fit("three"))
     for trees in cuts(adapter.trees):
-        built, scores = adapter.build(trees), trees.scores(adapter.encode(X))
+        built, scores = adapter.builder().build(trees), trees.scores(adapter.encode(Table.of(X)))
         assert b"ensprune" not in pickle.dumps(built)
         built.booster_.save_model(tmp_path / "model.txt")
         loaded = lgb.Booster(model_file=tmp_path / "model.txt")
@@ -123,8 +124,8 @@ def test_built_models_are_ordinary(tmp_path):
 def test_a_model_without_splits():
     model = fit("three", min_child_samples=999)
     adapter = LightGBMTrees(model)
-    assert_allclose(adapter.trees.predict(adapter.encode(X)), model.predict_proba(X))
-    assert_allclose(adapter.build(adapter.trees).predict_proba(X), model.predict_proba(X))
+    assert_allclose(adapter.trees.predict(adapter.encode(Table.of(X))), model.predict_proba(X))
+    assert_allclose(adapter.builder().build(adapter.trees).predict_proba(X), model.predict_proba(X))
 
 
 def squared(y, predicted):
@@ -157,7 +158,7 @@ def test_bad_input():
     model = fit("value")
     for parent in (model, model.booster_):
         with pytest.raises(InputError, match="could not predict on X"):
-            LightGBMTrees(parent).encode(X[:, :3])
+            LightGBMTrees(parent).encode(Table.of(X[:, :3]))
 
 
 @pytest.mark.parametrize("bare", [False, True])

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from adapters.opened import Opened
 from adapters.tree_cases import CASES, FEW, TRAIN, data, fitted
 from optional import optional
 from scipy import sparse
@@ -20,7 +21,7 @@ from ensprune._adapters import columns, files
 from ensprune._adapters.registry import ADAPTERS, adapter_for
 from ensprune._adapters.sklearn.forest import Forest
 from ensprune._adapters.tasks import classes_of, is_usable
-from ensprune._adapters.tree_model import TreeModel, open_trees
+from ensprune._adapters.writer import Writer
 from ensprune._trees import SparseRows
 
 # For each adapter: a module, a classifier in it, and what keeps that small and quiet.
@@ -82,7 +83,7 @@ def test_adapters_do_not_import_their_libraries():
 def test_sparse_rows_stay_sparse(adapter):
     rows = sparse.csr_matrix(X.clip(0).to_numpy())
     model = sample(adapter, rows)
-    opened = open_trees(model)
+    opened = Opened(model)
     encoded = opened.encode(rows)
     assert isinstance(encoded, SparseRows)
     assert encoded.matrix.nnz == rows.nnz
@@ -99,26 +100,26 @@ def test_a_forest_with_its_own_categories_is_pruned(name):
 
 
 def test_the_likely_cause_of_a_misreading_is_named():
-    opened = open_trees(fitted("xgboost")[0])
+    opened = Opened(fitted("xgboost")[0])
     assert "trained on a sparse matrix, pass one" in opened.likely_misreading(X)
     assert "pass X.toarray()" in opened.likely_misreading(sparse.csr_matrix(X.to_numpy()))
-    assert "Pass a DataFrame" in open_trees(fitted("lightgbm")[0]).likely_misreading(X.to_numpy())
-    assert "same columns as in training" in open_trees(fitted("forest")[0]).likely_misreading(X)
+    assert "Pass a DataFrame" in Opened(fitted("lightgbm")[0]).likely_misreading(X.to_numpy())
+    assert "same columns as in training" in Opened(fitted("forest")[0]).likely_misreading(X)
 
 
 @pytest.mark.parametrize("adapter", [one for one in ADAPTERS if one.compressible])
 def test_a_timestamp_does_not_swamp_the_values(adapter):
     rows = X.assign(a=1.7e15 + 1e13 * X.a)
     model = sample(adapter, rows)
-    assert np.abs(open_trees(model).trees.value).max() < 10
+    assert np.abs(Opened(model).trees.value).max() < 10
     small = ep.compress(model, rows[:TRAIN], Y[:TRAIN], max_nodes=60).model
     assert np.mean(small.predict(rows) == model.predict(rows)) > 0.6
 
 
 def test_compress_returns_no_model_that_differs_from_its_trees(monkeypatch):
-    build = TreeModel.build
+    build = Writer.build
     monkeypatch.setattr(
-        TreeModel, "build", lambda self, trees: build(self, replace(trees, base=trees.base + 0.01))
+        Writer, "build", lambda self, trees: build(self, replace(trees, base=trees.base + 0.01))
     )
     model, rows = fitted("gradient-huber")
     with pytest.raises(ep.EnspruneError, match="differs from its trees"):

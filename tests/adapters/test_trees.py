@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from adapters.new_trees import random_trees
+from adapters.opened import Opened
 from adapters.tree_cases import CASES, FEW, HIST, data, fitted
 from optional import optional
 from scipy import sparse
@@ -17,7 +18,6 @@ from sklearn.model_selection import GridSearchCV
 import ensprune as ep
 from ensprune._adapters.measure import n_members, n_nodes, pickled_size
 from ensprune._adapters.sklearn import cart
-from ensprune._adapters.tree_model import open_trees
 from ensprune._utils.errors import InputError, UnsupportedError
 
 every_case = pytest.mark.parametrize("name", CASES)
@@ -44,7 +44,7 @@ def assert_same(name, opened, model, trees, X):
 @every_case
 def test_round_trip(name):
     model, X = fitted(name)
-    opened = open_trees(model)
+    opened = Opened(model)
     built = opened.build(opened.trees)
     assert_same(name, opened, model, opened.trees, X)
     assert_same(name, opened, built, opened.trees, X)
@@ -58,11 +58,11 @@ def test_round_trip(name):
 def test_cut_trees_are_built_exactly_and_read_back(name, seed, kept):
     model, X = fitted(name)
     for _ in range(2):  # The second pass opens what the first one built.
-        opened = open_trees(model)
+        opened = Opened(model)
         trees = altered(opened.trees, seed, kept)
         model = opened.build(trees)
         assert_same(name, opened, model, trees, X)
-        assert_same(name, opened, model, open_trees(model).trees, X)
+        assert_same(name, opened, model, Opened(model).trees, X)
         assert opened.count_nodes(trees) == n_nodes(model)
         if opened.classes is not None:
             chosen = opened.classes[trees.predict(opened.encode(X)).argmax(axis=1)]
@@ -72,7 +72,7 @@ def test_cut_trees_are_built_exactly_and_read_back(name, seed, kept):
 @pytest.mark.parametrize("name", ["gradient", "hist", "lightgbm", "xgboost-categories"])
 def test_classes_with_unequal_numbers_of_trees(name):
     model, X = fitted(name)
-    opened = open_trees(model)
+    opened = Opened(model)
     whole = opened.trees
     kept = (whole.column == 2) | (np.arange(whole.n_trees) == 3)
     trees = whole.cut(np.ones(whole.n_nodes, bool), kept)
@@ -84,12 +84,12 @@ def test_classes_with_unequal_numbers_of_trees(name):
 @every_case
 def test_any_new_splits_are_built_exactly_and_read_back(name):
     model, X = fitted(name)
-    opened = open_trees(model)
+    opened = Opened(model)
     for seed in range(2):
-        trees = random_trees(opened.adapter, opened.encode(X), np.random.default_rng(seed))
+        trees = random_trees(opened, opened.encode(X), np.random.default_rng(seed))
         built = pickle.loads(pickle.dumps(opened.build(trees)))
         assert_same(name, opened, built, trees, X)
-        again = open_trees(built)
+        again = Opened(built)
         assert_same(name, again, built, again.trees, X)
         if name.startswith("catboost"):  # It has no split that sends every row one way.
             assert opened.count_nodes(trees) >= n_nodes(built)
@@ -103,9 +103,9 @@ def test_any_new_splits_are_built_exactly_and_read_back(name):
 def test_shap_values_of_new_trees_add_up_even_where_no_row_arrives(name):
     shap = optional("shap")
     model, X = fitted(name)
-    opened = open_trees(model)
+    opened = Opened(model)
     rows = opened.encode(X)
-    trees = random_trees(opened.adapter, rows, np.random.default_rng(0)).with_cover(rows[:10])
+    trees = random_trees(opened, rows, np.random.default_rng(0)).with_cover(rows[:10])
     assert not trees.cover.all()
     if name.startswith("forest"):  # SHAP 0.46 sends every NaN left in scikit-learn's trees.
         complete = ~np.isnan(rows).any(axis=1)
@@ -119,9 +119,9 @@ def test_shap_values_of_new_trees_add_up_even_where_no_row_arrives(name):
 @pytest.mark.parametrize("name", ["forest-value", "gradient-huber", "xgboost", "lightgbm-zero"])
 def test_importances_describe_the_new_trees(name):
     model, X = fitted(name)
-    opened = open_trees(model)
+    opened = Opened(model)
     rows = opened.encode(X)
-    trees = random_trees(opened.adapter, rows, np.random.default_rng(0), n_trees=1, depth=1)
+    trees = random_trees(opened, rows, np.random.default_rng(0), n_trees=1, depth=1)
     stump = replace(trees, feature=np.full(3, 4, np.int32), threshold=np.zeros(3))
     importances = opened.build(stump.with_cover(rows)).feature_importances_
     assert importances.tolist() == [0, 0, 0, 0, 1]
@@ -130,20 +130,20 @@ def test_importances_describe_the_new_trees(name):
 @every_case
 def test_verify_notices_one_wrong_leaf(name):
     model, X = fitted(name)
-    opened = open_trees(model)
+    opened = Opened(model)
     trees, rows = opened.trees, opened.encode(X)
     value = trees.value.copy()
     value[trees.leaves(0, rows)[7], 0] += 1e-3
     with pytest.raises(InputError, match="differs from its trees"):
-        opened.verify(model, replace(trees, value=value), X, rows)
+        opened.verify(model, replace(trees, value=value), X)
 
 
 @every_case
 def test_the_parent_is_untouched(name):
     model, X = fitted(name)
-    opened = open_trees(model)
+    opened = Opened(model)
     answer, before = opened.output(model, X), pickle.dumps(model)
-    again = open_trees(model)
+    again = Opened(model)
     again.build(altered(again.trees, 0))
     assert pickle.dumps(model) == before
     assert np.array_equal(opened.output(model, X), answer)
@@ -155,7 +155,7 @@ def test_built_models_load_without_ensprune(tmp_path):
         name for name in CASES if not name.startswith(("balanced", "xgboost", "lightgbm"))
     ):
         model, X = fitted(name)
-        opened = open_trees(model)
+        opened = Opened(model)
         built = opened.build(altered(opened.trees, 0))
         jobs.append((built, X, built.predict(X)))
     (tmp_path / "jobs").write_bytes(pickle.dumps(jobs))
@@ -169,7 +169,7 @@ def test_built_models_load_without_ensprune(tmp_path):
 @pytest.mark.parametrize("name", ["forest", "forest-two", "bagging"])
 def test_the_stacking_form(name):
     model, X = fitted(name)
-    opened = open_trees(model)
+    opened = Opened(model)
     trees = altered(opened.trees, 0)
     built = opened.build(trees)
     (forest,) = built.estimators_
@@ -188,7 +188,7 @@ def test_the_stacking_form(name):
 @pytest.mark.parametrize("name", ["forest-value", "forest"])
 def test_importances_survive(name):
     model, _ = fitted(name)
-    opened = open_trees(model)
+    opened = Opened(model)
     built = opened.build(opened.trees)
     np.testing.assert_allclose(built.feature_importances_, model.feature_importances_)
 
@@ -197,7 +197,7 @@ def test_nothing_of_the_training_run_remains():
     X, y = data("full", "value")
     forest = en.RandomForestRegressor(30, max_depth=2, oob_score=True, random_state=0)
     for model in (forest, en.GradientBoostingRegressor(subsample=0.5, **FEW)):
-        opened = open_trees(model.fit(X, y, sample_weight=np.ones(len(y))))
+        opened = Opened(model.fit(X, y, sample_weight=np.ones(len(y))))
         built = opened.build(altered(opened.trees, 0, kept=0))
         assert not [
             name
@@ -210,7 +210,7 @@ def test_nothing_of_the_training_run_remains():
 
 def test_a_base_that_no_prior_can_hold():
     model, X = fitted("gradient-two")
-    opened = open_trees(model)
+    opened = Opened(model)
     trees = replace(opened.trees, base=np.array([50.0]), value=opened.trees.value - 10)
     assert_same("gradient-two", opened, opened.build(trees), trees, X)
 
@@ -219,7 +219,7 @@ def test_sparse_rows_in_a_search():
     X, y = data("full", "three")
     X = sparse.csr_matrix(X.clip(0).to_numpy())
     for model in (en.RandomForestClassifier, en.BaggingClassifier, en.GradientBoostingClassifier):
-        opened = open_trees(GridSearchCV(model(**FEW), {}, cv=2).fit(X, y))
+        opened = Opened(GridSearchCV(model(**FEW), {}, cv=2).fit(X, y))
         trees = altered(opened.trees, 0)
         assert_same("sparse", opened, opened.build(trees), trees, X)
 
@@ -228,7 +228,7 @@ def test_sparse_rows_in_a_search():
 def test_wrong_columns(name):
     model, X = fitted(name)
     with pytest.raises(InputError, match="could not predict on X"):
-        open_trees(model).encode(X.drop(columns="c"))
+        Opened(model).encode(X.drop(columns="c"))
 
 
 @pytest.mark.parametrize(
@@ -249,8 +249,8 @@ def test_wrong_columns(name):
     ],
 )
 def test_losses(model, target, link, fits_mean):
-    opened = open_trees(model.fit(*data("full", target)))
-    assert (opened.trees.link, opened.adapter.fits_mean) == (link, fits_mean)
+    opened = Opened(model.fit(*data("full", target)))
+    assert (opened.trees.link, opened.promises.fits_mean) == (link, fits_mean)
 
 
 @pytest.mark.parametrize(
@@ -280,7 +280,7 @@ def test_losses(model, target, link, fits_mean):
 )
 def test_the_objectives_own_loss(module, kind, options, loss):
     model = getattr(optional(module), kind)(max_depth=1, **options).fit(*data("full", "positive"))
-    assert open_trees(model).adapter.objective_loss == loss
+    assert Opened(model).promises.loss == loss
 
 
 SIGNS = [1, 0, -1, 0, 0]
@@ -316,17 +316,17 @@ SIGNS = [1, 0, -1, 0, 0]
 def test_constraints_are_read_and_kept(module, kind, options, interactions):
     X, y = data("full", "two")
     model = getattr(optional(module), kind)(max_depth=2, **options).fit(X, y == "yes")
-    opened = open_trees(model)
+    opened = Opened(model)
     built = pickle.loads(pickle.dumps(opened.build(altered(opened.trees, 0))))
-    for adapter in (opened.adapter, open_trees(built).adapter):
-        assert adapter.monotone.tolist() == SIGNS
-        assert adapter.interactions == interactions
+    for promises in (opened.promises, Opened(built).promises):
+        assert promises.monotone.tolist() == SIGNS
+        assert promises.interactions == interactions
 
 
 def test_histogram_constraints_follow_the_reordered_columns():
     model = en.HistGradientBoostingRegressor(monotonic_cst=SIGNS, **HIST)
-    adapter = open_trees(model.fit(*data("categories", "value"))).adapter
-    assert adapter.monotone.tolist() == [0, 1, 0, -1, 0]
+    adapter = Opened(model.fit(*data("categories", "value"))).parent.inner
+    assert adapter.promises.monotone.tolist() == [0, 1, 0, -1, 0]
     assert adapter.n_categories.tolist() == [41, 0, 0, 0, 0]
 
 
@@ -349,10 +349,10 @@ def test_refusals():
         (stack.fit(X, y > 100), "Use compress"),
     ]:
         with pytest.raises(UnsupportedError, match=reason):
-            open_trees(model)
+            Opened(model)
     for model in (en.ExtraTreesClassifier(), en.HistGradientBoostingRegressor()):
         with pytest.raises(InputError, match="not fitted"):
-            open_trees(model)
+            Opened(model)
 
 
 def test_boosters_are_counted():

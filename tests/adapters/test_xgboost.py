@@ -6,6 +6,7 @@ from adapters.booster_checks import FULL, TARGETS, X, check, cuts, frame
 from numpy.testing import assert_allclose
 from scipy import sparse
 
+from ensprune._table import Table
 from ensprune._utils.errors import InputError, UnsupportedError
 
 xgb = pytest.importorskip("xgboost")
@@ -54,7 +55,7 @@ def agrees(model, rows=X):
 )
 def test_wrappers_and_boosters(target, options, fits_mean):
     model = fit(target, **options)
-    assert agrees(model).fits_mean == fits_mean
+    assert agrees(model).promises.fits_mean == fits_mean
     adapter = agrees(model.get_booster())
     assert_allclose(
         adapter.output(model.get_booster(), X), adapter.output(model, X), rtol=1e-5, atol=1e-6
@@ -64,9 +65,11 @@ def test_wrappers_and_boosters(target, options, fits_mean):
 def test_raw_logits_are_read_as_probabilities():
     booster = fit("two", objective="binary:logitraw").get_booster()
     adapter = agrees(booster)
-    assert adapter.classes.tolist() == [0, 1]
+    assert adapter.task.classes.tolist() == [0, 1]
     assert_allclose(
-        adapter.trees.scores(adapter.encode(X))[:, 0], booster.predict(xgb.DMatrix(X)), atol=1e-5
+        adapter.trees.scores(adapter.encode(Table.of(X)))[:, 0],
+        booster.predict(xgb.DMatrix(X)),
+        atol=1e-5,
     )
 
 
@@ -85,7 +88,7 @@ def test_categories(one_hot):
     model = xgb.XGBClassifier(**SMALL, enable_categorical=True, max_cat_to_onehot=one_hot)
     adapter = agrees(model.fit(rows, y), rows)
     assert (adapter.trees.category_set >= 0).any()
-    assert list(adapter.build(adapter.trees).feature_names_in_) == list(rows)
+    assert list(adapter.builder().build(adapter.trees).feature_names_in_) == list(rows)
     turned = rows.assign(
         town=rows.town.cat.reorder_categories(rows.town.cat.categories[::-1]),
         size=rows["size"].cat.set_categories([30, 5]),
@@ -95,7 +98,8 @@ def test_categories(one_hot):
     agrees(model, np.column_stack([X[:, 0], np.arange(400) / 4 - 3, np.arange(400) % 5]))
     if hasattr(xgb.Booster, "get_categories"):
         with pytest.raises(InputError, match="could not predict on X"):
-            adapter.encode(rows.assign(town=rows.town.cat.rename_categories({"t1": "unseen"})))
+            unseen = rows.town.cat.rename_categories({"t1": "unseen"})
+            adapter.encode(Table.of(rows.assign(town=unseen)))
 
 
 def test_only_a_wrapper_stops_at_its_best_iteration():
@@ -105,7 +109,7 @@ def test_only_a_wrapper_stops_at_its_best_iteration():
     adapter = agrees(model)
     assert adapter.trees.n_trees == 3 * (model.best_iteration + 1)
     assert agrees(model.get_booster()).trees.n_trees == adapter.trees.n_trees + 9
-    built = adapter.build(adapter.trees)
+    built = adapter.builder().build(adapter.trees)
     assert not hasattr(built, "best_iteration")
     assert not hasattr(built, "evals_result_")
 
@@ -114,7 +118,7 @@ def test_only_a_wrapper_stops_at_its_best_iteration():
 def test_built_models_are_ordinary(tmp_path, suffix):
     adapter = XGBoostTrees(fit("three", base_score=0.3))
     for trees in cuts(adapter.trees):
-        built, scores = adapter.build(trees), trees.scores(adapter.encode(X))
+        built, scores = adapter.builder().build(trees), trees.scores(adapter.encode(Table.of(X)))
         assert b"ensprune" not in pickle.dumps(built)
         built.set_params(n_jobs=2).save_model(tmp_path / f"model.{suffix}")
         loaded = xgb.XGBClassifier()
@@ -129,8 +133,8 @@ def test_an_intercept_far_from_base_score_is_kept():
     adapter = XGBoostTrees(fit("two"))
     trees = next(cuts(adapter.trees))
     trees.base[:] = 25
-    margin = adapter.build(trees).predict(X, output_margin=True)
-    assert_allclose(margin, trees.scores(adapter.encode(X))[:, 0], rtol=1e-5)
+    margin = adapter.builder().build(trees).predict(X, output_margin=True)
+    assert_allclose(margin, trees.scores(adapter.encode(Table.of(X)))[:, 0], rtol=1e-5)
 
 
 def squared(y, predicted):
@@ -161,4 +165,4 @@ def test_bad_input():
     model = fit("value")
     for parent in (model, model.get_booster()):
         with pytest.raises(InputError, match="could not predict on X"):
-            XGBoostTrees(parent).encode(X[:, :3])
+            XGBoostTrees(parent).encode(Table.of(X[:, :3]))

@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from adapters.opened import Opened
 from adapters.tree_cases import CASES, TRAIN, data, fitted
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -18,7 +19,6 @@ from sklearn.preprocessing import OneHotEncoder
 
 import ensprune as ep
 from ensprune._adapters.measure import n_nodes, pickled_size
-from ensprune._adapters.tree_model import open_trees
 from ensprune._adapters.wrappers import unwrap
 
 
@@ -29,7 +29,7 @@ def case(name):
 
 
 def output(model, X):
-    return open_trees(model).output(model, X)
+    return Opened(model).output(model, X)
 
 
 @pytest.fixture(autouse=True)

@@ -10,10 +10,11 @@ from scipy.special import logsumexp
 from ensprune._compress.binning import Binning
 from ensprune._compress.kernels import refit
 from ensprune._compress.mixing import Mixer
-from ensprune._compress.student import Student, Task
+from ensprune._compress.settings import Settings
+from ensprune._compress.student import PlannedVisit, Student
 from ensprune._compress.training_set import Features, TrainingSet
 from ensprune._compress.tree import Tree
-from ensprune._compress.visit import Rules
+from ensprune._compress.visit import VisitRules
 from ensprune._trees import SparseRows, as_dense
 from ensprune._utils.threads import Workers
 
@@ -40,9 +41,11 @@ def grown(form, seed):
     )
     weights = rng.uniform(0.5, 2, 300)
     data = TrainingSet.of(FEATURES, loss, BINNING.bins(rows), targets, weights, vector_leaves)
-    student = Student(data, 1.0, rng, Workers(1))
-    rules = Rules(3, 1.0, np.inf, 0.0, new_levels=3)
-    student.visit([Task(Tree.leaf(data.width, k % data.n_groups), rules) for k in range(4)], 1)
+    student = Student(data, 1.0, Settings(), rng, Workers(1))
+    rules = VisitRules(3, 1.0, np.inf, 0.0, new_levels=3)
+    student.visit(
+        [PlannedVisit(Tree.leaf(data.width, k % data.n_groups), rules) for k in range(4)], 1
+    )
     return student, rows
 
 
@@ -100,7 +103,7 @@ def test_a_move_finds_the_best_split_of_all(form, seed):
         return loss_of(data, scores)
 
     before = plain_loss(student)
-    student.visit([Task(tree, Rules(3, 1.0, least_move_gain=0.0))], 1)
+    student.visit([PlannedVisit(tree, VisitRules(3, 1.0, min_gain_to_move=0.0))], 1)
     moved = student.trees[-1]
     best = min(loss_with(*split) for split in every_split())
     assert loss_with(moved.feature[0], moved.goes_right[0]) == pytest.approx(best, abs=5e-3)
@@ -119,7 +122,9 @@ def test_a_new_split_is_the_best_of_all(seed):
             residuals[s].sum() ** 2 / (data.weights[s].sum() + 1e-6) for s in (right, ~right)
         )
 
-    student.visit([Task(Tree.leaf(1, 0), Rules(3, 1e-6, np.inf, 0.0, new_levels=1))], 1)
+    student.visit(
+        [PlannedVisit(Tree.leaf(1, 0), VisitRules(3, 1e-6, np.inf, 0.0, new_levels=1))], 1
+    )
     stump = student.trees[-1]
     best = max(gain(*split) for split in every_split())
     assert gain(stump.feature[0], stump.goes_right[0]) == pytest.approx(best, rel=1e-3)
@@ -132,7 +137,7 @@ def test_scores_and_flat_trees_follow_the_trees_as_they_are_cut(form):
     student.refit(2)
     assert plain_loss(student) < before + 0.5  # The ridge may cost a little.
     for size in (40, 20):
-        student.refit(1, student.price_for(size))
+        student.refit(1, student.penalty_for(size))
         student.cut_to(size - 6)
         assert 0 < student.n_nodes <= size - 6
         plain_loss(student)
@@ -196,7 +201,7 @@ def test_mixed_rows_keep_discrete_columns_and_missing_cells_as_they_are():
     rng = np.random.default_rng(0)
     rows = np.column_stack([rng.integers(3, size=500), rng.integers(40, size=500), rng.random(500)])
     rows[::5, 2] = np.nan
-    mixed = Mixer(rows, np.arange(3), [False] * 3).mix(*rng.integers(500, size=(2, 4000)), rng)
+    mixed = Mixer(rows, np.arange(3), Settings()).mix(*rng.integers(500, size=(2, 4000)), rng)
     assert set(mixed[:, 0]) == {0, 1, 2}
     assert set(mixed[:, 1]) == set(range(40))
     assert np.isnan(mixed).mean(axis=0) == pytest.approx([0, 0, 0.2], abs=0.03)
@@ -207,7 +212,7 @@ def test_each_sparse_cell_comes_from_one_of_the_two_rows():
     rng = np.random.default_rng(0)
     dense = rng.random((40, 30)) * (rng.random((40, 30)) < 0.4)
     first, second = rng.integers(40, size=(2, 200))
-    mixer = Mixer(SparseRows(sparse.csr_matrix(dense), np.zeros(30)), np.arange(30), [False] * 30)
+    mixer = Mixer(SparseRows(sparse.csr_matrix(dense), np.zeros(30)), np.arange(30), Settings())
     mixed = as_dense(mixer.mix(first, second, rng))
     assert ((mixed == dense[first]) | (mixed == dense[second])).all()
     assert (mixed == dense[first])[dense[first] != dense[second]].mean() == pytest.approx(

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost as xgb
+from adapters.opened import Opened
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -31,7 +32,6 @@ from sklearn.preprocessing import StandardScaler
 
 import ensprune as ep
 from ensprune._adapters.measure import n_nodes
-from ensprune._adapters.tree_model import open_trees
 from ensprune._compress.visit import Visit
 
 LGB = {"n_estimators": 30, "verbose": -1, "n_jobs": 1}
@@ -132,7 +132,7 @@ def test_monotone_constraints_hold_exactly(parent):
         steps = direction * np.diff(answer(swept).reshape(60, 50, -1)[..., -1])
         assert steps.min() >= 0
         assert steps.sum(axis=1).mean() > 0.2
-    assert_array_equal(open_trees(small).adapter.monotone, [1, -1, 0])
+    assert_array_equal(Opened(small).promises.monotone, [1, -1, 0])
 
 
 @pytest.mark.parametrize(
@@ -147,7 +147,7 @@ def test_monotone_constraints_hold_exactly(parent):
 def test_interaction_constraints_hold(parent):
     X = np.random.default_rng(0).normal(size=(800, 4))
     y = X[:, 0] * X[:, 2] + X[:, 0] * (X[:, 1] > 0) + X[:, 3]
-    trees = open_trees(ep.compress(parent.fit(X, y), X, y, max_nodes=120).model).trees
+    trees = Opened(ep.compress(parent.fit(X, y), X, y, max_nodes=120).model).trees
     parts = map(trees.nodes, range(trees.n_trees))
     used = [set(trees.feature[part][trees.right[part] >= 0]) for part in parts]
     assert all(one <= {0, 1} or one <= {2, 3} for one in used)

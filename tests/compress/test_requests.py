@@ -90,8 +90,8 @@ def test_a_parent_within_the_limit_is_copied(no_work):
 
 def test_one_run_serves_every_budget(run):
     for limit in (1, 2, 3, 10, 100, n_nodes(FOREST) - 1):
-        assert result_of(run, Budget(limit)).n_nodes <= limit
-    both = result_of(run, Budget(100, 6000))
+        assert result_of(run, Budget.of(max_nodes=limit)).n_nodes <= limit
+    both = result_of(run, Budget.of(max_nodes=100, max_bytes=6000))
     assert both.n_nodes <= 100
     assert pickled_size(both.model) <= 6000
     alone = ep.compress(FOREST, X, y, max_nodes=100, max_bytes=6000)
@@ -116,17 +116,19 @@ def test_rows_of_zero_weight_take_no_part():
 
 
 def test_a_wider_tolerance_gives_a_smaller_model(run):
-    tight, wide = (result_of(run, Budget(tolerance=loss)) for loss in (0.03, 0.2))
+    tight, wide = (result_of(run, Budget.of(tolerance=loss)) for loss in (0.03, 0.2))
     assert wide.n_nodes < tight.n_nodes < n_nodes(FOREST)
     for result, loss in (tight, 0.03), (wide, 0.2):
         assert result.tolerance_met is True
         assert result.model.score(*VALIDATION) >= FOREST.score(*VALIDATION) - loss
-    assert result_of(run, Budget(tight.n_nodes + 5, tolerance=0.03)).tolerance_met is True
+    assert (
+        result_of(run, Budget.of(max_nodes=tight.n_nodes + 5, tolerance=0.03)).tolerance_met is True
+    )
 
 
 def test_the_limit_wins_over_the_tolerance(run):
     with pytest.warns(ep.EnspruneWarning, match="was missed"):
-        result = result_of(run, Budget(3, tolerance=0.001))
+        result = result_of(run, Budget.of(max_nodes=3, tolerance=0.001))
     assert (result.n_nodes, result.tolerance_met) == (3, False)
     assert "was not met" in result.report().verdict
 
@@ -156,7 +158,7 @@ def test_within_tolerance(losses, error, expected):
 
 
 def test_the_report_on_test_rows(run):
-    result, weights = result_of(run, Budget(60)), np.arange(300) % 3
+    result, weights = result_of(run, Budget.of(max_nodes=60)), np.arange(300) % 3
     report = result.report(*TEST, weights)
     found = json.loads(json.dumps(report.to_dict(), allow_nan=False))
     for key, model in ("whole", FOREST), ("compressed", result.model):
@@ -172,13 +174,13 @@ def test_the_report_on_test_rows(run):
 
 
 def test_the_report_without_test_rows_has_no_estimate(run):
-    found = result_of(run, Budget(tolerance=0.05)).report().to_dict()
+    found = result_of(run, Budget.of(tolerance=0.05)).report().to_dict()
     assert "score" not in found["compressed"]
     assert found["curve"]["source"] == "On the validation rows, which chose the size"
 
 
 def test_test_rows_must_be_new(run):
-    result = result_of(run, Budget(tolerance=0.05))
+    result = result_of(run, Budget.of(tolerance=0.05))
     for rows, role in ((X, y), "training"), (VALIDATION, "validation"):
         with pytest.raises(ep.EnspruneError, match=f"test rows are {role} rows"):
             result.report(*rows)
@@ -190,7 +192,7 @@ def test_test_rows_must_be_new(run):
 
 def test_the_result_holds_no_more_than_it_needs():
     run = Run(FOREST, X, y)
-    result, mixed = result_of(run, Budget(30)), weakref.ref(run.problem.data.bins)
+    result, mixed = result_of(run, Budget.of(max_nodes=30)), weakref.ref(run.problem.data.bins)
     del run
     gc.collect()
     assert mixed() is None

@@ -9,6 +9,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from adapters.opened import Opened
 from optional import optional
 from scipy import sparse
 from sklearn import ensemble as sk
@@ -23,7 +24,6 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 
 import ensprune as ep
-from ensprune._adapters.tree_model import open_trees
 from ensprune._cli import main
 from ensprune._train.train import train
 
@@ -122,7 +122,7 @@ def test_parents_and_cut_models(model, classes):
     holes = not type(model).__name__.startswith("GradientBoosting")
     (X, y), (new, _) = numbers(0, classes, holes), numbers(1, classes, holes)
     check(model.fit(X, y), X[:20], new)
-    opened = open_trees(model)
+    opened = Opened(model)
     trees, rng = opened.trees, np.random.default_rng(0)
     link = {2: "logistic", 3: "softmax"}[classes] if trees.link == "mean" else trees.link
     width = 1 if link == "logistic" else trees.value.shape[1]
@@ -183,7 +183,7 @@ def test_categories_come_from_the_model_and_not_the_sample(model, text):
     kinds = dict.fromkeys(["count", "colour", "label"][: 3 if text else 1], "category")
     X, new = X[["size", *kinds]], new[["size", *kinds]]
     model.fit(X.astype(kinds), y)
-    assert (open_trees(model).trees.category_set >= 0).any()
+    assert (Opened(model).trees.category_set >= 0).any()
     stores_them = not isinstance(model, xgb.XGBModel) or hasattr(xgb.Booster, "get_categories")
     check(model, (X[:4] if stores_them else X).astype(kinds), new.astype(kinds))
 

@@ -5,6 +5,7 @@ import pytest
 import sklearn
 from adapters import test_members as common
 from adapters import tree_cases
+from adapters.opened import Opened
 from sklearn import ensemble as en
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.pipeline import make_pipeline
@@ -13,7 +14,6 @@ from sklearn.tree import DecisionTreeClassifier
 
 import ensprune as ep
 from ensprune._adapters import open_ensemble
-from ensprune._adapters.tree_model import open_trees
 from ensprune._io.models import check_savable, load_model, save_model
 from ensprune._train.train import train
 from ensprune._utils.errors import EnspruneWarning, InputError
@@ -39,7 +39,7 @@ def assert_survive(models, X, path):
 @pytest.mark.parametrize("name", tree_cases.CASES)
 def test_every_tree_model_and_what_is_built_from_it(name, path):
     model, X = tree_cases.fitted(name)
-    opened = open_trees(model)
+    opened = Opened(model)
     models = [model, opened.build(opened.trees)]
     # Some releases of scikit-learn leave such a model holding itself, which skops cannot follow.
     if "_raw_predict" in vars(model):

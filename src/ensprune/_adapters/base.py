@@ -1,20 +1,17 @@
 """The questions that are asked of a library. Its adapter answers them, and nothing else does."""
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-import numpy as np
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.exceptions import NotFittedError
 
 from ensprune._utils.arrays import Array
-from ensprune._utils.errors import EnspruneError, UnsupportedError
+from ensprune._utils.errors import UnsupportedError
 
 if TYPE_CHECKING:
     from ensprune._adapters.family import Family
+    from ensprune._adapters.predictor import TreeReader
     from ensprune._task import Link
-    from ensprune._trees import FlatTrees, Rows
 
 # How a column is read: None for numbers, else the categories of its text, if any are recorded.
 Kind = list[Any] | None
@@ -98,20 +95,11 @@ class Adapter:
         """Finish the sentence "Cannot prune this model: ...", for one without a family."""
         return "it is of no supported class"
 
-    def boosted(self, model: Any) -> str:
-        """Say why a booster cannot be pruned, and point to compress if that would take it."""
-        try:
-            if self.trees(model) is None:
-                return BOOSTED
-        except EnspruneError as error:
-            return f"{BOOSTED}. Nor can it be compressed: {str(error).rstrip('.')}"
-        return f"{BOOSTED}. Use compress, which cuts the trees and refits what remains"
-
-    def trees(self, model: Any) -> "TreeAdapter | None":
+    def trees(self, model: Any) -> "TreeReader | None":
         """Read the model's trees. None means that it is no tree ensemble of a known class."""
         return None
 
-    def exportable_trees(self, model: Any) -> "TreeAdapter | None":
+    def exportable_trees(self, model: Any) -> "TreeReader | None":
         """As `trees`, but also for models that can be read and not written back."""
         return self.trees(model)
 
@@ -153,117 +141,3 @@ class Stub(NamedTuple):
     missing: float  # a value that means NaN, or NaN
     monotone: list[int] | None
     interactions: list[list[int]] | None
-
-
-class Loss(NamedTuple):
-    """An objective's own loss. The parameter is a quantile, or Tweedie's power."""
-
-    name: Literal["pinball", "mae", "poisson", "gamma", "tweedie"]
-    parameter: float | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Encoding:
-    """What `TreeAdapter.encode` does to dense rows, in this order, for an exporter to repeat."""
-
-    dtype: type  # Values are rounded to this precision, once categories have become codes.
-    # By input position. Any other value is missing, or an error in a column of `closed`.
-    categories: dict[int, Any] = field(default_factory=dict)
-    closed: frozenset[int] = frozenset()
-    zero_within: Array | None = None  # (columns,) a value no further from 0 than this is 0
-    missing_marks: tuple[Array, ...] = ()  # each (columns,): a value that means NaN, or NaN
-    order: Array | None = None  # the input position of each encoded column
-    # (columns,) the value that NaN becomes. The model's own `missing_left` agrees with it.
-    missing_as: Array | None = None
-    checks_unseen: bool = True  # whether the library's reading of an unseen category is reliable
-
-
-class TreeAdapter(ABC):
-    """One fitted tree ensemble, without its wrappers. No method changes the user's model.
-
-    Columns are those of the encoded rows.
-    """
-
-    trees: "FlatTrees"
-    classes: Array | None  # None for regression
-    n_categories: Array  # (columns,) the number of codes, or 0 where only thresholds can split
-    monotone: Array  # (columns,) -1, 0 or 1: how the score, or the second class's, must move
-    # The columns on a path from a root to a leaf must all lie in one of these sets.
-    interactions: list[set[int]] | None = None
-    splittable: set[int] | None = None  # the columns that new trees should keep to, if not all
-    objective_loss: Loss | None = None  # None for squared error, log loss, and those unnamed
-    # The scores estimate the target's mean, or class probabilities, so y itself can refit them.
-    # A quantile or an absolute-error model can only be imitated.
-    fits_mean: bool = True
-    # The trees are averaged, as in a forest, and neither boosted nor refitted together.
-    averaged: bool = False
-    ranks: bool = False  # Only the order of its values means anything.
-    own_trees: bool = True  # `trees` are the model itself, and not just a sketch of it
-    rounding: float = 1e-13  # the relative error of one of the library's own sums
-
-    @abstractmethod
-    def encode(self, X: Any) -> "Rows":
-        """Check X as the model does, and return the floats that `trees` route.
-
-        Categories become codes, and whatever the model treats as missing becomes NaN. Dense rows
-        are C-ordered, and sparse rows stay sparse.
-        """
-
-    @abstractmethod
-    def encoding(self, X: Any) -> Encoding:
-        """Describe what `encode` does to rows of the same types as X."""
-
-    @abstractmethod
-    def build(self, trees: "FlatTrees") -> Any:
-        """Write any trees over the encoded columns as a model like this one.
-
-        The model gives only its parameters, columns and labels, so a stub fitted for one round
-        can receive another library's trees. The link and the width of the values are those of
-        `self.trees`, except that "mean" may have become "logistic" (two classes) or "softmax".
-        """
-
-    @property
-    def fitted_link(self) -> "Link":
-        """The link of new trees that stand in for the model's."""
-        if self.classes is None:
-            return self.trees.link
-        return "logistic" if len(self.classes) == 2 else "softmax"
-
-    @property
-    def labels(self) -> Array | None:
-        """What a built model calls the classes."""
-        return self.classes
-
-    @property
-    def positions(self) -> Array:
-        """The input position of each encoded column, or -1 for one that is derived."""
-        return np.arange(len(self.monotone))
-
-    def constraints(self, positions: list[int]) -> tuple[Array, list[set[int]] | None]:
-        """Return `monotone` and `interactions` for a table of the inputs at some positions."""
-        same = np.equal.outer(positions, self.positions)
-        groups = [same[:, list(group)].any(axis=1) for group in self.interactions or ()]
-        interactions = [set(np.flatnonzero(group).tolist()) for group in groups]
-        return (same @ self.monotone).astype(np.int8), interactions or None
-
-    def predict(self, rows: "Rows") -> Array:
-        """Return the model's probabilities or values on encoded rows."""
-        return self.trees.predict(rows)
-
-    def count_nodes(self, trees: "FlatTrees") -> int:
-        """Count the nodes of `build(trees)`, with any one-leaf trees that fill its rounds."""
-        from ensprune._trees.assemble import nodes_in_rounds
-
-        return nodes_in_rounds(trees)
-
-    def enough_trees(self) -> "FlatTrees":
-        """Return trees that answer well enough to teach beside other models, at less cost."""
-        return self.trees
-
-    def output(self, model: Any, X: Any) -> Array:
-        """Ask the parent, or a built model, for (rows, classes) probabilities or (rows,) values."""
-        return np.asarray(model.predict(X) if self.classes is None else model.predict_proba(X))
-
-    def likely_misreading(self, X: Any) -> str | None:
-        """Name a way, peculiar to the library, in which X may differ from the training rows."""
-        return None

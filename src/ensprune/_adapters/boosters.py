@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import UnsupportedError
@@ -51,15 +50,6 @@ def copy_with(wrapper: Any, **changes: Any) -> Any:
     kept = {name: value for name, value in vars(wrapper).items() if name not in changes}
     vars(twin).update(copy.deepcopy(kept), **changes)
     return twin
-
-
-def frame_categories(X: Any) -> dict[int, list[Any]]:
-    """Map the positions of a DataFrame's category columns to their categories."""
-    return {
-        position: list(dtype.categories)
-        for position, dtype in enumerate(X.dtypes if isinstance(X, pd.DataFrame) else ())
-        if isinstance(dtype, pd.CategoricalDtype)
-    }
 
 
 def monotone_signs(text: str, n_columns: int) -> Array:

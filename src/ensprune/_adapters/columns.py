@@ -14,6 +14,7 @@ from sklearn.preprocessing import FunctionTransformer
 from ensprune._adapters.base import Kind
 from ensprune._adapters.registry import adapter_for
 from ensprune._adapters.wrappers import models_in, side_by_side, unwrap
+from ensprune._table import Table
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, listing
 
@@ -38,12 +39,12 @@ def feature_count(model: Any) -> int | None:
     return next(filter(None, counts), None)
 
 
-def check_column_order(model: Any, X: Any, who: str = "The model") -> None:
+def check_column_order(model: Any, table: Table, who: str = "The model") -> None:
     """Refuse reordered columns, which some libraries would read by position without a word."""
     adapter = adapter_for(model)
-    if not hasattr(X, "columns") or (known := adapter.column_names(model)) is None:
+    if table.names is None or (known := adapter.column_names(model)) is None:
         return
-    given = [adapter.stored_name(str(name)) for name in X.columns]
+    given = [adapter.stored_name(str(name)) for name in table.names]
     if given != known and sorted(given) == sorted(known):
         raise InputError(
             f"{who} was fitted with these feature names in another order: {listing(known)}. Put "

@@ -6,17 +6,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.preprocessing import FunctionTransformer
 
-from ensprune._adapters.base import Adapter, Encoding, Stub, TreeAdapter
-from ensprune._adapters.boosters import frame_categories
+from ensprune._adapters.base import Adapter, Stub
+from ensprune._adapters.parent import Parent
+from ensprune._adapters.predictor import Predictor, TreeBuilder
 from ensprune._adapters.registry import TARGETS, adapter_for
-from ensprune._adapters.tree_model import TreeModel
+from ensprune._adapters.writer import Writer
+from ensprune._table import Table
 from ensprune._trees import FlatTrees, Rows, SparseRows
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import UnsupportedError, listing, require, unknown, warn
 from ensprune._utils.limits import check_dense
+from ensprune._utils.spelling import parameter
 
 MOST_CATEGORIES = 255  # in a column of HistGradientBoosting
 _STUB_ROWS = 120  # LightGBM forgets a column that has too few rows to split
@@ -26,110 +28,97 @@ _BLURRED_SHARE = 0.01  # of the rows, whose answers single precision may change
 def target_library(into: Any) -> Adapter:
     """Look up the library that `into` names, and check that it is installed."""
     if not isinstance(into, str) or into not in TARGETS:
-        raise unknown("library for `into`", into, TARGETS)
+        raise unknown(f"library for {parameter('into')}", into, TARGETS)
     library = TARGETS[into]
-    require(library.package, library.extra, f"into={into!r}")
+    require(library.package, library.extra, parameter("into", into))
     return library
 
 
-def beyond_library(parent: TreeModel, into: str, X: Any) -> bool:
+def beyond_library(parent: Parent, into: str, table: Table) -> bool:
     """Whether a library cannot have the same columns, order of classes or link as the parent."""
-    if parent.classes is not None and (np.sort(parent.classes) != parent.classes).any():
+    classes = parent.task.classes
+    if classes is not None and (np.sort(classes) != classes).any():
         return True
-    X = parent.wrappers.transform(X)
+    table = parent.wrappers.prepare(table)
     try:
-        categories = parent.adapter.encoding(X).categories
+        categories = parent.inner.encoding(table).categories
     except UnsupportedError:  # Its columns are derived in a way that only its own library knows.
         return True
     if into != "sklearn":
-        return not set(categories) <= set(frame_categories(X))
-    most = max([parent.adapter.n_categories.max(), *map(len, categories.values())])
-    return bool(most > MOST_CATEGORIES or parent.adapter.fitted_link == "sigmoid")
+        return not set(categories) <= set(table.categories())
+    most = max([parent.inner.n_categories.max(), *map(len, categories.values())])
+    return bool(most > MOST_CATEGORIES or parent.task.student_link == "sigmoid")
 
 
-def convert(parent: TreeModel, into: str, X: Any) -> TreeModel:
+def converting_writer(parent: Parent, into: str, table: Table) -> Writer:
     """Return a writer that puts a model of another library inside the parent's wrappers."""
     library = target_library(into)
     wrappers = parent.wrappers
-    X = wrappers.transform(X)
+    table = wrappers.prepare(table)
+    another = f"Choose another library for {parameter('into')}."
     try:
-        if into == "sklearn" and sparse.issparse(X):
-            _check_can_fill(parent, X)
+        if into == "sklearn" and table.is_sparse:
+            _check_can_fill(parent, table)
             wrappers = wrappers.with_step("dense", FunctionTransformer(methodcaller("toarray")))
-            X = X.toarray()
-        names = adapter_for(wrappers.final).column_names(wrappers.final)
-        adapter = Converted(parent.adapter, library, X, names)
+            table = table.dense()
+        names = table.names or adapter_for(wrappers.final).column_names(wrappers.final)
+        builder = Converter(parent.inner, library, table, names)
     except MemoryError:
         raise
     except Exception as error:  # Each library refuses a name or a type with a class of its own.
         reason = " ".join(str(error).partition("Stack trace")[0].split()).rstrip(".")
         raise UnsupportedError(
             f"A model of {library.title} cannot take these rows as the parent does: {reason:.300}. "
-            "Choose another library for `into`."
+            + another
         ) from error
-    classes = parent.classes
-    if classes is not None and adapter.labels is not None and adapter.relabelled:
+    classes = parent.task.classes
+    labels = builder.like.task.classes
+    if classes is not None and labels is not None and labels.tolist() != classes.tolist():
         if wrappers.threshold:
             raise UnsupportedError(
                 f"{library.title} cannot hold the labels {listing(classes)}, which the threshold "
-                "refers to. Choose another library for `into`."
+                f"refers to. {another}"
             )
-        pairs = zip(adapter.labels.tolist(), classes.tolist(), strict=True)
+        pairs = zip(labels.tolist(), classes.tolist(), strict=True)
         mapping = ", ".join(f"{code} for {label!r}" for code, label in pairs)
         warn(f"{library.title} cannot hold the labels, so the result predicts {mapping}.")
-    return TreeModel(wrappers, adapter)
+    return Writer(wrappers, builder)
 
 
-def _check_can_fill(parent: TreeModel, X: Any) -> None:
+def _check_can_fill(parent: Parent, table: Table) -> None:
     """A step can fill sparse rows in, unless that would change the kind of model or its reading."""
-    if parent.adapter.own_trees and not parent.wrappers.steps:
+    if parent.trees is not None and not parent.wrappers.steps:
         raise UnsupportedError("it takes no sparse rows")
-    if parent.adapter.encoding(X).missing_marks:
+    if parent.inner.encoding(table).missing_marks:
         raise UnsupportedError("it cannot read the cells that sparse rows leave out as missing")
-    check_dense(X.shape[0], X.shape[1], 8)
+    check_dense(len(table), table.shape[1], 8)
 
 
-class Converted(TreeAdapter):
+class Converter(TreeBuilder):
     """Encodes rows as the source does, and hands trees on them to a stub of another library."""
 
     def __init__(
-        self, source: TreeAdapter, library: Adapter, X: Any, names: list[str] | None
+        self, source: Predictor, library: Adapter, table: Table, names: list[str] | None
     ) -> None:
         self._source = source
-        self.classes = source.classes
-        self.n_categories = source.n_categories
-        self.monotone = source.monotone
-        self.interactions = source.interactions
-        self._reading = reading = source.encoding(X)
+        self._reading = source.encoding(table)
         self._position = source.positions
         self._categories = self._categories_by_position()
-        stub = library.trees(library.stub(self._describe(X, names)))
-        assert stub is not None
-        self._stub = stub
-        self._writing = stub.encoding(X)
-        self.rounding = max(stub.rounding, source.rounding)
-        self.trees = stub.trees.cut(stub.trees.is_split, np.zeros(stub.trees.n_trees, bool))
-        self._narrows = self._writing.dtype == np.float32 != reading.dtype
-        rows = source.encode(X)
-        self._missing_as = self._value_of_missing(rows, stub.encode(X))
-        if self._narrows and source.own_trees:
-            self._check_precision(rows, X)
+        stub = library.trees(library.stub(self._describe(table, names)))
+        builder = None if stub is None else stub.builder()
+        assert builder is not None
+        super().__init__(builder.like)
+        self._builder = builder
+        self._writing = self.like.encoding(table)
+        self._narrows = self._writing.dtype == np.float32 != self._reading.dtype
+        rows = source.encode(table)
+        self._missing_as = self._value_of_missing(rows, self.like.encode(table))
+        if self._narrows and source.trees is not None:
+            self._check_precision(source.trees, rows, table)
 
-    @property
-    def labels(self) -> Array | None:
-        return self._stub.classes
-
-    @property
-    def relabelled(self) -> bool:
-        """Whether the library calls the classes otherwise than the source does."""
-        return bool(np.asarray(self.labels).tolist() != np.asarray(self.classes).tolist())
-
-    def encode(self, X: Any) -> Rows:
-        rows = self._source.encode(X)
+    def encode(self, table: Table) -> Rows:
+        rows = self._source.encode(table)
         return _in_single_precision(rows) if self._narrows else rows
-
-    def encoding(self, X: Any) -> Encoding:
-        return replace(self._reading, dtype=np.float32) if self._narrows else self._reading
 
     def build(self, trees: FlatTrees) -> Any:
         if self._missing_as is not None:
@@ -138,27 +127,25 @@ class Converted(TreeAdapter):
         trees = self._with_stub_codes(trees)
         if self._reading.dtype == np.float32 != self._writing.dtype:
             trees = replace(trees, threshold=_before_rounding(trees.threshold))
-        column = np.argsort(self._stub.positions)[self._position]
+        column = np.argsort(self.like.positions)[self._position]
         feature = column[trees.feature * trees.is_split].astype(np.int32)
-        return self._stub.build(replace(trees, feature=feature))
-
-    def output(self, model: Any, X: Any) -> Array:
-        return self._stub.output(model, X)
+        return self._builder.build(replace(trees, feature=feature))
 
     def _categories_by_position(self) -> dict[int, list[Any]]:
         """List each column's categories in the order of their codes. Some are plain codes."""
-        counts = zip(self._position.tolist(), self.n_categories, strict=True)
+        counts = zip(self._position.tolist(), self._source.n_categories, strict=True)
         plain = {position: list(range(count)) for position, count in counts if count}
         named = self._reading.categories.items()
         return plain | {j: [one for one in known if not pd.isna(one)] for j, known in named}
 
-    def _describe(self, X: Any, names: list[str] | None) -> Stub:
+    def _describe(self, given: Table, names: list[str] | None) -> Stub:
+        task = self._source.task
+        promises = self._source.promises
         counts = [len(known) + 1 for known in self._categories.values()]
-        n_classes = 0 if self.classes is None else len(self.classes)
-        n_rows = max(_STUB_ROWS, 4 * max(counts, default=0), n_classes)
+        n_rows = max(_STUB_ROWS, 4 * max(counts, default=0), task.n_classes)
         spread = np.linspace(0.1, 0.9, n_rows)
         table = pd.DataFrame(np.repeat(spread[:, None], len(self._position), axis=1))
-        declared = frame_categories(X)
+        declared = given.categories()
         for j, known in self._categories.items():
             codes = np.arange(n_rows) % (len(known) + 1) - 1
             # A library may refuse a type of column that lists a category which it never saw.
@@ -166,18 +153,17 @@ class Converted(TreeAdapter):
             column = pd.Series(pd.Categorical.from_codes(codes, [*known, *extra]))
             text = any(isinstance(one, str) for one in known)
             table[j] = column if j in declared else column.astype(object if text else float)
-        columns = X.columns if isinstance(X, pd.DataFrame) else names
         monotone = np.zeros(len(self._position), int)
-        monotone[self._position] = self.monotone
+        monotone[self._position] = promises.monotone
         monotone[list(self._categories)] = 0
-        groups = [sorted(self._position[list(one)].tolist()) for one in self.interactions or ()]
+        groups = [sorted(self._position[list(one)].tolist()) for one in promises.interactions or ()]
         marks = {mark for one in self._reading.missing_marks for mark in one[~np.isnan(one)]}
         if len(marks) > 1:
             raise UnsupportedError(f"it cannot read both of {listing(sorted(marks))} as missing")
         return Stub(
-            X=table.to_numpy() if columns is None else table.set_axis(columns, axis=1),
-            y=spread if self.classes is None else np.resize(self.classes, n_rows),
-            link=self._source.fitted_link,
+            X=table.to_numpy() if names is None else table.set_axis(names, axis=1),
+            y=spread if task.classes is None else np.resize(task.classes, n_rows),
+            link=task.student_link,
             categorical=sorted(self._categories),
             missing=float(marks.pop()) if marks else np.nan,
             monotone=monotone.tolist() if monotone.any() else None,
@@ -198,16 +184,15 @@ class Converted(TreeAdapter):
             raise UnsupportedError("it cannot tell a cell that sparse rows leave out from NaN")
         return np.zeros(rows.shape[1])
 
-    def _check_precision(self, rows: Rows, X: Any) -> None:
+    def _check_precision(self, trees: FlatTrees, rows: Rows, table: Table) -> None:
         rounded = _in_single_precision(rows)
-        changed = self._source.trees.scores(rows) != self._source.trees.scores(rounded)
+        changed = trees.scores(rows) != trees.scores(rounded)
         if changed.any(axis=1).mean() <= _BLURRED_SHARE:
             return
         where = "some columns"
         if isinstance(rows, np.ndarray):
             kept = pd.DataFrame(rounded).nunique() / pd.DataFrame(rows).nunique()
-            position = int(self._position[kept.argmin()])
-            where = f"column {X.columns[position] if hasattr(X, 'columns') else position!r}"
+            where = f"column {table.title(self._position[kept.argmin()])}"
         raise UnsupportedError(
             f"it rounds to float32, which merges values in {where} that the parent tells apart"
         )

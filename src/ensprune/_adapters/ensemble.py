@@ -16,7 +16,7 @@ from ensprune._adapters.sklearn.bags import bag_counts, check_training_rows
 from ensprune._adapters.sklearn.forest import Forest
 from ensprune._adapters.sklearn.leaks import were_trained_on
 from ensprune._adapters.sklearn.voting import Collection, Mixture
-from ensprune._adapters.tree_model import can_compress
+from ensprune._adapters.tree_model import why_not_compressible
 from ensprune._adapters.wrappers import Unwrapped, reading_rows, shielded, unwrap
 from ensprune._pool import validation
 from ensprune._pool.labels import as_labels, encode
@@ -274,9 +274,10 @@ def _family_of(final: Any) -> type[Family]:
     family = adapter.family(final)
     if family is None:
         reason = adapter.why_not_prunable(final)
-        if "compress" not in reason and can_compress(final):
-            reason += ". Use compress, which learns small trees from its answers"
-        raise UnsupportedError(f"Cannot prune {name}: {reason}. {_SUPPORTED}")
+        advice = "Use compress, which learns small trees from it. "
+        if refusal := why_not_compressible(final):
+            advice = f"Nor can it be compressed: {refusal} " if adapter.compressible else ""
+        raise UnsupportedError(f"Cannot prune {name}: {reason}. {advice}{_SUPPORTED}")
     if not getattr(final, "estimators_", None):
         raise InputError(f"This {name} is not fitted. Call fit first. {_SUPPORTED}")
     if any(getattr(m, "n_outputs_", 1) != 1 for m in (final, final.estimators_[0]) if _of_trees(m)):

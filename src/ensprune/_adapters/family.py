@@ -1,5 +1,6 @@
 """What an adapter for a model family provides, and what adapters share."""
 
+from ensprune._table import Table
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -117,7 +118,7 @@ class Family(ABC):
 
 def count_rows(X: Any) -> int:
     """Count the rows of anything that a model may take, a list of texts included."""
-    return int(_num_samples(X))
+    return len(Table.of(X))
 
 
 def as_values(predicted: Any, owner: str) -> NDArray[Any]:

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.model_selection import TimeSeriesSplit
-from sklearn.utils import _safe_indexing
 
 from ensprune._adapters.ensemble import is_bagged
 from ensprune._adapters.wrappers import unwrap_unfitted
+from ensprune._table import Table
 from ensprune._utils.errors import InputError
 
 
@@ -51,4 +51,4 @@ def held_out_rows(
 
 def take_rows(data: Any, mask: NDArray[np.bool_]) -> Any:
     """Return some rows of an array, a table, a sparse matrix or a list, in the same form."""
-    return None if data is None else _safe_indexing(data, np.flatnonzero(mask))
+    return None if data is None else Table.of(data).take(np.flatnonzero(mask)).data

@@ -1,10 +1,12 @@
 """imbalanced-learn's forest and Bagging. They are known by name, so it need not be imported."""
 
 import copy
+from dataclasses import replace
 from typing import Any, ClassVar
 
-from ensprune._adapters.base import Adapter, TreeAdapter
+from ensprune._adapters.base import Adapter
 from ensprune._adapters.family import Family, copy_with, picks
+from ensprune._adapters.predictor import TreeReader
 from ensprune._adapters.sklearn import fitted
 from ensprune._adapters.sklearn.bagging import Bagging
 from ensprune._adapters.sklearn.forest import Forest
@@ -33,7 +35,7 @@ class ImbalancedLearn(Adapter):
         families: dict[str, type[Family]] = {_FOREST: BalancedForest, _BAGGING: BalancedBagging}
         return families.get(type(model).__name__) if self.defines(model) else None
 
-    def trees(self, model: Any) -> TreeAdapter | None:
+    def trees(self, model: Any) -> TreeReader | None:
         from ensprune._adapters.sklearn.forest_trees import (
             BaggedTrees,
             ForestTrees,
@@ -45,7 +47,8 @@ class ImbalancedLearn(Adapter):
             return None
         reader = ForestTrees if family is BalancedForest else BaggedTrees
         trees = reader(model, _without_samplers(model.estimators_))
-        trees.fits_mean = False  # Its probabilities are those of the resampled classes.
+        # Its probabilities are those of the resampled classes.
+        trees.promises = replace(trees.promises, fits_mean=False)
         return trees
 
 

@@ -1,5 +1,6 @@
 """What a model costs and what it predicts, whatever its family."""
 
+from ensprune._table import Table
 import pickle
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -89,9 +90,7 @@ def joint_output(model: Any, X: Any, classes: NDArray[Any] | None) -> NDArray[np
 
 def first_rows(X: Any, count: int) -> Any:
     """Return the first rows, in the kind of container that X is."""
-    if hasattr(X, "iloc"):
-        return X.iloc[:count]
-    return (X.tocsr() if hasattr(X, "tocsr") else X)[:count]
+    return Table.of(X).take(slice(count)).data
 
 
 def _members(final: Any) -> list[Any]:

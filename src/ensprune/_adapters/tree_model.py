@@ -1,108 +1,40 @@
-"""Open a user's tree ensemble, and build and verify smaller models like it."""
+"""A parent whose trees can be read, and the check of any model against its trees."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ensprune._adapters.base import Encoding, TreeAdapter
-from ensprune._adapters.registry import ADAPTERS, adapter_for, as_estimator
+from ensprune._adapters.parent import Parent
+from ensprune._adapters.predictor import TreeReader
+from ensprune._adapters.registry import ADAPTERS, adapter_for
 from ensprune._adapters.tasks import check_predictor
-from ensprune._adapters.wrappers import (
-    Unwrapped,
-    has_several_outputs,
-    models_in,
-    reading_rows,
-    shielded,
-    unwrap,
-)
+from ensprune._adapters.wrappers import Unwrapped, has_several_outputs, models_in, unwrap
 from ensprune._table import Table
-from ensprune._task import Task
 from ensprune._trees import FlatTrees, Rows
-from ensprune._utils.arrays import Array, Floats
+from ensprune._utils.arrays import Floats
 from ensprune._utils.errors import EnspruneError, InputError, UnsupportedError
 
 
 @dataclass(frozen=True)
-class TreeModel:
-    """A fitted tree ensemble inside its wrappers. No method changes the user's model."""
+class TreeModel(Parent):
+    """A fitted tree ensemble inside its wrappers."""
 
-    wrappers: Unwrapped
-    adapter: TreeAdapter
+    inner: TreeReader
 
     @property
     def trees(self) -> FlatTrees:
-        """The model's own trees."""
-        return self.adapter.trees
+        return self.inner.trees
 
-    @property
-    def classes(self) -> Array | None:
-        """The labels in the order of the probabilities, or None for regression."""
-        return self.adapter.classes
+    def check_reading(self, model: Any, table: Table) -> None:
+        self.verify(model, table, self.trees, self.encode(table))
 
-    @property
-    def task(self) -> Task:
-        return Task(self.classes, self.trees.link, threshold=self.wrappers.threshold)
-
-    def encode(self, X: Any) -> Rows:
-        """Take X through the Pipeline, to the rows that the trees route."""
-        with reading_rows():
-            return self.adapter.encode(self.wrappers.transform(Table.of(X).data))
-
-    def encoding(self, X: Any) -> Encoding:
-        """Describe what the library does to rows like X, once they have left the Pipeline."""
-        return self.adapter.encoding(self.wrappers.transform(Table.of(X).data))
-
-    def build(self, trees: FlatTrees) -> Any:
-        """Write trees as a model, wrappers and all. It is not yet verified."""
-        return self.wrappers.wrap(self.adapter.build(trees))
-
-    def count_nodes(self, trees: FlatTrees) -> int:
-        """Count the nodes of `build(trees)`, without building it."""
-        return self.adapter.count_nodes(trees)
-
-    def output(self, model: Any, X: Any) -> Floats:
-        """Ask the parent, or a built model, for (rows, classes) probabilities or (rows,) values."""
-        with reading_rows():
-            return unwrap(model).answer(self._inner_output(model, X))
-
-    def _inner_output(self, model: Any, X: Any) -> Floats:
-        parts = unwrap(model)
-        with reading_rows():
-            return np.asarray(self.adapter.output(parts.final, parts.transform(Table.of(X).data)), float)
-
-    def check_threshold(self, model: Any, X: Any) -> None:
-        """Refuse a threshold on scores that are not the log odds of the probabilities."""
-        if unwrap(model).threshold is not None and self.decides_otherwise(model, X).any():
-            raise UnsupportedError(
-                "The model's threshold is on a decision_function that is not the log odds of its "
-                "probabilities. Set the threshold with response_method='predict_proba'."
-            )
-
-    def decides_otherwise(self, model: Any, X: Any) -> Array:
-        """Mark the rows whose label does not follow from their probabilities and any threshold."""
-        if self.classes is None:
-            return np.zeros(1, bool)
-        expected = self.task.right_choices(self.output(model, X))
-        with reading_rows():
-            labels = np.reshape(as_estimator(model).predict(shielded(Table.of(X).data)), (-1, 1))
-        return np.asarray(~(expected & (labels.astype(object) == self.classes)).any(axis=1))
-
-    def likely_misreading(self, X: Any) -> str:
-        """Say what may be wrong if the model does no better than a constant on training rows X."""
-        peculiar = self.adapter.likely_misreading(self.wrappers.transform(X))
-        general = (
-            "Check that y belongs to these rows, and that X has the same columns as in training: "
-            "in the same order, in the same units, and with categories coded in the same way."
-        )
-        return f"{peculiar} {general}" if peculiar else general
-
-    def verify(self, model: Any, trees: FlatTrees, X: Any, rows: Rows | None = None) -> None:
-        """Raise unless `model` predicts on X what `trees` do. `rows` is X, if encoded already."""
-        expected = trees.predict(self.encode(X) if rows is None else rows)
-        answer = self._inner_output(model, X)
+    def verify(self, model: Any, table: Table, trees: FlatTrees, rows: Rows) -> None:
+        """Raise unless a model like this predicts on a table what `trees` do on its `rows`."""
+        expected = trees.predict(rows)
+        answer = self._inner_output(model, table)
         labels: Any = getattr(unwrap(model).final, "classes_", None)
-        own = self.adapter.labels
+        own = self.task.classes
         same_labels = labels is None or own is None or np.array_equal(labels, own)
         wrong = np.ones(len(expected), bool)
         if same_labels and answer.shape == expected.shape:
@@ -117,7 +49,7 @@ class TreeModel:
 
     def _rounding(self, trees: FlatTrees, expected: Floats) -> Any:
         """Bound what summing the trees in the library's precision can change in a prediction."""
-        unit = self.adapter.rounding
+        unit = self.inner.rounding
         largest = np.maximum(trees.value.max(axis=1), -trees.value.min(axis=1))
         by_tree = np.maximum.reduceat(np.where(trees.is_leaf, largest, 0), trees.starts[:-1])
         # A library may keep the parent's base, and add the difference.
@@ -161,13 +93,17 @@ def open_trees(model: Any, *, for_export: bool = False) -> TreeModel:
 
 def can_compress(model: Any) -> bool:
     """Whether advice to use compress would lead anywhere."""
+    return why_not_compressible(model) is None
+
+
+def why_not_compressible(model: Any) -> str | None:
+    """Return the refusal that compress would give before it looks at any rows, if any."""
+    final = unwrap(model).final
     try:
-        for one in models_in(model):
+        for one in final.estimators_[:1] if has_several_outputs(final) else models_in(model):
             wrappers = unwrap(one)
-            if has_several_outputs(wrappers.final):
-                return one is model and can_compress(wrappers.final.estimators_[:1])
             if readable_trees(wrappers) is None:
                 check_predictor(wrappers.final)
-    except EnspruneError:
-        return False
-    return True
+    except EnspruneError as error:
+        return str(error)
+    return None

@@ -5,6 +5,7 @@ A wrapper has two stages: it may change the rows on their way in, and the answer
 
 import copy
 import inspect
+import pickle
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -24,6 +25,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils import get_tags
 
+from ensprune._table import Table
 from ensprune._task import Threshold
 from ensprune._utils.arrays import Floats
 from ensprune._utils.errors import EnspruneError, InputError
@@ -77,6 +79,10 @@ class Unwrapped:
                 if not _resamples(step):  # Samplers act during fit alone.
                     X = step.transform(X)
         return X
+
+    def prepare(self, table: Table) -> Table:
+        """The same for a table."""
+        return Table.of(self.transform(table.data))
 
     @property
     def transformers(self) -> list[Any]:
@@ -240,6 +246,16 @@ def has_several_outputs(model: Any) -> bool:
 def shielded(X: Any) -> Any:
     """Copy X before a step sees it: one with `copy=False` writes into its input."""
     return X.copy() if hasattr(X, "copy") else X
+
+
+def faithful_copy(model: Any) -> Any:
+    """Copy a fitted model, wrappers and all."""
+    parts = unwrap(model)
+    try:  # deepcopy would lose a LightGBM Booster's best iteration.
+        final = pickle.loads(pickle.dumps(parts.final))
+    except (pickle.PicklingError, AttributeError, TypeError):
+        final = copy.deepcopy(parts.final)
+    return parts.wrap(final)
 
 
 def without_warnings(model: Any) -> Any:

@@ -81,7 +81,9 @@ def compress(
     from ensprune._io.output import check_outputs
     from ensprune._io.saving import ModelOutput
 
-    Budget(max_nodes, max_bytes, tolerance, max_flash).check(validation is not None)
+    Budget.of(tolerance, max_nodes=max_nodes, max_bytes=max_bytes, max_flash=max_flash).check(
+        validation is not None
+    )
     if max_flash is not None and layout == "fast":
         raise InputError("--max-flash measures the small layout. Leave out --layout fast.")
     if max_flash is not None and output is not None and output.suffix.lower() == ".c":

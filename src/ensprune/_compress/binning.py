@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ensprune._compress.guide import Guide
+from ensprune._compress.settings import Settings
 from ensprune._compress.tree import Tree
 from ensprune._task import Link
 from ensprune._trees import FlatTrees, Rows, SparseRows
@@ -12,9 +14,6 @@ from ensprune._trees.assemble import assemble
 from ensprune._utils.arrays import Array, Floats, chunks
 
 _MOST_BINS = 255  # beside bin 0, which holds missing values
-_QUANTILES = 128  # thresholds spread evenly over the rows
-_FROM_PARENT = 48  # and thresholds where the parent's own splits do most, as in a rare class's tail
-_MOST_RARE_CLASSES = 12  # that get a threshold at each end of their range
 _SAMPLE_ROWS = 50_000
 
 
@@ -96,18 +95,16 @@ def choose_bins(
     rows: Rows,
     columns: Array,
     n_categories: Array,
-    splits: FlatTrees,
-    worth: Floats,
+    guide: Guide,
     rare: list[Array],
+    settings: Settings,
 ) -> Binning:
-    """Place the thresholds of some columns.
-
-    `worth` says how much each of the `splits` matters, and `rare` lists each rare class's rows.
-    """
+    """Place the thresholds of some columns. `rare` lists each rare class's rows."""
+    splits = guide.trees
     sampled = np.arange(0, len(rows), -(-len(rows) // _SAMPLE_ROWS))
     sampled = np.unique(np.concatenate([sampled, *rare]))
     sample = rows[sampled]
-    rare = [np.searchsorted(sampled, members) for members in rare[:_MOST_RARE_CLASSES]]
+    rare = [np.searchsorted(sampled, members) for members in rare[: settings.max_rare_classes]]
     inner = np.flatnonzero(splits.is_split & np.isfinite(splits.threshold))
     inner = inner[np.argsort(splits.feature[inner], kind="stable")]
     starts = np.searchsorted(splits.feature[inner], np.arange(rows.shape[1] + 1))
@@ -121,7 +118,8 @@ def choose_bins(
             if n_categories[column]:
                 edges.append(_commonest_codes(values, n_categories[column]))
             else:
-                edges.append(_thresholds(values, splits.threshold[own], worth[own], ends))
+                used = splits.threshold[own]
+                edges.append(_thresholds(values, used, guide.worth[own], ends, settings))
     return Binning(columns, n_categories[columns] > 0, edges, int(n_categories.max()))
 
 
@@ -130,19 +128,22 @@ def _commonest_codes(values: Floats, n_codes: int) -> Floats:
     return np.sort(codes[np.argsort(-counts, kind="stable")[:_MOST_BINS]])
 
 
-def _thresholds(values: Floats, used: Floats, worth: Floats, ends: list[float]) -> Floats:
+def _thresholds(
+    values: Floats, used: Floats, worth: Floats, ends: list[float], settings: Settings
+) -> Floats:
     """Return thresholds that each lie midway between two neighbouring values.
 
-    `ends` are the lowest and the highest value of each rare class, in turn.
+    `used` are the parent's thresholds, each with its `worth`. `ends` are the lowest and the highest
+    value of each rare class, in turn.
     """
     distinct, counts = np.unique(values, return_counts=True)
     below = np.arange(len(distinct) - 1)
     if len(distinct) > _MOST_BINS:
         gaps = (np.searchsorted(distinct, used, side="right") - 1).clip(0, len(distinct) - 1)
         favoured = np.bincount(gaps, worth, len(distinct))
-        chosen = np.append(_spread(counts, _QUANTILES), _spread(favoured, _FROM_PARENT))
-        # A value that many rows share, such as 0, is worth setting apart from both neighbours.
-        common = np.flatnonzero(counts > len(values) / 50)
+        even = _spread(counts, settings.n_quantiles)
+        chosen = np.append(even, _spread(favoured, settings.n_parent_thresholds))
+        common = np.flatnonzero(counts > settings.common_share * len(values))
         around_rare = np.searchsorted(distinct, ends) - np.resize([1, 0], len(ends))
         below = np.intersect1d(np.concatenate([chosen, common - 1, around_rare]), below)
     low = distinct[below]

@@ -1,82 +1,56 @@
 """The limits on a compressed model's size, and the loss allowed."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
-from ensprune._adapters.measure import n_nodes, pickled_size
-from ensprune._adapters.tree_model import TreeModel
-from ensprune._adapters.wrappers import unwrap
-from ensprune._trees import FlatTrees
-from ensprune._utils.errors import InputError, muted_warnings
-from ensprune._utils.parameters import check_count, check_number
-from ensprune._utils.threads import LIBRARY_CALLS
+from ensprune._compress.flash import MaxFlash
+from ensprune._compress.limits import Limit, MaxBytes, MaxNodes
+from ensprune._utils.errors import InputError
+from ensprune._utils.parameters import check_number
+from ensprune._utils.spelling import parameter
+
+# They shape a search in this order, so the pickle is measured with the leaves that flash rounded.
+LIMITS: tuple[type[Limit], ...] = (MaxNodes, MaxFlash, MaxBytes)
 
 
 @dataclass(frozen=True)
 class Budget:
-    """Hard limits on size, and the loss allowed. Any may be absent."""
+    """Hard limits, at most one of each kind, and the loss allowed."""
 
-    max_nodes: int | None = None
-    max_bytes: int | None = None
-    tolerance: float | None = None
-    max_flash: int | None = None  # which flash.py measures
+    limits: tuple[Limit, ...]
+    tolerance: float | None
+
+    @classmethod
+    def of(cls, tolerance: float | None = None, **amounts: int | None) -> Self:
+        """Read the keywords of `compress`."""
+        given = ((kind, amounts.get(kind.keyword)) for kind in LIMITS)
+        return cls(tuple(kind(amount) for kind, amount in given if amount is not None), tolerance)
+
+    @property
+    def amounts(self) -> dict[str, int]:
+        """Each limit's amount, by its keyword."""
+        return {limit.keyword: limit.amount for limit in self.limits}
+
+    def with_amounts(self, **amounts: int | None) -> Self:
+        """Change some of the limits."""
+        return self.of(self.tolerance, **self.amounts | amounts)
 
     def check(self, validated: bool) -> None:
         """Refuse a budget that makes no sense, before anything is read."""
-        if self == Budget():
-            raise InputError(
-                "compress needs a budget. Give max_nodes, max_bytes, max_flash or `tolerance`."
-            )
-        if self.max_nodes is not None:
-            check_count("max_nodes", self.max_nodes, 1)
-        if self.max_bytes is not None:
-            check_number("max_bytes", self.max_bytes, 1)
-        if self.max_flash is not None:
-            check_number("max_flash", self.max_flash, 1)
+        if not self.limits and self.tolerance is None:
+            limits = ", ".join(parameter(kind.keyword) for kind in LIMITS)
+            raise InputError(f"compress needs a budget. Give {limits} or {parameter('tolerance')}.")
+        for limit in self.limits:
+            limit.check()
         if self.tolerance is not None:
             check_number("tolerance", self.tolerance, 0)
             if not validated:
                 raise InputError(
-                    "tolerance needs rows that the model was not trained on, since a score on its "
-                    "training rows says nothing of the loss. Give validation=(X_val, y_val)."
+                    f"{parameter('tolerance')} needs rows that the model was not trained on, since "
+                    "a score on its training rows says nothing of the loss. Give such rows and "
+                    f"their labels as {parameter('validation')}."
                 )
 
-    def check_possible(self, writer: TreeModel, constant: FlatTrees) -> None:
-        """Refuse limits that even a model without splits would exceed."""
-        if self.max_nodes is not None and self.max_nodes < (needed := writer.count_nodes(constant)):
-            raise InputError(
-                f"max_nodes is {self.max_nodes}, but the smallest model possible has {needed} "
-                "nodes: a leaf for each class. Raise max_nodes."
-            )
-        if self.max_bytes is not None and self.max_bytes < (needed := _bytes(writer, constant)):
-            raise InputError(
-                f"max_bytes is {self.max_bytes:,}, but the smallest model possible, which has "
-                f"no splits, takes {needed} bytes with any steps before it. Raise max_bytes."
-            )
-
     def admits(self, model: Any) -> bool:
-        """Whether a model is within the hard limits."""
-        if self.max_flash is not None:  # Its leaves would have to be rounded already.
-            return False
-        if self.max_nodes is not None and stored_nodes(model) > self.max_nodes:
-            return False
-        return self.max_bytes is None or pickled_size(model) <= self.max_bytes
-
-    def shares(self, writer: TreeModel, trees: FlatTrees) -> list[float]:
-        """Return the share of each limit that trees would take, once they are written."""
-        shares = []
-        if self.max_nodes is not None:
-            shares.append(writer.count_nodes(trees) / self.max_nodes)
-        if self.max_bytes is not None:
-            shares.append(_bytes(writer, trees) / self.max_bytes)
-        return shares
-
-
-def _bytes(writer: TreeModel, trees: FlatTrees) -> int:
-    with LIBRARY_CALLS, muted_warnings():  # The last build gives any warning, once.
-        return pickled_size(writer.build(trees))
-
-
-def stored_nodes(model: Any) -> int:
-    """Count the nodes that a tree ensemble holds."""
-    return n_nodes(unwrap(model).final) or 0
+        """Whether a fitted model is within all the limits."""
+        return all(limit.admits(model) for limit in self.limits)

@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 
 from ensprune._adapters.wrappers import has_several_outputs, unwrap
-from ensprune._compress.budget import Budget, stored_nodes
+from ensprune._compress.budget import Budget
 from ensprune._compress.job import open_job
+from ensprune._compress.limits import stored_nodes
 from ensprune._compress.outputs import Outputs, SeveralRecords
 from ensprune._compress.report import Record, compression_report
 from ensprune._compress.rows import as_parts, read_rows, read_test_rows
 from ensprune._compress.run import Run
 from ensprune._evaluate.budgets import check_report, warn_if_missed, warn_of_percent
 from ensprune._evaluate.metrics import MetricLike
+from ensprune._table import Table
 from ensprune._utils.errors import muted_warnings, recording_warnings
 from ensprune._utils.parameters import as_seed
 from ensprune._utils.threads import check_jobs
@@ -80,7 +82,9 @@ class CompressResult:
         record = check_report(self._record, X, y, sample_weight, needs_labels=not imitated)
         if isinstance(record, SeveralRecords):
             return record.report(X, y, sample_weight, segments, threshold)
-        return compression_report(record, X, y, sample_weight, segments, threshold)
+        return compression_report(
+            record, None if X is None else Table.of(X), y, sample_weight, segments, threshold
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_record": None}
@@ -167,7 +171,7 @@ def compress(
     >>> compress(forest, X, y, max_nodes=50).n_nodes <= 50
     True
     """
-    budget = Budget(max_nodes, max_bytes, tolerance, max_flash)
+    budget = Budget.of(tolerance, max_nodes=max_nodes, max_bytes=max_bytes, max_flash=max_flash)
     budget.check(validation is not None)
     check_jobs(n_jobs)
     options = {
@@ -198,8 +202,8 @@ def _compress_outputs(
     into: str | None,
     options: dict[str, Any],
 ) -> CompressResult:
-    rows = outputs.wrappers.transform(X)
-    options = options | {"into": outputs.library(into)}
+    rows = outputs.model.wrappers.transform(X)
+    options = options | {"into": outputs.model.library(into)}
 
     def serve(parent: Any, output: int, share: Budget) -> CompressResult:
         held_out = None if validation is None else outputs.rows_for(output, *as_parts(validation))
@@ -218,13 +222,12 @@ def result_of(run: Run, budget: Budget, earlier_warnings: Sequence[str] = ()) ->
     with recording_warnings() as raised:
         warn_of_percent(budget.tolerance, run.metric)
         outcome = run.serve(budget)
-        if budget != Budget(tolerance=budget.tolerance):  # Without a limit, the run has said why.
+        if budget.limits:  # Without a limit, the run has said why.
             warn_if_missed(outcome.tolerance_met, budget.tolerance, run.metric)
     record = Record(
         job=run.job,
         outcome=outcome,
         metric=run.metric,
-        objective_metric=run.objective_metric,
         budget=budget,
         sample=run.sample,
         used=[rows.hashes for rows in (run.training, run.validation) if rows],
@@ -247,11 +250,13 @@ def preview(
     Test rows that the report would refuse after the work are refused now. Each set of rows is
     (X, y, weights).
     """
+    table = Table.of(training[0])
     with muted_warnings():  # compress gives them
-        job = open_job(model, training[0], into)
+        job = open_job(model, table, into)
         if test is not None:
-            used = [read_rows(job, "training", *training).hashes]
+            used = [read_rows(job, "training", table, *training[1:]).hashes]
             if validation is not None:
-                used.append(read_rows(job, "validation", *validation).hashes)
-            read_test_rows(job, used, *test)
-    return job.whole if job.writer is job.parent else job.writer.build(job.writer.trees)
+                X, *rest = validation
+                used.append(read_rows(job, "validation", Table.of(X), *rest).hashes)
+            read_test_rows(job, used, Table.of(test[0]), *test[1:])
+    return job.writer.example()

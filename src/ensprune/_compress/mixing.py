@@ -5,39 +5,36 @@ where the classes meet. Mixtures of near neighbours say more (Bucilă, Caruana a
 2006, who call this MUNGE).
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from ensprune._compress.binning import dense_columns
-from ensprune._trees import FlatTrees, Rows, SparseRows
+from ensprune._compress.guide import Guide
+from ensprune._compress.settings import Settings
+from ensprune._trees import Rows, SparseRows
 from ensprune._utils.arrays import Array, Floats, Indices
 from ensprune._utils.threads import Workers
 
-_NEIGHBOURS = 12
 _BLOCK = 1024  # neighbours are sought among this many rows, which keeps the time linear
 _MOST_SEARCHED = 60_000  # rows, over all the orderings
 _MOST_FEATURES = 64  # in the distance
-_FEW_VALUES = 12  # a column with no more than this is taken as discrete
-_GRID_VALUES = 255  # in a column with no more than this, a new value is always one of them
-_JITTER = 0.5  # of the gap between the two rows
 
 
 def neighbour_pairs(
-    trees: FlatTrees,
+    guide: Guide,
     rows: Rows,
-    importance: Floats,
     first: Indices,
+    settings: Settings,
     rng: np.random.Generator,
     workers: Workers,
 ) -> Indices:
-    """Give each of the `first` rows a near neighbour. The trees say what near means."""
-    points = _coordinates(rows, importance)
+    """Give each of the `first` rows a near neighbour. The guide says what near means."""
+    trees = guide.trees
+    points = _coordinates(rows, guide.importance, settings)
     # In a small set, so many neighbours would reach across the whole of it.
-    count = int(np.clip(len(rows) // 20, 1, _NEIGHBOURS))
-    n_orderings = int(np.clip(_MOST_SEARCHED // len(rows), 1, 3))
+    count = int(np.clip(len(rows) // 20, 1, settings.n_neighbours))
+    n_orderings = int(np.clip(_MOST_SEARCHED // len(rows), 1, settings.max_orderings))
     nearest = np.empty((n_orderings, len(rows), count), np.int32)
 
     def search(block: Indices) -> Indices:
@@ -57,29 +54,29 @@ def neighbour_pairs(
     return nearest[ordering, first, rng.integers(count, size=len(first))].astype(np.intp)
 
 
-def _coordinates(rows: Rows, importance: Floats) -> Array:
+def _coordinates(rows: Rows, importance: Floats, settings: Settings) -> Array:
     """Place rows by their ranks, stretching the features that matter."""
     used = np.argsort(-importance, kind="stable")[:_MOST_FEATURES]
     ranks = pd.DataFrame(dense_columns(rows, used).T).rank().to_numpy() / len(rows)
-    stretch = np.sqrt(importance[used] / (importance.max() or 1))
+    stretch = (importance[used] / (importance.max() or 1)) ** settings.distance_power
     return np.ascontiguousarray(np.nan_to_num(ranks, nan=-1) * stretch, np.float32)
 
 
 class Mixer:
     """Makes a row from two: each cell comes from one of them, and a quantity is then jittered."""
 
-    def __init__(self, rows: Rows, columns: Array, categorical: Sequence[bool]) -> None:
-        """Only the `columns` are jittered, and none of sparse rows."""
+    def __init__(self, rows: Rows, quantities: Array, settings: Settings) -> None:
+        """Only the columns in `quantities` are jittered, and none of sparse rows."""
         self._rows = rows
         self._jitter = np.zeros(rows.shape[1], np.float32)
         self._grids = {}
         if isinstance(rows, SparseRows):
             return
-        for column in columns[~np.asarray(categorical)]:
+        for column in quantities:
             values = np.unique(rows[:, column])
             values = values[np.isfinite(values)]
-            self._jitter[column] = _JITTER * (len(values) > _FEW_VALUES)
-            if _FEW_VALUES < len(values) <= _GRID_VALUES:
+            self._jitter[column] = settings.jitter * (len(values) > settings.discrete_values)
+            if settings.discrete_values < len(values) <= settings.grid_values:
                 self._grids[column] = values
 
     def mix(self, first: Indices, second: Indices, rng: np.random.Generator) -> Rows:

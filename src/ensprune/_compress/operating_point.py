@@ -5,9 +5,11 @@ The two models spread their probabilities differently, so the same level would f
 
 import numpy as np
 
-from ensprune._adapters.tree_model import TreeModel
+from ensprune._adapters.parent import Parent
+from ensprune._compress.guide import Guide
 from ensprune._compress.mixing import Mixer, neighbour_pairs
 from ensprune._compress.rows import GivenRows
+from ensprune._compress.settings import Settings
 from ensprune._task import Threshold
 from ensprune._trees import FlatTrees, Rows
 from ensprune._utils.arrays import Floats
@@ -22,16 +24,18 @@ class OperatingPoint:
 
     def __init__(
         self,
-        parent: TreeModel,
+        parent: Parent,
+        guide: Guide,
         training: GivenRows,
         validation: GivenRows | None,
+        settings: Settings,
         rng: np.random.Generator,
     ) -> None:
-        assert parent.wrappers.threshold is not None
-        self._threshold = parent.wrappers.threshold
+        assert parent.task.threshold is not None
+        self._threshold = parent.task.threshold
         if validation is None or len(validation.weights) < _FEWEST_HELD_OUT:
-            self._rows, self._weights = _mixed_rows(parent, training, rng)
-            codes = self._threshold.codes(parent.adapter.predict(self._rows))
+            self._rows, self._weights = _mixed_rows(parent, guide, training, settings, rng)
+            codes = self._threshold.codes(parent.inner.predict(self._rows))
         else:
             self._rows = validation.rows
             self._weights = validation.weights
@@ -44,15 +48,12 @@ class OperatingPoint:
 
 
 def _mixed_rows(
-    parent: TreeModel, training: GivenRows, rng: np.random.Generator
+    parent: Parent, guide: Guide, training: GivenRows, settings: Settings, rng: np.random.Generator
 ) -> tuple[Rows, Floats]:
     """The parent is too sure of its training rows, so mix each with a neighbour."""
     rows = training.rows
-    trees = parent.trees
-    worth = np.where(trees.is_split, trees.cover, 0)
-    importance = np.bincount(trees.feature, worth, rows.shape[1]).astype(float)
     first = np.resize(rng.permutation(len(rows)), _MIXED_ROWS)
     with Workers(None) as workers:
-        second = neighbour_pairs(trees, rows, importance, first, rng, workers)
-    mixer = Mixer(rows, np.arange(rows.shape[1]), (parent.adapter.n_categories > 0).tolist())
+        second = neighbour_pairs(guide, rows, first, settings, rng, workers)
+    mixer = Mixer(rows, np.flatnonzero(parent.inner.n_categories == 0), settings)
     return mixer.mix(first, second, rng), training.weights[first]

@@ -1,12 +1,16 @@
 """A training set, together with the way back from its bins to the parent's columns and scale."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 from scipy.special import logsumexp
 
+from ensprune._adapters.parent import Parent
+from ensprune._adapters.writer import Writer
 from ensprune._compress.binning import Binning
+from ensprune._compress.settings import Settings
 from ensprune._compress.student import Student
-from ensprune._compress.training_set import Loss, TrainingSet
+from ensprune._compress.training_set import FitLoss, TrainingSet
 from ensprune._task import Link
 from ensprune._trees import FlatTrees
 from ensprune._utils.arrays import Array
@@ -22,8 +26,21 @@ class Form:
     monotone: Array
     interactions: list[set[int]] | None
 
+    @classmethod
+    def of(cls, parent: Parent, writer: Writer) -> Self:
+        """Keep the parent's promises, in trees that the writer can write."""
+        link = parent.task.student_link
+        splittable = writer.builder.splittable()
+        return cls(
+            link=link,
+            vector_leaves=link == "softmax" and writer.leaf_width > 1,
+            n_categories=parent.inner.n_categories,
+            monotone=parent.promises.monotone,
+            interactions=[splittable] if splittable else parent.promises.interactions,
+        )
+
     @property
-    def loss(self) -> Loss:
+    def loss(self) -> FitLoss:
         if self.link in ("identity", "exp"):
             return "squared"
         return "logistic" if self.link in ("logistic", "sigmoid") else "softmax"
@@ -40,6 +57,7 @@ class Problem:
     form: Form
     centre: float  # a regressor's score is `centre + scale * target`
     scale: float
+    settings: Settings
 
     def flatten(self, student: Student) -> FlatTrees:
         """Copy a student's trees, on the parent's columns and scale."""

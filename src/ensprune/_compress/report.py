@@ -1,12 +1,12 @@
 """Gather the evidence on a compressed model, and hand it to a report."""
 
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from ensprune._compress.budget import Budget, stored_nodes
-from ensprune._compress.flash import with_compiled_costs
+from ensprune._compress.budget import Budget
 from ensprune._compress.job import Job
+from ensprune._compress.limits import stored_nodes
 from ensprune._compress.rows import GivenRows, read_test_rows
 from ensprune._compress.run import Outcome
 from ensprune._evaluate.metrics import Metric, get_metric
@@ -20,8 +20,10 @@ from ensprune._report.formats import metric_name
 from ensprune._report.report import Report
 from ensprune._report.review import about, with_evidence
 from ensprune._report.segments import read_segments
+from ensprune._table import Table
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, recording_warnings
+from ensprune._utils.spelling import parameter
 
 _AGAINST_PARENT = {"accuracy": "agreement", "r2": "r2_against_whole"}
 
@@ -33,9 +35,8 @@ class Record:
     job: Job
     outcome: Outcome
     metric: Metric
-    objective_metric: str | None
     budget: Budget
-    sample: Any  # rows to time the models on
+    sample: Table  # rows to time the models on
     used: list[RowHashes]
     validation: GivenRows | None
     imitated: bool  # no labels were given
@@ -55,18 +56,23 @@ class Record:
 
 
 def compression_report(
-    record: Record, X: Any, y: Any, sample_weight: Any, segments: Any, threshold: float | None
+    record: Record,
+    table: Table | None,
+    y: Any,
+    sample_weight: Any,
+    segments: Any,
+    threshold: float | None,
 ) -> Report:
-    """Compare the result with its parent: in size and speed and, if X is given, on those rows."""
+    """Compare the result with its parent: in size and speed and, if there is a table, on its rows."""
     job = record.job
-    check_threshold(threshold, job.classes)
-    if X is None and (segments is not None or threshold is not None):
-        raise InputError("segments and threshold need test rows. Give those to report too.")
+    check_threshold(threshold, job.parent.task.classes)
+    if table is None and (segments is not None or threshold is not None):
+        raise InputError(f"{parameter('segments')} and {parameter('threshold')} need test rows.")
     with recording_warnings() as raised:
-        test = None if X is None else read_test_rows(job, record.used, X, y, sample_weight)
-    costs = measure_costs([job.whole, record.outcome.model], record.sample)
-    if record.budget.max_flash is not None:
-        costs[1] = with_compiled_costs(costs[1], record.outcome.model, record.sample)
+        test = None if table is None else read_test_rows(job, record.used, table, y, sample_weight)
+    costs = measure_costs([job.whole, record.outcome.model], record.sample.data)
+    for limit in record.budget.limits:
+        costs[1] = limit.add_costs(costs[1], record.outcome.model, record.sample)
     allowed = record.budget.tolerance
     curve = _curve(record, test or record.validation)
     found = Findings(
@@ -78,15 +84,15 @@ def compression_report(
         process="compression",
         notes=_notes(record, test, curve),
         warnings=(*record.warnings, *raised),
-        about=about([job.whole, record.outcome.model], **asdict(record.budget)),
+        about=about([job.whole, record.outcome.model], **record.budget.amounts, tolerance=allowed),
     )
-    if test is None:
+    if table is None or test is None:
         return Report(found)
     before = test.parent
     after = before
     if not record.unchanged:
-        after = job.ask_result(record.outcome.model, X, test.positions)
-    masks = read_segments(segments, X, len(test.hashes.features))
+        after = job.ask_result(record.outcome.model, table, test.positions)
+    masks = read_segments(segments, table.data, len(test.hashes.features))
     masks = {name: mask[test.positions] for name, mask in masks.items()}
     return Report(_with_scores(found, record, test, [before, after], masks, threshold))
 
@@ -100,11 +106,11 @@ def _with_scores(
     threshold: float | None,
 ) -> Findings:
     y = test.truth
-    rows = Rows("test", y, record.job.classes, test.weights, positions=test.positions)
+    rows = Rows("test", y, record.job.parent.task.classes, test.weights, positions=test.positions)
     also = []
-    if record.objective_metric:
+    if loss := record.job.parent.promises.loss:
         with suppress(InputError):  # a deviance is undefined on some targets
-            also.append(get_metric(record.objective_metric, regression=True, y=y))
+            also.append(get_metric(loss.metric, regression=True, y=y))
     found = with_evidence(
         found, record.metric_on(test), rows, predictions, segments, threshold, also
     )

@@ -11,10 +11,12 @@ from ensprune._evaluate.overlap import RowHashes, check_apart
 from ensprune._pool import validation
 from ensprune._pool.labels import encode_known
 from ensprune._report.estimates import Predicted
-from ensprune._trees import Rows
+from ensprune._table import Table
+from ensprune._trees import FlatTrees, Rows
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import InputError, warn
 from ensprune._utils.limits import check_classes
+from ensprune._utils.spelling import parameter
 from ensprune._utils.text import counted
 
 _FEW_ROWS = 30
@@ -45,15 +47,20 @@ class GivenRows:
             return self.y
         return self.parent.output if self.parent.output.ndim == 1 else self.parent.codes()
 
+    def covering(self, trees: FlatTrees) -> FlatTrees:
+        """Count the cover of some trees' nodes on these rows."""
+        return trees.with_cover(self.rows, self.weights)
 
-def read_rows(job: Job, role: str, X: Any, y: Any = None, sample_weight: Any = None) -> GivenRows:
+
+def read_rows(
+    job: Job, role: str, table: Table, y: Any = None, sample_weight: Any = None
+) -> GivenRows:
     """Check and encode the "training", "validation" or "test" rows."""
     prefix = "" if role == "training" else f"The {role} "
-    if job.classes is not None:
-        check_classes(len(job.classes))
-    unlabelled = y is None or job.parent.adapter.ranks  # A ranker's scores do not estimate y.
-    truth = None if unlabelled else _read_labels(y, job.classes, f"{prefix}y")
-    rows = job.writer.encode(X)
+    check_classes(job.parent.task.n_classes)
+    unlabelled = y is None or job.parent.promises.ranks  # A ranker's scores do not estimate y.
+    truth = None if unlabelled else _read_labels(y, job.parent.task.classes, f"{prefix}y")
+    rows = job.writer.encode(table)
     if truth is not None and len(rows) != len(truth):
         raise InputError(f"{prefix}X has {len(rows)} rows, but y has {len(truth)}. Give one a row.")
     if not len(rows):
@@ -66,8 +73,8 @@ def read_rows(job: Job, role: str, X: Any, y: Any = None, sample_weight: Any = N
         y=None if truth is None else truth[kept],
         weights=weights[kept],
         positions=kept,
-        hashes=RowHashes.of(role, X, truth, weights),
-        asked=None if role == "training" else job.ask_parent(X, kept),
+        hashes=RowHashes.of(role, table.data, truth, weights),
+        asked=None if role == "training" else job.ask_parent(table, kept),
     )
 
 
@@ -90,10 +97,10 @@ def read_validation_rows(job: Job, given: Any, training: GivenRows) -> GivenRows
     parts = as_parts(given)
     if training.y is not None and (len(parts) == 1 or parts[1] is None):
         raise InputError(
-            "validation must be (X, y) or (X, y, weights), of held-out rows. It can do without "
-            "labels only where the parent is imitated, with y=None."
+            f"{parameter('validation')} must be (X, y) or (X, y, weights), of held-out rows. It "
+            f"can do without labels only where the parent is imitated, with {parameter('y', None)}."
         )
-    rows = read_rows(job, "validation", *parts)
+    rows = read_rows(job, "validation", Table.of(parts[0]), *parts[1:])
     check_apart(rows.hashes, training.hashes)
     if len(rows.weights) < _FEW_ROWS:
         warn(
@@ -104,29 +111,30 @@ def read_validation_rows(job: Job, given: Any, training: GivenRows) -> GivenRows
 
 
 def read_test_rows(
-    job: Job, used: list[RowHashes], X: Any, y: Any, sample_weight: Any
+    job: Job, used: list[RowHashes], table: Table, y: Any, sample_weight: Any
 ) -> GivenRows:
     """Check and encode test rows, which must be none of those used."""
-    test = read_rows(job, "test", X, y, sample_weight)
+    test = read_rows(job, "test", table, y, sample_weight)
     for hashes in used:
         check_apart(test.hashes, hashes)
     return test
 
 
-def warn_if_misread(job: Job, training: GivenRows, X: Any) -> None:
+def warn_if_misread(job: Job, training: GivenRows, table: Table) -> None:
     """A model that does no better than a constant on its training rows is reading them wrongly."""
     parent = job.parent
-    if training.y is None or not np.ptp(training.y) or not parent.trees.is_split.any():
+    if training.y is None or not np.ptp(training.y):
         return
     some = slice(None, None, -(-len(training.y) // _CHECKED_ROWS))
     y = training.y[some]
     weights = training.weights[some]
-    output = parent.wrappers.answer(parent.adapter.predict(training.rows[some]))
-    beats_constant = _beats_mean if parent.classes is None else _beats_prior
-    if np.ptp(y) and not beats_constant(y, output, weights):
+    output = parent.wrappers.answer(parent.inner.predict(training.rows[some]))
+    varies = np.ptp(output, axis=0) if parent.trees is None else parent.trees.is_split
+    beats_constant = _beats_mean if parent.task.regression else _beats_prior
+    if np.any(varies) and np.ptp(y) and not beats_constant(y, output, weights):
         warn(
             "On its training rows the model does no better than a constant, so it may be reading "
-            f"them otherwise than it did in training. {parent.likely_misreading(X)}"
+            f"them otherwise than it did in training. {parent.likely_misreading(table)}"
         )
 
 

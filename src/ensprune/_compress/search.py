@@ -19,7 +19,7 @@ class Placed(NamedTuple):
     spans: Array
 
 
-class Search:
+class SplitSearch:
     """Holds the space for one tree's searches, which either all move splits or all grow them."""
 
     def __init__(

@@ -1,6 +1,6 @@
 """A sum of small trees that is being fitted to a training set.
 
-The objective is the loss, plus a penalty on each node's increment over its parent, plus a price for
+The objective is the loss, plus a ridge on each node's increment over its parent, plus a penalty for
 each split. It is minimised one tree at a time, which settles redundancy: once one tree gives up a
 split, its twin in another tree is worth more, and stays.
 """
@@ -13,21 +13,19 @@ from typing import NamedTuple
 import numpy as np
 
 from ensprune._compress.kernels import losses, refit, routing
+from ensprune._compress.settings import Settings
 from ensprune._compress.training_set import TrainingSet, exponential
 from ensprune._compress.tree import Tree
-from ensprune._compress.visit import Rules, Visit
+from ensprune._compress.visit import Visit, VisitRules
 from ensprune._utils.arrays import Array, Floats, chunks
 from ensprune._utils.threads import Workers
 
-_LASSO = 2.5  # times the root of the price: gathers weight on few splits before they are judged
-_SOFTMAX_CAUTION = 1.3  # each class's score is stepped as if it were alone, which would overshoot
 
-
-class Task(NamedTuple):
+class PlannedVisit(NamedTuple):
     """A tree to visit, which is new if it is a single leaf, and the rows to use if not all."""
 
     tree: Tree
-    rules: Rules
+    rules: VisitRules
     rows: Array | None = None
 
 
@@ -35,11 +33,17 @@ class Student:
     """Holds the trees and, for the rows in use, each one's leaves and their summed scores."""
 
     def __init__(
-        self, data: TrainingSet, ridge: float, rng: np.random.Generator, workers: Workers
+        self,
+        data: TrainingSet,
+        ridge: float,
+        settings: Settings,
+        rng: np.random.Generator,
+        workers: Workers,
     ) -> None:
         self.base = data.best_constant()
         self._leaves: dict[Tree, Array] = {}
         self._ridge = float(ridge)
+        self._settings = settings
         self._rng = rng
         self._workers = workers
         self.use(data)
@@ -75,15 +79,15 @@ class Student:
         self._workers.map(add_up, chunks(bins.shape[1], 1, 1 << 15))
         return scores
 
-    def visit(self, tasks: Iterable[Task], lag: int) -> None:
-        """Move and grow the trees of the tasks.
+    def visit(self, planned: Iterable[PlannedVisit], lag: int) -> None:
+        """Move and grow some trees.
 
         Each visit starts before the `lag - 1` before it are counted, so that threads can share
         them. That holds on one thread too, which keeps the result the same.
         """
         waiting: deque[tuple[Tree, Future[tuple[Tree, Array]]]] = deque()
         everyone = np.arange(len(self.data), dtype=np.uint32)
-        for tree, rules, rows in tasks:
+        for tree, rules, rows in planned:
             if len(waiting) == lag:
                 old, visit = waiting.popleft()
                 self._replace(old, *visit.result())
@@ -101,8 +105,8 @@ class Student:
             self._replace(tree, Tree.leaf(self.data.width, tree.group), self._root)
         self._refresh()
 
-    def refit(self, sweeps: int, price: float = 0.0) -> None:
-        """Refit every tree's values, and drop the splits that do not earn the price."""
+    def refit(self, sweeps: int, penalty: float = 0.0) -> None:
+        """Refit every tree's values, and drop the splits that do not earn the penalty."""
         earning: dict[Tree, Array] = {}
         for _ in range(sweeps):
             trees = self.trees
@@ -110,14 +114,14 @@ class Student:
             for place in self._rng.permutation(len(trees)):
                 by_group[trees[place].group].append(trees[place])
             groups = enumerate(by_group)
-            for found in self._workers.map(lambda own: self._sweep(*own, price), groups):
+            for found in self._workers.map(lambda own: self._sweep(*own, penalty), groups):
                 earning.update(found)
             self._refresh()
-        if price:
+        if penalty:
             self._cut(earning, rescore=False)
 
-    def price_for(self, n_nodes: float) -> float:
-        """Find the price at which, by the latest gains, at most `n_nodes` would remain."""
+    def penalty_for(self, n_nodes: float) -> float:
+        """Find the penalty at which, by the latest gains, at most `n_nodes` would remain."""
         return self._worth_keeping(n_nodes)[0]
 
     def cut_to(self, n_nodes: float) -> None:
@@ -126,7 +130,7 @@ class Student:
             self._cut(self._worth_keeping(n_nodes)[1], rescore=True)
             self._refresh()
 
-    def _sweep(self, group: int, trees: list[Tree], price: float) -> dict[Tree, Array]:
+    def _sweep(self, group: int, trees: list[Tree], penalty: float) -> dict[Tree, Array]:
         """Solve each tree of a group in turn against what the others leave, and then the base."""
         data = self.data
         stats = self._quadratic(group)
@@ -138,7 +142,7 @@ class Student:
             sums = np.zeros((len(tree), 2, data.width), np.float32)
             refit.shift_and_sum(data.wide, changed, change, self._leaves[tree], stats, sums)
             before = tree.value.copy()
-            earning[tree] = self._solve(tree, sums, price)
+            earning[tree] = self._solve(tree, sums, penalty)
             changed = self._leaves[tree]
             change = tree.value - before
         sums = np.zeros((1, 2, data.width), np.float32)
@@ -150,8 +154,8 @@ class Student:
         self.scores[group] += gradients + step
         return earning
 
-    def _solve(self, tree: Tree, sums: Array, price: float) -> Array:
-        """Give a tree its best values, and mark the splits that earn the price."""
+    def _solve(self, tree: Tree, sums: Array, penalty: float) -> Array:
+        """Give a tree its best values, and mark the splits that earn the penalty."""
         tallies = np.zeros((len(tree), refit.N_TALLIES))
         refit.solve_tree(
             tree.left,
@@ -159,8 +163,8 @@ class Student:
             sums,
             self.data.features.monotone[tree.feature],
             self._ridge,
-            _LASSO * price**0.5,
-            price,
+            self._settings.lasso * penalty**0.5,
+            penalty,
             np.zeros((len(tree), 4, self.data.width)),
             tallies,
             tree.gains,
@@ -177,11 +181,11 @@ class Student:
         stats = np.empty((len(data), 2, data.width), np.float32)
         losses.gradients(data.wide, data.squared, *places, *given, stats)
         if data.loss == "softmax":
-            stats[:, 1] *= _SOFTMAX_CAUTION
+            stats[:, 1] *= self._settings.softmax_damping
         return stats
 
     def _worth_keeping(self, n_nodes: float) -> tuple[float, dict[Tree, Array]]:
-        """Return the lowest price that leaves at most `n_nodes`, and the splits that pay it."""
+        """Return the lowest penalty that leaves at most `n_nodes`, and the splits that pay it."""
         trees = self.trees
         sizes = [len(tree) for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])

@@ -6,11 +6,11 @@ import numpy as np
 
 from ensprune._compress.binning import dense_columns
 from ensprune._compress.problem import Problem
+from ensprune._compress.settings import Settings
 from ensprune._trees import FlatTrees, Rows
 from ensprune._trees.assemble import statistics
 from ensprune._utils.arrays import Array, Floats
 
-_MOST_MOVED = 0.002  # the share of the rows that may change sides when a threshold is shortened
 _FARTHEST = 0.25  # in shares of the rows: a threshold further off than this is of no use to a split
 
 
@@ -41,8 +41,8 @@ def with_fewer_thresholds(problem: Problem, guide: FlatTrees, count: int) -> Pro
         bins[j] = merged[bins[j]]
     binning = replace(binning, edges=all_edges)
     # A feature without thresholds can still tell missing values from the rest.
-    promise = data.features.promise * np.where(binning.n_bins > 2, 1, 0.01)
-    features = replace(data.features, n_bins=binning.n_bins, promise=promise)
+    draw_weight = data.features.draw_weight * np.where(binning.n_bins > 2, 1, 0.01)
+    features = replace(data.features, n_bins=binning.n_bins, draw_weight=draw_weight)
     return replace(problem, binning=binning, data=replace(data, features=features, bins=bins))
 
 
@@ -71,11 +71,11 @@ def with_short_thresholds(problem: Problem, rows: Rows) -> Problem:
     all_edges = list(binning.edges)
     for j in np.flatnonzero(~binning.categorical):
         values = np.sort(dense_columns(rows, binning.columns[j : j + 1])[0].astype(float))
-        all_edges[j] = _shortened(binning.edges[j], values[~np.isnan(values)])
+        all_edges[j] = _shortened(binning.edges[j], values[~np.isnan(values)], problem.settings)
     return replace(problem, binning=replace(binning, edges=all_edges))
 
 
-def _shortened(edges: Floats, values: Floats) -> Floats:
+def _shortened(edges: Floats, values: Floats, settings: Settings) -> Floats:
     with np.errstate(over="ignore"):
         bits: Array = edges.astype(np.float32).view(np.uint32)
     short = ((bits + 0x8000) & 0xFFFF0000).view(np.float32).astype(float)
@@ -83,7 +83,7 @@ def _shortened(edges: Floats, values: Floats) -> Floats:
     moved = np.abs(np.searchsorted(values, short, side="right") - before)
     # In a tail, a few rows may be all that the threshold is there for.
     smaller_side = np.minimum(before, len(values) - before)
-    harmless = (moved <= _MOST_MOVED * len(values)) & (moved <= smaller_side / 50)
+    harmless = moved <= np.minimum(settings.max_moved_share * len(values), smaller_side / 50)
     # Staying nearer to its own place than to a neighbour's keeps the thresholds in order.
     spaces = np.diff(edges, prepend=-np.inf, append=np.inf)
     near = np.abs(short - edges) < np.minimum(spaces[:-1], spaces[1:]) / 2

@@ -8,15 +8,16 @@ from sklearn.isotonic import isotonic_regression
 
 from ensprune._compress.job import Candidate
 from ensprune._compress.rows import GivenRows
+from ensprune._compress.settings import Settings
 from ensprune._evaluate.budgets import lost_classes, warn_if_too_noisy, what_was_given_up
 from ensprune._evaluate.metrics import Metric, get_metric
 from ensprune._evaluate.uncertainty import Jackknife
+from ensprune._task import Task
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import listing, warn
+from ensprune._utils.spelling import parameter
 from ensprune._utils.threads import LIBRARY_CALLS
 
-_RARE_SHARE_KEPT = 0.8  # of what the parent finds of a rare class
-_CONFIRMING_MODELS = 3  # larger than the one chosen, which show whether it was only lucky
 _ACCURACY = get_metric("accuracy")
 
 
@@ -32,8 +33,9 @@ class _Trial:
 class Judge:
     """Scores models against the parent on the validation rows."""
 
-    def __init__(self, classes: Array | None, rows: GivenRows, metric: Metric) -> None:
-        self._classes = classes
+    def __init__(self, task: Task, rows: GivenRows, metric: Metric, settings: Settings) -> None:
+        self._classes = task.classes
+        self._settings = settings
         self._rows = rows.rows
         self._metric = metric
         self._parent = rows.parent
@@ -60,7 +62,7 @@ class Judge:
                 trials.append(self._try(model))
                 passed = _passed(trials, tolerance)
             whole = [trial for trial in passed if not (trial.weakened or trial.given_up)]
-            if whole and trials.index(whole[0]) + _CONFIRMING_MODELS < len(trials):
+            if whole and trials.index(whole[0]) + self._settings.confirming_models < len(trials):
                 break
         path = [trial.model for trial in trials]
         if not passed:
@@ -85,7 +87,7 @@ class Judge:
             warn(
                 f"Every model within the tolerance finds clearly less of the rare class "
                 f"{listing(self._classes[trial.weakened])} than the parent does. Check its recall, "
-                "or set the tolerance on metric='average_precision'."
+                f"or set the tolerance on {parameter('metric', 'average_precision')}."
             )
         warn_if_too_noisy(tolerance, trial.error, self._metric, self._y, self._classes)
 
@@ -96,7 +98,7 @@ class Judge:
         # With a threshold, the decisions say which classes are kept.
         before, after = (one.seen_by(_ACCURACY) for one in (self._parent, answers))
         given_up = what_was_given_up(self._y, self._classes, before, after)
-        weakened = lost_classes(self._y, before, after, _RARE_SHARE_KEPT)
+        weakened = lost_classes(self._y, before, after, self._settings.rare_recall_kept)
         error = float(self._jackknife.error(losses))
         return _Trial(model, losses[0], error, given_up, weakened)
 

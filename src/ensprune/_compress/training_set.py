@@ -11,7 +11,7 @@ from ensprune._compress.tree import Tree
 from ensprune._utils.arrays import Array, Floats
 
 # "logistic" has one score, for the second of two classes, and "softmax" one for each class.
-Loss = Literal["squared", "logistic", "softmax"]
+FitLoss = Literal["squared", "logistic", "softmax"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Features:
     n_bins: Array
     categorical: Array
     monotone: Array  # int8: the direction in which the scores must move, or 0
-    promise: Floats  # how often it is worth trying, relative to the others
+    draw_weight: Floats  # how often it is worth trying, relative to the others
     interactions: Array | None  # (sets, features) bool: each tree keeps to one of the sets
 
     def draw(self, tree: Tree, count: int, rng: np.random.Generator) -> Array:
@@ -30,9 +30,9 @@ class Features:
         if self.interactions is not None:
             used = tree.feature[tree.left >= 0]
             sets = self.interactions[self.interactions[:, used].all(axis=1)]
-            odds = sets @ self.promise
+            odds = sets @ self.draw_weight
             allowed = allowed[sets[rng.choice(len(sets), p=odds / odds.sum())]]
-        waits = rng.exponential(size=len(allowed)) / self.promise[allowed]
+        waits = rng.exponential(size=len(allowed)) / self.draw_weight[allowed]
         count = min(count, len(allowed))
         return np.resize(allowed[np.argsort(waits)], count + -count % AT_ONCE)
 
@@ -46,7 +46,7 @@ class TrainingSet:
     """
 
     features: Features
-    loss: Loss
+    loss: FitLoss
     n_scores: int
     bins: Array  # (features, rows) uint8
     targets: Array  # (groups, rows, width) float32: probabilities, or standardised values
@@ -56,7 +56,7 @@ class TrainingSet:
     def of(
         cls,
         features: Features,
-        loss: Loss,
+        loss: FitLoss,
         bins: Array,
         targets: Array,
         weights: Floats,

@@ -9,20 +9,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from ensprune._compress.kernels import losses, routing
-from ensprune._compress.search import Placed, Search
+from ensprune._compress.search import Placed, SplitSearch
 from ensprune._compress.training_set import TrainingSet, exponential
 from ensprune._compress.tree import MOST_NODES, Tree
 from ensprune._utils.arrays import Array
 
 
 @dataclass(frozen=True)
-class Rules:
+class VisitRules:
     """What a visit may do. Gains are in units of the summed loss."""
 
     n_features: int  # drawn anew for each visit
     ridge: float
-    least_move_gain: float = np.inf
-    least_split_gain: float = np.inf
+    min_gain_to_move: float = np.inf
+    min_gain_to_split: float = np.inf
     new_levels: int = 0  # how far a leaf may grow
     new_nodes: int = MOST_NODES
     shrinkage: float = 1.0  # multiplies what the new splits add
@@ -37,7 +37,7 @@ class Visit:
         tree: Tree,
         others: Array,
         columns: Array,
-        rules: Rules,
+        rules: VisitRules,
         rows: Array,
     ) -> None:
         """`others` is what the other trees predict, as `losses.leave_out` writes it."""
@@ -55,7 +55,7 @@ class Visit:
 
     def run(self) -> tuple[Tree, Array]:
         """Return the new tree, and each row's leaf in it."""
-        if np.isfinite(self._rules.least_move_gain):
+        if np.isfinite(self._rules.min_gain_to_move):
             self._move()
         else:
             for nodes in self._original.levels():
@@ -69,13 +69,15 @@ class Visit:
         """Take the rows down the tree, a level at a time, moving each split on the way."""
         data = self._data
         tree = self._tree
-        search = Search(data, tree, self._placed, self._own_column_first(), self._rules.ridge, True)
+        search = SplitSearch(
+            data, tree, self._placed, self._own_column_first(), self._rules.ridge, moving=True
+        )
         table = self._original.leaves_below(data.bins, data.features.categorical)
         ratios = np.empty(len(self._spare), np.float32)
         arrays = tree.left, tree.value, exponential(tree.value), table, ratios, search.stats
         for nodes in self._original.levels():
             losses.preferences(data.wide, data.squared, nodes, *self._rows, *arrays)
-            search.run(nodes, self._rules.least_move_gain)
+            search.run(nodes, self._rules.min_gain_to_move)
             self._partition(nodes)
 
     def _own_column_first(self) -> Array:
@@ -94,14 +96,14 @@ class Visit:
         tree = self._tree
         rules = self._rules
         columns = self._columns[None].repeat(len(tree), axis=0)
-        search = Search(data, tree, self._placed, columns, rules.ridge, False)
+        search = SplitSearch(data, tree, self._placed, columns, rules.ridge, moving=False)
         inherited = tree.value.copy()  # each node's value without the new splits
         leaves = np.flatnonzero(self._original.left < 0)
         for level in range(rules.new_levels):
             effect = tree.value if data.squared else exponential(tree.value)
             losses.gradients(data.wide, data.squared, leaves, *self._rows, effect, search.stats)
             # A new tree's root may pay only through the splits below it, as in an exclusive or.
-            search.run(leaves, 2 * rules.least_split_gain if self._n_nodes > 1 else 1e-9)
+            search.run(leaves, 2 * rules.min_gain_to_split if self._n_nodes > 1 else 1e-9)
             needed, best = search.scores[leaves].T
             count = min(int(np.count_nonzero(best > needed)), (len(tree) - self._n_nodes) // 2)
             if not count:

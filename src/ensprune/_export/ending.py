@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ensprune._adapters.tree_model import TreeModel
+from ensprune._table import Table
 from ensprune._task import Threshold, apply_link
 from ensprune._utils.arrays import Floats
 from ensprune._utils.errors import UnsupportedError
@@ -31,7 +32,7 @@ def target_curve(opened: TreeModel, X: object) -> Curve | None:
     """Recognise the transforms of the target by what they do, which covers users' functions too."""
     if not opened.wrappers.transformers:
         return None
-    values = opened.trees.predict(opened.encode(X))
+    values = opened.trees.predict(opened.encode(Table.of(X)))
     centre = float(values.mean())
     step = float(values.std()) or 1e-3 * (abs(centre) or 1)
     # A transform that clips its answers shows it only at the ends of what the trees can give.

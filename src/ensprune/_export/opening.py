@@ -9,6 +9,7 @@ from ensprune._adapters.tree_model import TreeModel, open_trees
 from ensprune._adapters.wrappers import reading_rows, shielded, unwrap, without_warnings
 from ensprune._export.ending import target_curve
 from ensprune._export.sample import Predict, as_sample
+from ensprune._table import Table
 from ensprune._utils.errors import UnsupportedError
 
 
@@ -19,9 +20,9 @@ def open_for_export(model: Any, X: Any, target: str) -> tuple[TreeModel, Any]:
     X = as_sample(X)
     try:
         opened = open_trees(model, for_export=True)
-        opened.encode(X)  # Rows that the model refuses are not a step's fault.
-        opened.adapter.encoding(wrappers.transform(X))
-        opened.check_threshold(model, X)
+        opened.encode(Table.of(X))  # Rows that the model refuses are not a step's fault.
+        opened.encoding(Table.of(X))
+        opened.check_threshold(model, Table.of(X))
         target_curve(opened, X)
     except UnsupportedError as error:
         title = type(wrappers.final).__name__
@@ -35,7 +36,7 @@ def real_answers(opened: TreeModel, model: Any) -> Predict:
 
     def predict(rows: Any) -> Any:
         with reading_rows():
-            return opened.output(quiet, shielded(rows))
+            return opened.output(quiet, Table.of(shielded(rows)))
 
     return predict
 

@@ -17,6 +17,7 @@ from ensprune._export.c.quantise import Change, narrowest
 from ensprune._export.c.source import fast_layout, small_layout
 from ensprune._export.c.verify import verify, warn_of_rounding
 from ensprune._export.opening import open_for_export, real_answers
+from ensprune._table import Table
 from ensprune._utils.arrays import Array
 from ensprune._utils.atomic import write_together
 from ensprune._utils.errors import InputError, unknown, warn
@@ -143,7 +144,7 @@ def to_c(model: Any, X_sample: Any, *, name: str = "model", layout: str = "fast"
         program.inputs,
         program.classes,
     )
-    unseen = opened.adapter.encoding(opened.wrappers.transform(X[:1])).checks_unseen
+    unseen = opened.encoding(Table.of(X[:1])).checks_unseen
     compiled = code.load() if code.verified else None
     verify(folder, program, written, compiled, real_answers(opened, model), X, unseen)
     warn_of_rounding(folder, opened, X)

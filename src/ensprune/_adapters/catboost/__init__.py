@@ -8,8 +8,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ensprune._adapters.base import Adapter, Kind, TreeAdapter
+from ensprune._adapters.base import BOOSTED, Adapter, Kind
 from ensprune._adapters.boosters import Classifier, Regressor
+from ensprune._adapters.predictor import TreeReader
 from ensprune._utils.arrays import Array
 
 _CLASSIFYING = ("Logloss", "CrossEntropy", "MultiClass")
@@ -61,9 +62,9 @@ class CatBoost(Adapter):
         return {j: [] if j in text else None for j in range(n_columns)}
 
     def why_not_prunable(self, model: Any) -> str:
-        return self.boosted(model)
+        return BOOSTED
 
-    def trees(self, model: Any) -> TreeAdapter | None:
+    def trees(self, model: Any) -> TreeReader | None:
         from ensprune._adapters.catboost.trees import CatBoostTrees
 
         return CatBoostTrees(model) if self.defines(model) and hasattr(model, "predict") else None

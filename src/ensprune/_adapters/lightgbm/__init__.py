@@ -9,10 +9,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ensprune._adapters.base import Adapter, Kind, Stub, TreeAdapter
+from ensprune._adapters.base import BOOSTED, Adapter, Kind, Stub
 from ensprune._adapters.boosters import Classifier, Regressor
 from ensprune._adapters.lightgbm import categories
 from ensprune._adapters.lightgbm.files import ModelText, whole_text
+from ensprune._adapters.predictor import TreeReader
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import UnsupportedError
 
@@ -61,9 +62,9 @@ class LightGBM(Adapter):
         return categories.category_columns(booster_of(model), cells)
 
     def why_not_prunable(self, model: Any) -> str:
-        return self.boosted(model)
+        return BOOSTED
 
-    def trees(self, model: Any) -> TreeAdapter | None:
+    def trees(self, model: Any) -> TreeReader | None:
         from ensprune._adapters.lightgbm.trees import LightGBMTrees
 
         if "boosters" in vars(model):  # A CVBooster is a list of models.

@@ -2,20 +2,22 @@
 
 import json
 import re
+from dataclasses import dataclass
 from typing import Any
 
 import lightgbm
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
-from ensprune._adapters.base import Encoding, Loss, TreeAdapter
-from ensprune._adapters.boosters import copy_with, frame_categories, monotone_signs
+from ensprune._adapters.boosters import copy_with, monotone_signs
 from ensprune._adapters.columns import check_column_order
 from ensprune._adapters.lightgbm import QUIET, LightGBM, booster_of, format
 from ensprune._adapters.lightgbm.files import ModelText
+from ensprune._adapters.predictor import Encoding, TreeBuilder, TreeReader
+from ensprune._adapters.promises import Loss, Promises
 from ensprune._adapters.wrappers import reading_rows
-from ensprune._task import Link
+from ensprune._table import Table
+from ensprune._task import Link, Task
 from ensprune._trees import FlatTrees, Rows, SparseRows
 from ensprune._trees.assemble import in_rounds, with_base_in_first_round
 from ensprune._utils.arrays import Array
@@ -45,77 +47,121 @@ _ZERO = float(np.float32(1e-35))  # LightGBM reads anything this small as zero
 _refusal = LightGBM().refusal
 
 
-class LightGBMTrees(TreeAdapter):
+class LightGBMTrees(TreeReader):
     """A LightGBM model, up to its best iteration if it has one."""
 
     def __init__(self, model: Any) -> None:
-        self._model = model
-        self._wrapper = None if isinstance(model, lightgbm.Booster) else model
-        if self._wrapper is not None and not model.__sklearn_is_fitted__():
+        self.model = model
+        self.wrapper = None if isinstance(model, lightgbm.Booster) else model
+        if self.wrapper is not None and not model.__sklearn_is_fitted__():
             raise InputError(f"The {type(model).__name__} is not fitted. Call fit first.")
         self._booster = booster_of(model)
         if not self._booster.num_trees():
             raise InputError("The LightGBM Booster has no trees. Train it first.")
-        self._text = text = ModelText(self._booster.model_to_string())
-        link, fits_mean = _check(self._wrapper, text)
-        self.fits_mean = fits_mean and not _favours_a_class(self._wrapper, text, link)
-        self.objective_loss = _objective_loss(text)
+        self.text = text = ModelText(self._booster.model_to_string())
+        link, fits_mean = _check(self.wrapper, text)
         nodes = format.Nodes(text)
         if nodes.linear:
             raise _refusal("linear_tree", "Train with constant leaves.")
         self.trees = nodes.flat(link)
-        self.classes = _classes(model, 2 if link == "logistic" else text.n_scores)
-        self.ranks = text.objective in _RANKING
+        self.task = Task(_classes(model, 2 if link == "logistic" else text.n_scores), link)
 
         self.n_categories = np.array(text.n_categories(), np.intp)
-        self._zero_missing = _zero_missing(text, nodes) & (self.n_categories == 0)
+        self.zero_missing = _zero_missing(text, nodes) & (self.n_categories == 0)
         signs = text.header.get("monotone_constraints", "").replace(" ", ",")
-        self.monotone = monotone_signs(signs, text.n_features)
         groups = json.loads(f"[{text.parameter('interaction_constraints')}]")
-        self.interactions = list(map(set, groups)) or None
+        self.promises = Promises(
+            monotone=monotone_signs(signs, text.n_features),
+            interactions=list(map(set, groups)) or None,
+            loss=_objective_loss(text),
+            fits_mean=fits_mean and not _favours_a_class(self.wrapper, text, link),
+            ranks=text.objective in _RANKING,
+        )
         text.footer = _known_parameters(text.footer)
 
-    def encode(self, X: Any) -> Rows:
-        check_column_order(self._model, X)
+    def encode(self, table: Table) -> Rows:
+        check_column_order(self.model, table)
         with reading_rows("The LightGBM model"):
             # The parent's first round checks X as well as all of them would.
-            self._model.predict(X, raw_score=True, num_iteration=1, **QUIET)
-            numbers = self._numbers(X)
-        if sparse.issparse(numbers):
+            self.model.predict(table.data, raw_score=True, num_iteration=1, **QUIET)
+            numbers = self._numbers(table)
+        if table.is_sparse:
             matrix = sparse.csr_matrix(numbers, copy=True)
             self._read_in_place(matrix.data, matrix.indices)
-            return SparseRows(matrix, np.where(self._zero_missing, np.nan, 0))
+            return SparseRows(matrix, np.where(self.zero_missing, np.nan, 0))
         rows = np.array(numbers, order="C")
         self._read_in_place(rows, slice(None))
         return rows
 
-    def encoding(self, X: Any) -> Encoding:
-        given = frame_categories(X)
+    def encoding(self, table: Table) -> Encoding:
+        given = table.categories()
         known = self._booster.pandas_categorical or given.values()
         return Encoding(
-            self._numbers(X).dtype.type,
+            self._numbers(table).dtype.type,
             categories={j: list(own) for j, own in zip(given, known, strict=bool(given))},
             # Tiny numbers count as zero, and so do codes that truncate to it.
             zero_within=np.where(self.n_categories, np.nextafter(1, 0), _ZERO),
-            missing_marks=(np.where(self._zero_missing, 0, np.nan),)
-            * int(self._zero_missing.any()),
+            missing_marks=(np.where(self.zero_missing, 0, np.nan),) * int(self.zero_missing.any()),
         )
+
+    def builder(self) -> TreeBuilder:
+        return LightGBMBuilder(self)
+
+    def output(self, model: Any, X: Any) -> Array:
+        if isinstance(model, lightgbm.Booster):
+            return super().output(LightGBM().estimator(model), X)
+        predict = model.predict if self.task.regression else model.predict_proba
+        return np.asarray(predict(X, **QUIET))
+
+    def likely_misreading(self, table: Table) -> str | None:
+        if self._booster.pandas_categorical and not table.is_pandas:
+            return (
+                "This LightGBM model was trained on a DataFrame with category columns, and reads "
+                "the numbers in an array as their codes. Pass a DataFrame of the same types."
+            )
+        return "LightGBM reads columns by position, whatever their names."
+
+    def _numbers(self, table: Table) -> Any:
+        """Convert rows at the precision that LightGBM would, which decides ties with thresholds."""
+        X = table.data
+        if table.is_pandas:
+            categories = self._booster.pandas_categorical
+            return np.asarray(lightgbm.basic._data_from_pandas(X, "auto", "auto", categories)[0])
+        if table.names is not None:
+            return np.asarray(X, float)
+        rows = X if table.is_sparse else np.asarray(X)
+        wide = rows.dtype == float or (rows.dtype == object and self.wrapper is not None)
+        return rows.astype(float if wide else np.float32, copy=False)
+
+    def _read_in_place(self, values: Array, columns: Array | slice) -> None:
+        """Truncate codes, and make tiny numbers zero, or missing where zero is."""
+        np.trunc(values, out=values, where=self.n_categories[columns] > 0)
+        zero = np.where(self.zero_missing[columns], np.nan, 0)
+        np.copyto(values, zero, where=(values >= -_ZERO) & (values <= _ZERO))
+
+
+@dataclass
+class LightGBMBuilder(TreeBuilder):
+    """Writes a model file, and has LightGBM load it."""
+
+    like: LightGBMTrees
 
     def build(self, trees: FlatTrees) -> Any:
         trees = with_base_in_first_round(in_rounds(trees), np.zeros(len(trees.base)))
-        like = self._text
+        like = self.like
+        text = like.text
         changes = {}
-        if trees.link == "softmax" and like.objective == "multiclassova":
-            like = like.with_objective("multiclass", f"num_class:{like.n_scores}")
+        if trees.link == "softmax" and text.objective == "multiclassova":
+            text = text.with_objective("multiclass", f"num_class:{text.n_scores}")
             changes = {"objective": "multiclass", "_objective": "multiclass"}
-        text = format.write_model(like, trees, self._zero_missing, self.n_categories)
-        booster = lightgbm.Booster(model_str=text)
+        written = format.write_model(text, trees, like.zero_missing, like.n_categories)
+        booster = lightgbm.Booster(model_str=written)
         # SHAP looks the objective up here, and LightGBM 4.3 does not fill it in from the text.
-        booster.params.setdefault("objective", like.objective)
-        if self._wrapper is None:
+        booster.params.setdefault("objective", text.objective)
+        if like.wrapper is None:
             return booster
         return copy_with(
-            self._wrapper,
+            like.wrapper,
             _Booster=booster,
             _evals_result={},
             _best_score={},
@@ -124,37 +170,6 @@ class LightGBMTrees(TreeAdapter):
             boosting_type="gbdt",
             **changes,
         )
-
-    def output(self, model: Any, X: Any) -> Array:
-        if isinstance(model, lightgbm.Booster):
-            return super().output(LightGBM().estimator(model), X)
-        predict = model.predict if self.classes is None else model.predict_proba
-        return np.asarray(predict(X, **QUIET))
-
-    def likely_misreading(self, X: Any) -> str | None:
-        if self._booster.pandas_categorical and not isinstance(X, pd.DataFrame):
-            return (
-                "This LightGBM model was trained on a DataFrame with category columns, and reads "
-                "the numbers in an array as their codes. Pass a DataFrame of the same types."
-            )
-        return "LightGBM reads columns by position, whatever their names."
-
-    def _numbers(self, X: Any) -> Any:
-        """Convert X at the precision that LightGBM would, which decides ties with thresholds."""
-        if isinstance(X, pd.DataFrame):
-            categories = self._booster.pandas_categorical
-            return np.asarray(lightgbm.basic._data_from_pandas(X, "auto", "auto", categories)[0])
-        if not (sparse.issparse(X) or isinstance(X, np.ndarray | list | tuple)):
-            return np.asarray(X, float)
-        rows = X if sparse.issparse(X) else np.asarray(X)
-        wide = rows.dtype == float or (rows.dtype == object and self._wrapper is not None)
-        return rows.astype(float if wide else np.float32, copy=False)
-
-    def _read_in_place(self, values: Array, columns: Array | slice) -> None:
-        """Truncate codes, and make tiny numbers zero, or missing where zero is."""
-        np.trunc(values, out=values, where=self.n_categories[columns] > 0)
-        zero = np.where(self._zero_missing[columns], np.nan, 0)
-        np.copyto(values, zero, where=(values >= -_ZERO) & (values <= _ZERO))
 
 
 def _check(wrapper: Any, text: ModelText) -> tuple[Link, bool]:

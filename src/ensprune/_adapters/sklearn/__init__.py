@@ -8,8 +8,9 @@ from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from ensprune._adapters.base import Adapter, Kind, Stub, TreeAdapter
+from ensprune._adapters.base import BOOSTED, Adapter, Kind, Stub
 from ensprune._adapters.family import Family
+from ensprune._adapters.predictor import TreeReader
 from ensprune._utils.errors import InputError, UnsupportedError
 
 # Classes are matched exactly: a subclass may draw, vote or predict otherwise.
@@ -73,14 +74,14 @@ class ScikitLearn(Adapter):
 
     def why_not_prunable(self, model: Any) -> str:
         if type(model) in (*_GRADIENT, *_HISTOGRAM):
-            return self.boosted(model)
+            return BOOSTED
         if hasattr(model, "calibrated_classifiers_"):
             return "its calibrators were fitted to the scores of all the members together"
         if type(model) is ensemble.AdaBoostRegressor:
             return "it takes a weighted median, which is neither a vote nor a mean"
         return super().why_not_prunable(model)
 
-    def trees(self, model: Any) -> TreeAdapter | None:
+    def trees(self, model: Any) -> TreeReader | None:
         from ensprune._adapters.sklearn import boosted_trees, forest_trees
 
         readers: dict[type, Any] = {
@@ -95,7 +96,7 @@ class ScikitLearn(Adapter):
             return None
         return reader(model)  # type: ignore[no-any-return]
 
-    def exportable_trees(self, model: Any) -> TreeAdapter | None:
+    def exportable_trees(self, model: Any) -> TreeReader | None:
         from ensprune._adapters.sklearn.voted_trees import VotedTrees
 
         votes = type(model) in (*VOTING, ensemble.AdaBoostClassifier)

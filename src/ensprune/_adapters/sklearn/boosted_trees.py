@@ -1,6 +1,6 @@
 """scikit-learn's GradientBoosting and HistGradientBoosting models as flat trees."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,11 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble._hist_gradient_boosting.predictor import TreePredictor
 from sklearn.utils.validation import _check_monotonic_cst, validate_data
 
-from ensprune._adapters.base import Encoding, Loss, TreeAdapter
+from ensprune._adapters.predictor import Encoding, TreeBuilder, TreeReader
+from ensprune._adapters.promises import Loss, Promises
 from ensprune._adapters.sklearn import cart, native_categories
-from ensprune._task import Link, apply_link
+from ensprune._table import Table
+from ensprune._task import Link, Task, apply_link
 from ensprune._trees import FlatTrees, Rows
 from ensprune._trees.assemble import (
     assemble,
@@ -44,10 +46,9 @@ _HISTOGRAM_FIELDS = {
 }  # fmt: skip
 
 
-class _Boosted(TreeAdapter):
+class _Boosted(TreeReader):
     def __init__(self, model: Any) -> None:
         self.model = model
-        self.classes = getattr(model, "classes_", None)
         loss = model._loss
         name = type(loss).__name__
         if name not in _LOSSES or not type(loss).__module__.startswith("sklearn."):
@@ -55,15 +56,20 @@ class _Boosted(TreeAdapter):
                 f"This {type(model).__name__} has the loss {name}, whose link is unknown. "
                 "Fit it with one of the losses that scikit-learn names."
             )
-        self.link, self.factor, fits_mean = _LOSSES[name]
-        self.fits_mean = fits_mean and not getattr(model, "class_weight", None)
-        self.objective_loss = {
+        link, self.factor, fits_mean = _LOSSES[name]
+        self.task = Task(getattr(model, "classes_", None), link)
+        own_loss = {
             "AbsoluteError": Loss("mae"),
             "PinballLoss": Loss("pinball", getattr(loss.closs, "quantile", None)),
             "HalfPoissonLoss": Loss("poisson"),
             "HalfGammaLoss": Loss("gamma"),
             "HalfTweedieLoss": Loss("tweedie", getattr(loss.closs, "power", None)),
         }.get(name)
+        self.promises = Promises(
+            monotone=np.zeros(model.n_features_in_, np.int8),
+            loss=own_loss,
+            fits_mean=fits_mean and not getattr(model, "class_weight", None),
+        )
 
 
 class GradientTrees(_Boosted):
@@ -82,52 +88,23 @@ class GradientTrees(_Boosted):
             members,
             value=value * (model.learning_rate * self.factor),
             column=np.arange(len(members)) % model.estimators_.shape[1],
-            base=self._start(model),
-            link=self.link,
+            base=_start(model) * self.factor,
+            link=self.task.link,
         )
         self.trees = with_inner_values(trees)
         self.n_categories = np.zeros(model.n_features_in_, np.intp)
-        self.monotone = np.zeros(model.n_features_in_, np.int8)
 
-    def encode(self, X: Any) -> Rows:
-        checked = validate_data(self.model, X, reset=False, accept_sparse="csr", dtype=np.float32)
+    def encode(self, table: Table) -> Rows:
+        checked = validate_data(
+            self.model, table.data, reset=False, accept_sparse="csr", dtype=np.float32
+        )
         return cart.as_rows(checked)
 
-    def encoding(self, X: Any) -> Encoding:
+    def encoding(self, table: Table) -> Encoding:
         return Encoding(np.float32)
 
-    def build(self, trees: FlatTrees) -> Any:
-        trees = in_rounds(trees)
-        n_rounds = trees.n_trees // len(trees.base)
-        rate = self.model.learning_rate or 1.0
-        small = cart.emptied(
-            self.model,
-            "estimators_",
-            n_estimators=n_rounds,
-            n_estimators_=n_rounds,
-            learning_rate=rate,
-            init=None,
-            init_=self._constant(trees),
-        )
-        small.estimators_ = self.model.estimators_  # `_start` has the first of them check its row.
-        # A prior cannot hold every base exactly, so the first round carries what is left over.
-        trees = with_base_in_first_round(trees, self._start(small))
-        trees = replace(trees, value=trees.value / (rate * self.factor))
-        like = self.model.estimators_[0, 0]
-        small.estimators_ = np.empty((n_rounds, len(trees.base)), object)
-        small.estimators_.flat = cart.write_trees(trees, like, self.n_categories, self.monotone)
-        return small
-
-    def _start(self, model: Any) -> Floats:
-        row = np.zeros((1, model.n_features_in_), np.float32)
-        return np.asarray(model._raw_predict_init(row)[0] * self.factor)
-
-    def _constant(self, trees: FlatTrees) -> Any:
-        if self.classes is None:
-            return DummyRegressor().fit([[0]], trees.base)
-        prior = apply_link(trees.link, trees.base[None])[0].clip(1e-9, 1 - 1e-9)
-        codes = np.arange(len(prior))
-        return DummyClassifier().fit(codes[:, None], codes, sample_weight=prior)
+    def builder(self) -> TreeBuilder:
+        return GradientBuilder(self)
 
 
 class HistogramTrees(_Boosted):
@@ -139,9 +116,12 @@ class HistogramTrees(_Boosted):
         self.n_categories = np.where(bins.is_categorical_, list(map(len, bins.bin_thresholds_)), 0)
         numeric = ~np.isin(np.arange(model.n_features_in_), list(native_categories(model)))
         self._order = np.argsort(numeric, kind="stable")
-        self.monotone = _check_monotonic_cst(model, model.monotonic_cst)[self._order]
-        # scikit-learn applies these positions to the reordered columns, so its trees obey those.
-        self.interactions = model._check_interaction_cst(model.n_features_in_)
+        self.promises = replace(
+            self.promises,
+            monotone=_check_monotonic_cst(model, model.monotonic_cst)[self._order],
+            # scikit-learn applies these positions to the reordered columns, as its trees do.
+            interactions=model._check_interaction_cst(model.n_features_in_),
+        )
 
         members = [member for members in model._predictors for member in members]
         nodes = np.concatenate([member.nodes for member in members])
@@ -160,7 +140,7 @@ class HistogramTrees(_Boosted):
             value=nodes["value"] * self.factor,
             column=np.arange(len(members)) % model.n_trees_per_iteration_,
             base=model._baseline_prediction * self.factor,
-            link=self.link,
+            link=self.task.link,
             category_set=np.where(by_set, np.cumsum(by_set) - 1, -1),
             goes_left=np.column_stack([left_codes, nodes["missing_go_to_left"][by_set]]),
         )
@@ -170,40 +150,90 @@ class HistogramTrees(_Boosted):
     def positions(self) -> Array:
         return self._order
 
-    def encode(self, X: Any) -> Rows:
-        return np.ascontiguousarray(self.model._preprocess_X(X, reset=False), float)
+    def encode(self, table: Table) -> Rows:
+        return np.ascontiguousarray(self.model._preprocess_X(table.data, reset=False), float)
 
-    def encoding(self, X: Any) -> Encoding:
+    def encoding(self, table: Table) -> Encoding:
         return Encoding(np.float64, categories=native_categories(self.model), order=self._order)
+
+    def builder(self) -> TreeBuilder:
+        return HistogramBuilder(self)
+
+
+@dataclass
+class GradientBuilder(TreeBuilder):
+    """Writes each tree as a regression tree, and the base as a prior."""
+
+    like: GradientTrees
+
+    def build(self, trees: FlatTrees) -> Any:
+        trees = in_rounds(trees)
+        n_rounds = trees.n_trees // len(trees.base)
+        rate = self.like.model.learning_rate or 1.0
+        small = cart.emptied(
+            self.like.model,
+            "estimators_",
+            n_estimators=n_rounds,
+            n_estimators_=n_rounds,
+            learning_rate=rate,
+            init=None,
+            init_=self._constant(trees),
+        )
+        small.estimators_ = (
+            self.like.model.estimators_
+        )  # `_start` has the first of them check its row.
+        # A prior cannot hold every base exactly, so the first round carries what is left over.
+        trees = with_base_in_first_round(trees, _start(small) * self.like.factor)
+        trees = replace(trees, value=trees.value / (rate * self.like.factor))
+        member = self.like.model.estimators_[0, 0]
+        small.estimators_ = np.empty((n_rounds, len(trees.base)), object)
+        small.estimators_.flat = cart.write_trees(
+            trees, member, self.like.n_categories, self.like.promises.monotone
+        )
+        return small
+
+    def _constant(self, trees: FlatTrees) -> Any:
+        if self.like.task.regression:
+            return DummyRegressor().fit([[0]], trees.base)
+        prior = apply_link(trees.link, trees.base[None])[0].clip(1e-9, 1 - 1e-9)
+        codes = np.arange(len(prior))
+        return DummyClassifier().fit(codes[:, None], codes, sample_weight=prior)
+
+
+@dataclass
+class HistogramBuilder(TreeBuilder):
+    """Writes each tree as an array of nodes."""
+
+    like: HistogramTrees
 
     def build(self, trees: FlatTrees) -> Any:
         trees = in_rounds(trees)
         width = len(trees.base)
         small = cart.emptied(
-            self.model,
+            self.like.model,
             "_predictors",
             max_iter=trees.n_trees // width,
-            _baseline_prediction=trees.base[None] / self.factor,
+            _baseline_prediction=trees.base[None] / self.like.factor,
         )
         written = self._write(trees)
         small._predictors = [written[at : at + width] for at in range(0, len(written), width)]
         # Prediction reads the known categories, but not the bin edges: 2 kB a numeric column.
         no_edges = np.empty(0)
-        for column in np.flatnonzero(self.n_categories == 0):
+        for column in np.flatnonzero(self.like.n_categories == 0):
             small._bin_mapper.bin_thresholds_[column] = no_edges
         return small
 
     def _write(self, trees: FlatTrees) -> list[Any]:
         derived = statistics(trees)
         split = trees.is_split
-        nodes = np.zeros(trees.n_nodes, self.model._predictors[0][0].nodes.dtype)
+        nodes = np.zeros(trees.n_nodes, self.like.model._predictors[0][0].nodes.dtype)
         nodes["left"], nodes["right"] = (side.clip(0) for side in children(trees))
         nodes["is_leaf"] = ~split
         nodes["feature_idx"] = np.where(split, trees.feature, 0)
         nodes["num_threshold"] = np.where(split & ~trees.categorical, trees.threshold, 0)
         nodes["missing_go_to_left"] = split & trees.missing_left
         nodes["is_categorical"] = trees.categorical
-        nodes["value"] = derived.value[:, 0] / self.factor
+        nodes["value"] = derived.value[:, 0] / self.like.factor
         nodes["count"] = derived.count
         nodes["gain"] = np.where(split, derived.gain, -1)
         nodes["depth"] = derived.depth
@@ -217,6 +247,12 @@ class HistogramTrees(_Boosted):
             bitsets = to_bitsets(marked) if len(by_set) else no_sets
             written.append(TreePredictor(own, bitsets, bitsets))  # A code is its own bin.
         return written
+
+
+def _start(model: Any) -> Floats:
+    """Return a GradientBoosting model's scores before its first tree."""
+    row = np.zeros((1, model.n_features_in_), np.float32)
+    return np.asarray(model._raw_predict_init(row)[0])
 
 
 def _is_constant(init: Any) -> bool:

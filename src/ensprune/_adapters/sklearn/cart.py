@@ -8,14 +8,17 @@ import numpy as np
 import sklearn
 from scipy import sparse
 from sklearn.base import clone, is_classifier
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.tree._tree import NODE_DTYPE, TREE_UNDEFINED, Tree
 
+from ensprune._table import Table
 from ensprune._trees import FlatTrees, Rows, SparseRows
 from ensprune._trees.assemble import assemble, children, from_bitsets, statistics, to_bitsets
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import UnsupportedError, listing
 
 MAX_CATEGORIES = 256  # the bits of a split's set
+_LARGEST = 1e30  # scikit-learn's trees add values up in float32 to check that they are finite
 
 _NODE_FIELDS = {
     "left_child", "right_child", "feature", "threshold", "impurity", "n_node_samples",
@@ -163,8 +166,23 @@ def emptied(model: Any, members: str, **changes: Any) -> Any:
     return copy.deepcopy(small)
 
 
+def fit_surrogate(rows: Rows, answers: Array) -> FlatTrees:
+    """Fit a quick forest to a model's (rows,) values or (rows, classes) probabilities."""
+    X = rows.matrix if isinstance(rows, SparseRows) else rows.clip(-_LARGEST, _LARGEST)
+    forest = RandomForestRegressor(12, max_features=0.3, max_leaf_nodes=256, random_state=0)
+    members = forest.fit(X, answers).estimators_
+    value = np.concatenate([member.tree_.value[:, :, 0] for member in members]) / len(members)
+    return read_trees(
+        members,
+        value=value,
+        column=np.zeros(len(members), np.intp),
+        base=np.zeros(value.shape[1]),
+        link="identity" if answers.ndim == 1 else "mean",
+    )
+
+
 def as_rows(checked: Any) -> Rows:
     """Return rows that scikit-learn has checked, in which an absent cell is 0."""
-    if sparse.issparse(checked):
+    if Table.of(checked).is_sparse:
         return SparseRows(sparse.csr_matrix(checked), np.zeros(checked.shape[1]))
     return np.ascontiguousarray(checked)

@@ -1,8 +1,9 @@
 """Forests and bagged trees as flat trees, and the Stacking form of their summed scores."""
 
+import copy
 from collections import Counter
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,13 @@ from sklearn.preprocessing import LabelEncoder
 from sklearn.utils import Bunch
 from sklearn.utils.validation import validate_data
 
-from ensprune._adapters.base import Encoding, Loss, TreeAdapter
+from ensprune._adapters.predictor import Encoding, TreeBuilder, TreeReader
+from ensprune._adapters.promises import Loss, Promises
 from ensprune._adapters.registry import adapter_for
 from ensprune._adapters.sklearn import cart, native_categories
 from ensprune._adapters.sklearn.bagging import TREES
+from ensprune._table import Table
+from ensprune._task import Task
 from ensprune._trees import FlatTrees, Rows
 from ensprune._trees.assemble import in_rounds
 from ensprune._utils.arrays import Array, Floats
@@ -26,14 +30,14 @@ _ENOUGH_TREES = 100
 _CRITERIA = {"absolute_error": Loss("mae"), "poisson": Loss("poisson")}
 
 
-class ForestTrees(TreeAdapter):
+class ForestTrees(TreeReader):
     """The mean of decision trees that all read every column."""
 
     averaged = True
 
     def __init__(self, model: Any, listed: list[Any] | None = None) -> None:
         self.model = model
-        self.classes = getattr(model, "classes_", None)
+        self.task = Task.answering(getattr(model, "classes_", None))
         listed = listed or list(model.estimators_)
         _check_members(type(model).__name__, listed)
         # A pruned model lists a member once for each pick. It is read once, with that weight.
@@ -42,11 +46,13 @@ class ForestTrees(TreeAdapter):
         self.shares = np.array(list(Counter(map(id, listed)).values())) / len(listed)
         columns = self._columns(places)
         self.n_categories = _count_categories(model)
-        self.monotone = self._shared_constraints(columns)
-        self.objective_loss = _CRITERIA.get(listed[0].criterion)
         # Medians, and the probabilities of classes that were reweighted, are not y's mean.
         reweighted = any(getattr(part, "class_weight", None) for part in (model, listed[0]))
-        self.fits_mean = not reweighted and listed[0].criterion != "absolute_error"
+        self.promises = Promises(
+            monotone=self._shared_constraints(columns),
+            loss=_CRITERIA.get(listed[0].criterion),
+            fits_mean=not reweighted and listed[0].criterion != "absolute_error",
+        )
         value = self._values()
         self.trees = cart.read_trees(
             self.members,
@@ -55,32 +61,29 @@ class ForestTrees(TreeAdapter):
             value=value,
             column=np.zeros(len(places), np.intp),
             base=np.zeros(value.shape[1]),
-            link="identity" if self.classes is None else "mean",
+            link=self.task.link,
         )
 
-    def encode(self, X: Any) -> Rows:
-        return cart.as_rows(self.model._validate_X_predict(X))
+    def encode(self, table: Table) -> Rows:
+        return cart.as_rows(self.model._validate_X_predict(table.data))
 
-    def encoding(self, X: Any) -> Encoding:
+    def encoding(self, table: Table) -> Encoding:
         return Encoding(np.float32, categories=native_categories(self.model))
 
-    def build(self, trees: FlatTrees) -> Any:
-        trees = in_rounds(trees)
-        trees = replace(trees, value=trees.value * trees.n_trees)  # The model takes their mean.
-        if trees.link in ("identity", "mean"):
-            return self._averaging(replace(trees, value=trees.value + trees.base))
-        shares, gain = _as_shares(trees)
-        return _stacked(self._averaging(replace(trees, value=shares)), gain, trees.base)
+    def builder(self) -> TreeBuilder:
+        return ForestBuilder(self)
 
-    def enough_trees(self) -> FlatTrees:
+    def abridged(self) -> Self:
         if self.trees.n_trees <= _ENOUGH_TREES:
-            return self.trees
-        trees = self.trees.first(_ENOUGH_TREES)
-        return replace(trees, value=trees.value / self.shares[:_ENOUGH_TREES].sum())
+            return self
+        first = self.trees.first(_ENOUGH_TREES)
+        abridged = copy.copy(self)
+        abridged.trees = replace(first, value=first.value / self.shares[:_ENOUGH_TREES].sum())
+        return abridged
 
     def _values(self) -> Floats:
         """Return each node's share of the mean, with a column for each of the model's classes."""
-        width = 1 if self.classes is None else len(self.classes)
+        width = self.task.n_classes or 1
         value = np.zeros((sum(member.tree_.node_count for member in self.members), width))
         start = 0
         for member, share in zip(self.members, self.shares, strict=True):
@@ -104,45 +107,36 @@ class ForestTrees(TreeAdapter):
     def _columns(self, places: list[int]) -> list[Array] | None:
         return None
 
-    def _averaging(self, trees: FlatTrees) -> Any:
-        """Return a model of the parent's class that predicts the mean of these trees."""
-        small = cart.emptied(self.model, "estimators_", n_estimators=trees.n_trees)
-        like = self.members[0]
-        small.estimators_ = cart.write_trees(trees, like, self.n_categories, self.monotone)
-        return small
-
 
 class BaggedTrees(ForestTrees):
     """The mean of decision trees that each read their own columns, and may miss a class."""
 
-    def encode(self, X: Any) -> Rows:
+    def encode(self, table: Table) -> Rows:
         finite = "allow-nan" if self.members[0]._support_missing_values(np.empty(0)) else True
         checks = {"accept_sparse": "csr", "dtype": np.float32, "ensure_all_finite": finite}
-        return cart.as_rows(validate_data(self.model, X, reset=False, **checks))
+        return cart.as_rows(validate_data(self.model, table.data, reset=False, **checks))
 
     def _columns(self, places: list[int]) -> list[Array]:
         return [self.model.estimators_features_[place] for place in places]
 
-    def _averaging(self, trees: FlatTrees) -> Any:
-        small = super()._averaging(trees)
-        # The written trees number the columns as X does, so one list serves them all.
-        small.estimators_features_ = [np.arange(self.model.n_features_in_)] * trees.n_trees
-        return small
+    def builder(self) -> TreeBuilder:
+        return BaggingBuilder(self)
 
 
-class StackedTrees(TreeAdapter):
+class StackedTrees(TreeReader):
     """One forest under a logistic regression: the form in which summed scores are written."""
 
     def __init__(self, model: Any) -> None:
         forest = adapter_for(model.estimators_[0]).trees(model.estimators_[0])
         assert isinstance(forest, ForestTrees)
         self.forest = forest
-        self.classes = model.classes_
+        self.model = model
         final = model.final_estimator_
         n_classes = len(model.classes_)
-        self.fits_mean = forest.fits_mean
+        self.task = Task(model.classes_, "logistic" if n_classes == 2 else "softmax")
         self.n_categories = forest.n_categories
-        self.monotone = forest.monotone * int(np.sign(final.coef_[0, 0]))
+        monotone = forest.promises.monotone * int(np.sign(final.coef_[0, 0]))
+        self.promises = replace(forest.promises, monotone=monotone)
         # Each tree's even share goes to the base, which leaves the values small.
         even = np.repeat(forest.shares / n_classes, np.diff(forest.trees.starts))[:, None]
         uneven = (forest.trees.value - even)[:, -final.coef_.shape[1] :]
@@ -150,18 +144,60 @@ class StackedTrees(TreeAdapter):
             forest.trees,
             value=uneven @ final.coef_.T,
             base=final.intercept_ + final.coef_.sum(axis=1) / n_classes,
-            link="logistic" if n_classes == 2 else "softmax",
+            link=self.task.link,
         )
 
-    def encode(self, X: Any) -> Rows:
-        return self.forest.encode(X)
+    def encode(self, table: Table) -> Rows:
+        return self.forest.encode(table)
 
-    def encoding(self, X: Any) -> Encoding:
-        return self.forest.encoding(X)
+    def encoding(self, table: Table) -> Encoding:
+        return self.forest.encoding(table)
+
+    def builder(self) -> TreeBuilder:
+        return StackBuilder(self)
+
+
+@dataclass
+class ForestBuilder(TreeBuilder):
+    """Writes summed scores as a mean of trees: for classes, under a logistic regression."""
+
+    like: ForestTrees
 
     def build(self, trees: FlatTrees) -> Any:
-        stack = self.forest.build(trees)
-        stack.classes_ = stack._label_encoder.classes_ = np.copy(self.classes)  # type: ignore[arg-type]
+        trees = in_rounds(trees)
+        trees = replace(trees, value=trees.value * trees.n_trees)  # The model takes their mean.
+        if trees.link in ("identity", "mean"):
+            return self._averaging(replace(trees, value=trees.value + trees.base))
+        shares, gain = _as_shares(trees)
+        return _stacked(self._averaging(replace(trees, value=shares)), gain, trees.base)
+
+    def _averaging(self, trees: FlatTrees) -> Any:
+        """Return a model of the parent's class that predicts the mean of these trees."""
+        like = self.like
+        small = cart.emptied(like.model, "estimators_", n_estimators=trees.n_trees)
+        small.estimators_ = cart.write_trees(
+            trees, like.members[0], like.n_categories, like.promises.monotone
+        )
+        return small
+
+
+class BaggingBuilder(ForestBuilder):
+    def _averaging(self, trees: FlatTrees) -> Any:
+        small = super()._averaging(trees)
+        # The written trees number the columns as X does, so one list serves them all.
+        small.estimators_features_ = [np.arange(small.n_features_in_)] * trees.n_trees
+        return small
+
+
+@dataclass
+class StackBuilder(TreeBuilder):
+    """Writes a new forest under the stack's own labels."""
+
+    like: StackedTrees
+
+    def build(self, trees: FlatTrees) -> Any:
+        stack = self.like.forest.builder().build(trees)
+        stack.classes_ = stack._label_encoder.classes_ = np.copy(self.like.model.classes_)
         return stack
 
 

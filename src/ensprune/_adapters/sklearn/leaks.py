@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from ensprune._adapters.family import Family
@@ -19,6 +18,7 @@ from ensprune._adapters.sklearn.bagging import Bagging
 from ensprune._adapters.sklearn.bags import leaf_misfit, root_matches
 from ensprune._adapters.sklearn.leaves import node_values
 from ensprune._evaluate.metrics import winners
+from ensprune._table import Table
 
 # Samples of the members and the rows keep the cost flat.
 _MEMBERS = 100
@@ -129,7 +129,7 @@ def _stored_as_neighbours(family: Bagging, rows: Any) -> bool:
 
 
 def _row_keys(rows: Any) -> list[bytes]:
-    if not sparse.issparse(rows):
+    if not Table.of(rows).is_sparse:
         return [row.tobytes() for row in np.asarray(rows, dtype=float)]
     rows = rows.tocsr().astype(float).sorted_indices()
     spans = map(slice, rows.indptr[:-1], rows.indptr[1:])

@@ -6,48 +6,51 @@ import numpy as np
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.utils.validation import check_array
 
-from ensprune._adapters.base import Encoding, TreeAdapter
+from ensprune._adapters.predictor import Encoding, TreeReader
+from ensprune._adapters.promises import Promises
 from ensprune._adapters.sklearn import FORESTS, cart
 from ensprune._adapters.sklearn.bagging import TREES
-from ensprune._task import Link
-from ensprune._trees import FlatTrees, Rows
+from ensprune._table import Table
+from ensprune._task import Task
+from ensprune._trees import Rows
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import UnsupportedError
 
 
-class VotedTrees(TreeAdapter):
+class VotedTrees(TreeReader):
     """AdaBoost over decision trees, or the weighted mean of decision trees and forests."""
 
     def __init__(self, model: Any) -> None:
         self.model = model
-        self.classes = getattr(model, "classes_", None)
+        self.task = Task.answering(getattr(model, "classes_", None))
         boosted = isinstance(model, AdaBoostClassifier)
         if getattr(model, "voting", None) == "hard":
             raise UnsupportedError("It counts hard votes. Only voting='soft' converts.")
         members, shares = _weighted_trees(model, boosted)
         values = [member.tree_.value[:, 0] for member in members]
-        link: Link = "identity" if self.classes is None else "mean"
         if boosted:
             # Up to a constant, the softmax is of each class's share times K / (K - 1)².
-            link = "softmax"
+            self.task = Task(model.classes_, "softmax")
             k = len(model.classes_)
             values = [np.eye(k)[value.argmax(axis=1)] * k / max(k - 1, 1) ** 2 for value in values]
         value = np.concatenate([own * share for own, share in zip(values, shares, strict=True)])
         column = np.zeros(len(members), np.intp)
         base = np.zeros(value.shape[1])
-        self.trees = cart.read_trees(members, value=value, column=column, base=base, link=link)
-        self.n_categories = self.monotone = np.zeros(model.n_features_in_, np.intp)
+        self.trees = cart.read_trees(
+            members, value=value, column=column, base=base, link=self.task.link
+        )
+        self.n_categories = np.zeros(model.n_features_in_, np.intp)
+        self.promises = Promises.unconstrained(model.n_features_in_)
 
-    def encode(self, X: Any) -> Rows:
-        self.model.predict(X)
-        checked = check_array(X, accept_sparse=True, dtype=np.float32, ensure_all_finite=False)
+    def encode(self, table: Table) -> Rows:
+        self.model.predict(table.data)
+        checked = check_array(
+            table.data, accept_sparse=True, dtype=np.float32, ensure_all_finite=False
+        )
         return cart.as_rows(checked)
 
-    def encoding(self, X: Any) -> Encoding:
+    def encoding(self, table: Table) -> Encoding:
         return Encoding(np.float32)
-
-    def build(self, trees: FlatTrees) -> Any:
-        raise NotImplementedError  # compress learns from its answers instead.
 
 
 def _weighted_trees(model: Any, boosted: bool) -> tuple[list[Any], Array]:

@@ -17,6 +17,7 @@ from ensprune._adapters.wrappers import reading_rows, shielded, unwrap
 from ensprune._pool import validation
 from ensprune._pool.labels import as_labels, distinct, encode_known
 from ensprune._pool.selection import Selection
+from ensprune._table import Table
 from ensprune._utils.errors import InputError, UnsupportedError
 
 
@@ -30,7 +31,7 @@ class Mixture(Family):
         for member, model in enumerate(self.members):
             # Steps may pick columns by name, and an ensemble checks them itself.
             if not (unwrap(model).steps or hasattr(model, "estimators_")):
-                check_column_order(unwrap(model).final, X, self.title(member))
+                check_column_order(unwrap(model).final, Table.of(X), self.title(member))
         return X
 
     def output(self, member: int, rows: Any) -> NDArray[Any]:

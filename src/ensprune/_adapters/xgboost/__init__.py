@@ -9,8 +9,9 @@ import numpy as np
 from scipy.special import expit, softmax
 from sklearn.base import is_classifier
 
-from ensprune._adapters.base import Adapter, Kind, Stub, TreeAdapter
+from ensprune._adapters.base import BOOSTED, Adapter, Kind, Stub
 from ensprune._adapters.boosters import FROM_PYTHON, Classifier, Regressor
+from ensprune._adapters.predictor import TreeReader
 from ensprune._adapters.xgboost import files
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import UnsupportedError
@@ -69,9 +70,9 @@ class XGBoost(Adapter):
         return known
 
     def why_not_prunable(self, model: Any) -> str:
-        return self.boosted(model)
+        return BOOSTED
 
-    def trees(self, model: Any) -> TreeAdapter | None:
+    def trees(self, model: Any) -> TreeReader | None:
         from ensprune._adapters.xgboost.trees import XGBoostTrees
 
         return XGBoostTrees(model) if self.defines(model) and hasattr(model, "predict") else None

@@ -2,18 +2,20 @@
 
 import json
 import re
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import xgboost
-from scipy import sparse
 
-from ensprune._adapters.base import Encoding, Loss, TreeAdapter
-from ensprune._adapters.boosters import copy_with, frame_categories, monotone_signs
+from ensprune._adapters.boosters import copy_with, monotone_signs
+from ensprune._adapters.predictor import Encoding, TreeBuilder, TreeReader
+from ensprune._adapters.promises import Loss, Promises
 from ensprune._adapters.wrappers import reading_rows
 from ensprune._adapters.xgboost import XGBoost, booster_of, files, format
 from ensprune._adapters.xgboost.files import Json
-from ensprune._task import Link, apply_link
+from ensprune._table import Table
+from ensprune._task import Link, Task, apply_link
 from ensprune._trees import FlatTrees, Rows, SparseRows, as_dense
 from ensprune._trees.assemble import in_rounds, with_base_in_first_round
 from ensprune._utils.arrays import Array, Floats
@@ -48,12 +50,13 @@ _UNRECORDED_CODES = 32  # assumed at least, for a column whose categories the mo
 _refusal = XGBoost().refusal
 
 
-class XGBoostTrees(TreeAdapter):
+class XGBoostTrees(TreeReader):
     """An XGBoost model, as far as it predicts: only a wrapper stops at its best iteration."""
 
     rounding = 1e-7
 
     def __init__(self, model: Any) -> None:
+        self.model = model
         self._wrapper = None if isinstance(model, xgboost.Booster) else model
         if self._wrapper is not None and not model.__sklearn_is_fitted__():
             raise InputError(f"The {type(model).__name__} is not fitted. Call fit first.")
@@ -64,9 +67,6 @@ class XGBoostTrees(TreeAdapter):
         objective = document["learner"]["objective"]
         link, fits_mean = _check(self._wrapper, document)
         weight = objective.get("reg_loss_param", {}).get("scale_pos_weight", 1)
-        self.fits_mean = fits_mean and float(weight) == 1
-        self.ranks = objective["name"].startswith("rank:")
-        self.objective_loss = _objective_loss(objective)
 
         self._n_features = int(booster.num_features())
         self._n_scores = max(int(document["learner"]["learner_model_param"]["num_class"]), 1)
@@ -74,37 +74,40 @@ class XGBoostTrees(TreeAdapter):
         best = None if self._wrapper is None else booster.attr("best_iteration")
         n_rounds = None if best is None else int(best) + 1
         no_trees = format.read_trees(self._template, None, np.zeros(self._n_scores), link)
-        self._constant = self._write(in_rounds(no_trees))  # With no tree at all, it has no link.
+        self._constant = self.write(in_rounds(no_trees))  # With no tree at all, it has no link.
         self.trees = format.read_trees(document, n_rounds, self._intercept(), link)
         n_classes = {"logistic": 2, "softmax": self._n_scores}.get(link)
-        self.classes = None if n_classes is None else np.arange(n_classes)
+        self.task = Task(None if n_classes is None else np.arange(n_classes), link)
 
         self._stored = files.tree_model(document).get("cats", {}).get("enc") or []
         self.n_categories = self._count_categories()
-        self._constraints = _constraints(booster)
-        signs = self._constraints.get("monotone_constraints", "")
-        self.monotone = monotone_signs(signs, self._n_features)
-        if groups := json.loads(self._constraints.get("interaction_constraints", "[]")):
-            # A column that is in no group may still be split on, alone.
-            alone = set(range(self._n_features)).difference(*groups)
-            self.interactions = [*map(set, groups), *({j} for j in sorted(alone))]
+        self.constraints = _constraints(booster)
+        self.promises = Promises(
+            monotone=monotone_signs(
+                self.constraints.get("monotone_constraints", ""), self._n_features
+            ),
+            interactions=self._interactions(),
+            loss=_objective_loss(objective),
+            fits_mean=fits_mean and float(weight) == 1,
+            ranks=objective["name"].startswith("rank:"),
+        )
 
-    def encode(self, X: Any) -> Rows:
+    def encode(self, table: Table) -> Rows:
         with reading_rows("The XGBoost model"):
             # A copy without splits checks X as the parent would, at little cost.
-            self.output(self._wrap(self._constant), X)
+            self.output(self.wrap(self._constant), table.data)
             options: dict[str, Any] = {"missing": self._missing}
-            if self._stored and hasattr(X, "columns"):
+            if self._stored and table.names is not None:
                 options["feature_types"] = self._booster.get_categories()
-            present = xgboost.DMatrix(X, enable_categorical=True, **options).get_data()
+            present = xgboost.DMatrix(table.data, enable_categorical=True, **options).get_data()
         present.resize(present.shape[0], self._n_features)
         rows = SparseRows(present, np.full(self._n_features, np.nan))
-        return rows if sparse.issparse(X) else as_dense(rows)
+        return rows if table.is_sparse else as_dense(rows)
 
-    def encoding(self, X: Any) -> Encoding:
-        given = frame_categories(X)
+    def encoding(self, table: Table) -> Encoding:
+        given = table.categories()
         stored = files.stored_categories(self._booster) if given else {}
-        marks = [self._missing, 0.0] if sparse.issparse(X) else [self._missing]
+        marks = [self._missing, 0.0] if table.is_sparse else [self._missing]
         return Encoding(
             np.float32,
             categories={j: stored.get(j, own) for j, own in given.items()},
@@ -114,11 +117,8 @@ class XGBoostTrees(TreeAdapter):
             missing_marks=tuple(np.full(self._n_features, m) for m in marks if not np.isnan(m)),
         )
 
-    def build(self, trees: FlatTrees) -> Any:
-        # base_score stays the parent's, since a base_margin given to predict takes its place.
-        booster = self._write(with_base_in_first_round(in_rounds(trees), self.trees.base))
-        booster.set_param(self._constraints)
-        return self._wrap(booster)
+    def builder(self) -> TreeBuilder:
+        return XGBoostBuilder(self)
 
     def output(self, model: Any, X: Any) -> Array:
         if not isinstance(model, xgboost.Booster):
@@ -126,13 +126,13 @@ class XGBoostTrees(TreeAdapter):
         margin = model.inplace_predict(X, predict_type="margin")
         return apply_link(self.trees.link, np.asarray(margin, float).reshape(len(margin), -1))
 
-    def likely_misreading(self, X: Any) -> str:
-        if sparse.issparse(X):
+    def likely_misreading(self, table: Table) -> str:
+        if table.is_sparse:
             return (
                 "XGBoost reads a cell that a sparse matrix leaves out as missing, not as 0. If the "
                 "model was trained on dense rows, pass X.toarray()."
             )
-        if frame_categories(X) and not self._stored:
+        if table.categories() and not self._stored:
             return (
                 "This XGBoost model knows categories only by their codes, so each category column "
                 "must list its categories in the same order as in training."
@@ -146,6 +146,12 @@ class XGBoostTrees(TreeAdapter):
     def _missing(self) -> float:
         missing = getattr(self._wrapper, "missing", None)
         return np.nan if missing is None else float(missing)
+
+    def _interactions(self) -> list[set[int]] | None:
+        groups = json.loads(self.constraints.get("interaction_constraints", "[]"))
+        # A column that is in no group may still be split on, alone.
+        alone = set(range(self._n_features)).difference(*groups)
+        return [*map(set, groups), *({j} for j in sorted(alone))] if groups else None
 
     def _count_categories(self) -> Array:
         counts = np.zeros(self._n_features, np.intp)
@@ -163,12 +169,14 @@ class XGBoostTrees(TreeAdapter):
         margin = self._constant.inplace_predict(row, predict_type="margin", validate_features=False)
         return np.array(margin, float).ravel()
 
-    def _write(self, trees: FlatTrees) -> Any:
+    def write(self, trees: FlatTrees) -> Any:
+        """Return a Booster of this model's settings, with other trees."""
         written = format.write_trees(trees, self._n_features)
         document = format.with_trees(self._template, written, self._n_scores)
         return xgboost.Booster(model_file=bytearray(files.to_bytes(document)))
 
-    def _wrap(self, booster: Any) -> Any:
+    def wrap(self, booster: Any) -> Any:
+        """Put a Booster in a copy of the model's scikit-learn wrapper, if it has one."""
         if self._wrapper is None:
             return booster
         own = {"_Booster": booster, "n_estimators": booster.num_boosted_rounds()}
@@ -177,6 +185,20 @@ class XGBoostTrees(TreeAdapter):
         if model.n_jobs is not None:
             booster.set_param("nthread", model.n_jobs)
         return model
+
+
+@dataclass
+class XGBoostBuilder(TreeBuilder):
+    """Writes a JSON document, and has XGBoost load it."""
+
+    like: XGBoostTrees
+
+    def build(self, trees: FlatTrees) -> Any:
+        like = self.like
+        # base_score stays the parent's, since a base_margin given to predict takes its place.
+        booster = like.write(with_base_in_first_round(in_rounds(trees), like.trees.base))
+        booster.set_param(like.constraints)
+        return like.wrap(booster)
 
 
 def _has_rounds(booster: Any) -> bool:

@@ -52,17 +52,17 @@ def solve_tree(
     directions: Array,
     ridge: float,
     lasso: float,
-    price: float,
+    penalty: float,
     parabolas: Array,
     tallies: Array,
     gains: Array,
 ) -> None:
-    """Give a tree its best values, when each split costs `price`.
+    """Give a tree its best values, when each split costs `penalty`.
 
     Seen from above, a subtree's cost is a parabola in its root's value, so one pass up and one down
-    give the exact values. A subtree that does not earn its price gets one value throughout. `gains`
-    receives what each split saves beyond the splits below it. `parabolas` is (nodes, 4, width) and
-    `tallies` (nodes, N_TALLIES), both zero, for working in.
+    give the exact values. A subtree that does not earn its penalty gets one value throughout.
+    `gains` receives what each split saves beyond the splits below it. `parabolas` is (nodes, 4,
+    width) and `tallies` (nodes, N_TALLIES), both zero, for working in.
     """
     n_nodes, width = value.shape
     tallies[0, _PULL] = 1e-12
@@ -110,7 +110,7 @@ def solve_tree(
                 gain -= gains[node]
                 gains[node] = 0
             size = tallies[a, SPLITS_KEPT] + tallies[a + 1, SPLITS_KEPT] + 1
-            if price <= 0 or gain > price * size:
+            if penalty <= 0 or gain > penalty * size:
                 tallies[node, _SAVED] = below
                 tallies[node, _WORTH] = gain
                 tallies[node, SPLITS_KEPT] = size
@@ -152,11 +152,13 @@ def solve_tree(
 
 
 @lean_kernel
-def worth_keeping(left: Array, gains: Array, price: float, surplus: Array) -> None:
-    """Leave a positive `surplus` at the splits that remain when each costs `price`."""
+def worth_keeping(left: Array, gains: Array, penalty: float, surplus: Array) -> None:
+    """Leave a positive `surplus` at the splits that remain when each costs `penalty`."""
     for node in range(len(left) - 1, -1, -1):
         a = left[node]
-        surplus[node] = max(gains[node] - price + surplus[a] + surplus[a + 1], 0.0) if a >= 0 else 0
+        surplus[node] = (
+            max(gains[node] - penalty + surplus[a] + surplus[a + 1], 0.0) if a >= 0 else 0
+        )
     for node in range(len(left)):
         a = left[node]
         if a >= 0 and surplus[node] == 0:

@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ensprune._adapters.base import Encoding
+from ensprune._adapters.predictor import Encoding
 from ensprune._export.c.floats import last_where
 from ensprune._export.steps import ARITHMETIC, Scaling, StepWriter
 from ensprune._utils.arrays import Array, Floats

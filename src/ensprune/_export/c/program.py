@@ -14,6 +14,7 @@ from ensprune._export.c.inputs import Inputs
 from ensprune._export.ending import Curve, exported_threshold, target_curve
 from ensprune._export.sample import holds_text
 from ensprune._export.steps import unseen_value
+from ensprune._table import Table
 from ensprune._task import Threshold, apply_link
 from ensprune._trees import FlatTrees
 from ensprune._trees.assemble import assemble
@@ -74,13 +75,13 @@ class Folder:
     def __init__(self, opened: TreeModel, X: Any, columns: list[Column] | None = None) -> None:
         text = [holds_text(column) for _, column in pd.DataFrame(X).items()]
         columns = columns or fold_steps(opened, X)
-        encoding = opened.adapter.encoding(opened.wrappers.transform(X))
+        encoding = opened.encoding(Table.of(X))
         try:
             self.columns = with_encoding(columns, encoding)
         except UnsupportedError as error:
             title = type(opened.wrappers.final).__name__
             raise UnsupportedError(f"This {title} cannot be exported to C: {error}.") from error
-        self._classes = opened.classes
+        self._classes = opened.task.classes
         self._ending = (target_curve(opened, X), exported_threshold(opened))
         keys: dict[int, dict[Any, None]] = {j: {} for j in range(len(text))}
         for column in self.columns:

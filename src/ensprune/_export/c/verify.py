@@ -12,6 +12,7 @@ from ensprune._export.c.floats import from_keys, to_keys
 from ensprune._export.c.program import Folder, Program
 from ensprune._export.c.sums import largest_score
 from ensprune._export.sample import Predict, trials
+from ensprune._table import Table
 from ensprune._task import Task
 from ensprune._trees import FlatTrees, as_dense
 from ensprune._utils.arrays import Array, Floats
@@ -87,8 +88,8 @@ def _compare(program: Program, got: Array, expected: Floats, title: str) -> None
 
 def warn_of_rounding(folder: Folder, opened: TreeModel, X: Any) -> None:
     """Name each column in which rounding to float32 sends rows to other leaves."""
-    exact = as_dense(opened.encode(X))
-    rounded = as_dense(opened.encode(_as_float32(folder, X)))
+    exact = as_dense(opened.encode(Table.of(X)))
+    rounded = as_dense(opened.encode(Table.of(_as_float32(folder, X))))
     differs = (exact != rounded) & ~(np.isnan(exact) & np.isnan(rounded))
     affected = np.flatnonzero(_rerouted(opened.trees, exact, rounded, differs.any(axis=1)))
     if not len(affected):

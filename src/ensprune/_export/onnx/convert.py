@@ -14,6 +14,7 @@ from ensprune._export.onnx.trees import add_trees
 from ensprune._export.onnx.verify import verify
 from ensprune._export.opening import open_for_export, real_answers
 from ensprune._export.sample import as_sample
+from ensprune._table import Table
 from ensprune._utils.errors import UnsupportedError
 
 
@@ -24,7 +25,7 @@ def convert(model: Any, X: Any) -> onnx.ModelProto:
     add_trees(graph, rows, opened, target_curve(opened, X))
     exported = graph.model()
 
-    unseen = opened.adapter.encoding(opened.wrappers.transform(X[:1])).checks_unseen
+    unseen = opened.encoding(Table.of(X[:1])).checks_unseen
     verify(exported, real_answers(opened, model), opened, X, unseen)
     return exported
 
@@ -36,7 +37,7 @@ def prepare(model: Any, X: Any) -> tuple[TreeModel, Graph, list[Column]]:
     title = type(wrappers.final).__name__
     graph, columns = declare(X)
     columns = OnnxSteps(graph).add_steps(columns, wrappers.steps, X)
-    encoding = opened.adapter.encoding(wrappers.transform(X))
+    encoding = opened.encoding(Table.of(X))
     try:
         rows = add_encoding(graph, columns, encoding)
     except UnsupportedError as error:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ensprune._adapters.base import Encoding
+from ensprune._adapters.predictor import Encoding
 from ensprune._export.onnx.graph import Column, Graph, columns_of
 
 

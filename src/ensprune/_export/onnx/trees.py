@@ -17,7 +17,7 @@ from ensprune._utils.errors import UnsupportedError, listing
 
 def add_trees(graph: Graph, rows: list[Column], opened: TreeModel, curve: Curve | None) -> None:
     """End the graph with the model's prediction on encoded rows."""
-    classes = opened.classes
+    classes = opened.task.classes
     rows, trees = _without_categories(graph, rows, opened.trees)
     trees = _centred(trees) if classes is None else trees
     sums = graph.add("TreeEnsembleRegressor", graph.matrix(rows), **_attributes(trees))

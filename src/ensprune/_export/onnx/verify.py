@@ -47,7 +47,7 @@ def verify(
 
 
 def _agree(got: list[Array], expected: Array, opened: TreeModel) -> Array:
-    classes = opened.classes
+    classes = opened.task.classes
     if classes is None:
         return np.asarray(np.abs(got[0] - expected) <= _TOLERANCE * np.abs(expected).max() + 1e-12)
     labels, proba = got

@@ -1,0 +1,110 @@
+"""A fitted model as `compress` and the exports see it: what it answers, and what it promises."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ensprune._adapters.predictor import Encoding, Predictor
+from ensprune._adapters.promises import Promises
+from ensprune._adapters.registry import as_estimator
+from ensprune._adapters.wrappers import Unwrapped, reading_rows, shielded, unwrap
+from ensprune._table import Table
+from ensprune._task import Task
+from ensprune._trees import FlatTrees, Rows
+from ensprune._utils.arrays import Array, Floats
+from ensprune._utils.errors import UnsupportedError
+
+
+@dataclass(frozen=True)
+class Parent:
+    """A predictor inside its wrappers. No method changes the user's model."""
+
+    wrappers: Unwrapped
+    inner: Predictor
+
+    @property
+    def task(self) -> Task:
+        return replace(self.inner.task, threshold=self.wrappers.threshold)
+
+    @property
+    def promises(self) -> Promises:
+        """The predictor's promises, as far as they hold outside its wrappers."""
+        own = self.inner.promises
+        return replace(
+            own,
+            loss=None if self.wrappers.transformers else own.loss,  # It is on another scale than y.
+            fits_mean=own.fits_mean and not self.wrappers.resampling_steps(),
+        )
+
+    @property
+    def trees(self) -> FlatTrees | None:
+        """The model's own trees, if they can be read."""
+        return self.inner.trees
+
+    def abridged(self) -> Self:
+        """Return a cheaper parent that answers well enough to teach beside others."""
+        return replace(self, inner=self.inner.abridged())
+
+    def encode(self, table: Table) -> Rows:
+        """Take the user's rows through the Pipeline, to (rows, columns) floats."""
+        with reading_rows():
+            return self.inner.encode(self.wrappers.prepare(table))
+
+    def encoding(self, table: Table) -> Encoding:
+        """Describe what the library does to rows like these, once they have left the Pipeline."""
+        return self.inner.encoding(self.wrappers.prepare(table))
+
+    def targets(self, rows: Rows) -> Floats:
+        """Return what a student should learn for encoded rows, inside the wrappers.
+
+        That is (rows, 1) scores before an "identity" or "exp" link, and otherwise (rows, classes)
+        probabilities that add up to 1.
+        """
+        link = self.inner.task.student_link
+        if link in ("identity", "exp"):
+            return self.inner.scores(rows)
+        answers = self.inner.predict(rows)
+        if link == "sigmoid":
+            return np.column_stack([1 - answers, answers])
+        # Probabilities of each class against the rest need not add up to 1.
+        return np.asarray(answers / answers.sum(axis=1, keepdims=True))
+
+    def output(self, model: Any, table: Table) -> Floats:
+        """Ask the model, or one like it, for (rows, classes) probabilities or (rows,) values."""
+        with reading_rows():
+            return unwrap(model).answer(self._inner_output(model, table))
+
+    def check_reading(self, model: Any, table: Table) -> None:
+        """Raise unless whatever was read out of `model` answers as it does."""
+
+    def check_threshold(self, model: Any, table: Table) -> None:
+        """Refuse a threshold on scores that are not the log odds of the probabilities."""
+        if self.task.threshold is not None and self.decides_otherwise(model, table).any():
+            raise UnsupportedError(
+                "The model's threshold is on a decision_function that is not the log odds of its "
+                "probabilities. Set the threshold with response_method='predict_proba'."
+            )
+
+    def decides_otherwise(self, model: Any, table: Table) -> Array:
+        """Mark the rows whose label does not follow from their probabilities and any threshold."""
+        if self.task.regression:
+            return np.zeros(len(table), bool)
+        expected = self.task.right_choices(self.output(model, table))
+        with reading_rows():
+            labels = np.reshape(as_estimator(model).predict(shielded(table.data)), (-1, 1))
+        return np.asarray(~(expected & (labels.astype(object) == self.task.classes)).any(axis=1))
+
+    def likely_misreading(self, training: Table) -> str:
+        """Say what may be wrong if the model does no better than a constant on these rows."""
+        peculiar = self.inner.likely_misreading(self.wrappers.prepare(training))
+        general = (
+            "Check that y belongs to these rows, and that X has the same columns as in training: "
+            "in the same order, in the same units, and with categories coded in the same way."
+        )
+        return f"{peculiar} {general}" if peculiar else general
+
+    def _inner_output(self, model: Any, table: Table) -> Floats:
+        parts = unwrap(model)
+        with reading_rows():
+            return np.asarray(self.inner.output(parts.final, parts.transform(table.data)), float)
