@@ -53,7 +53,9 @@ def agrees(model, rows=X):
 )
 def test_wrappers_and_boosters(target, options, fits_mean):
     model = fit(target, **options)
-    assert agrees(model).promises.fits_mean == agrees(model.booster_).promises.fits_mean == fits_mean
+    assert (
+        agrees(model).promises.fits_mean == agrees(model.booster_).promises.fits_mean == fits_mean
+    )
 
 
 def test_labels_and_class_weights():

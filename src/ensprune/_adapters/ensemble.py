@@ -24,6 +24,7 @@ from ensprune._pool.pool import Pool
 from ensprune._pool.selection import Selection
 from ensprune._utils.errors import InputError, UnsupportedError, unknown, warn
 from ensprune._utils.limits import check_classes, check_members
+from ensprune._utils.spelling import parameter
 from ensprune._utils.threads import check_jobs
 
 _SUPPORTED = (
@@ -102,11 +103,12 @@ class Ensemble:
         if training_rows:
             check_training_rows(family, self.wrappers, rows, pool)
         elif _seen(family, rows, pool.y):
-            bagged = ", or prune on all the training rows, in their order, with training_rows=True"
+            out_of_bag = parameter("training_rows", True)
+            bagged = f", or prune on all the training rows, in their order, with {out_of_bag}"
             warn(
                 "These rows look like the model's training rows, on which every member seems "
                 "better than it is. Pass held-out rows"
-                f"{bagged if family.n_training_rows else ': training_rows=True cannot work here'}."
+                f"{bagged if family.n_training_rows else f': {out_of_bag} cannot work here'}."
             )
         return replace(pool, _equal_weights=True) if family.equal_weights else pool
 
@@ -253,10 +255,14 @@ def open_ensemble(model: Any, voting: str | None = None) -> Ensemble:
         raise unknown("voting", voting, ["hard", "soft"])
     wrappers = unwrap(model)
     if wrappers.threshold and voting == "hard":
-        raise InputError("A threshold needs probabilities, so voting cannot be 'hard' under one.")
+        raise InputError(
+            f"A threshold needs probabilities, so {parameter('voting', 'hard')} cannot work."
+        )
     family = _family_of(wrappers.final)(wrappers.final, voting)
     if family.regression and voting is not None:
-        raise InputError(f"voting={voting!r} is for classifiers. Leave it out for a regressor.")
+        raise InputError(
+            f"{parameter('voting', voting)} is for classifiers. Leave it out for a regressor."
+        )
     return Ensemble(model, wrappers, family)
 
 

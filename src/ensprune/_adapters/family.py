@@ -1,6 +1,5 @@
 """What an adapter for a model family provides, and what adapters share."""
 
-from ensprune._table import Table
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -10,11 +9,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils.validation import _num_samples
 
 from ensprune._pool.selection import Selection
 from ensprune._pool.storage import Coded
 from ensprune._pool.validation import finite, numbers
+from ensprune._table import Table
 from ensprune._utils.errors import InputError
 from ensprune._utils.limits import check_pool
 from ensprune._utils.threads import spread

@@ -1,6 +1,5 @@
 """What a model costs and what it predicts, whatever its family."""
 
-from ensprune._table import Table
 import pickle
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -18,6 +17,7 @@ from ensprune._adapters.wrappers import (
     unwrap,
 )
 from ensprune._pool.labels import as_labels, encode_known
+from ensprune._table import Table
 from ensprune._utils.errors import InputError
 
 

@@ -8,6 +8,7 @@ from typing import Self, TypeVar
 
 from ensprune._utils.errors import InputError
 from ensprune._utils.progress import track
+from ensprune._utils.spelling import parameter
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -20,7 +21,9 @@ LIBRARY_CALLS = threading.RLock()
 def check_jobs(n_jobs: object) -> None:
     """Refuse what is not a count of threads."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise InputError(f"n_jobs must be a count of threads, or -1 for all; got {n_jobs!r}.")
+        raise InputError(
+            f"{parameter('n_jobs')} must be a count of threads, or -1 for all; got {n_jobs!r}."
+        )
 
 
 def spread(

@@ -20,6 +20,7 @@ from ensprune._trees import FlatTrees, Rows, SparseRows
 from ensprune._trees.assemble import in_rounds
 from ensprune._utils.arrays import Array, chunks
 from ensprune._utils.errors import InputError, UnsupportedError
+from ensprune._utils.spelling import parameter
 
 _NOT_MEANS = ("MAE", "MAPE", "Quantile", "Expectile", "Huber", "Lq", "LogCosh")
 # Each loss's link, and whether it estimates a mean.
@@ -99,7 +100,8 @@ class CatBoostTrees(TreeReader):
             name = self.model.feature_names_[categorical[0]["flat_feature_index"]]
             raise UnsupportedError(
                 f"CatBoost keeps only hashes of the categories in column {name!r}. Compress it "
-                "with into='lightgbm', which numbers them in a step, and export that."
+                f"with {parameter('into', 'lightgbm')}, which numbers them in a step, and export "
+                "that."
             )
         return Encoding(np.float32, missing_as=self.layout.missing_as)
 

@@ -21,6 +21,7 @@ from ensprune._adapters.wrappers import unwrap
 from ensprune._pool.selection import Selection
 from ensprune._pool.storage import Coded
 from ensprune._utils.errors import InputError
+from ensprune._utils.spelling import parameter
 
 TREES = (DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRegressor)
 
@@ -35,8 +36,9 @@ class Bagging(Family):
         self.has_proba = all(hasattr(member, "predict_proba") for member in self.members)
         if voting == "soft" and not (self.has_proba or self.regression):
             raise InputError(
-                f"voting='soft' needs probabilities, and {type(self.members[0]).__name__} has no "
-                "predict_proba. Leave voting out to count votes, as the model itself does."
+                f"{parameter('voting', 'soft')} needs probabilities, and "
+                f"{type(self.members[0]).__name__} has no predict_proba. "
+                f"Leave {parameter('voting')} out to count votes, as the model itself does."
             )
         if not (self.has_proba or self.regression):
             self.hard = self.own_rule = True

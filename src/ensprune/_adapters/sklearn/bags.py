@@ -11,29 +11,30 @@ from ensprune._adapters.sklearn.leaves import node_values
 from ensprune._adapters.wrappers import Unwrapped
 from ensprune._pool.pool import Pool
 from ensprune._utils.errors import InputError, listing, warn
+from ensprune._utils.spelling import parameter
 
-_HOLD_OUT = "pass held-out rows, without training_rows"
 # A step such as PCA can round differently in fit and transform, and move a row across a split.
 _ALLOWED_MISFIT = 0.02
 
 
 def bag_counts(family: Family, wrappers: Unwrapped, n_rows: int) -> NDArray[Any]:
     """Count how often each member drew each training row, or say why that cannot be done."""
+    asked, hold_out = _phrases()
     if steps := wrappers.resampling_steps():
         raise InputError(
-            f"training_rows=True cannot work behind the resampling step {listing(steps)}: the "
-            f"members drew from other rows than X. Instead, {_HOLD_OUT}."
+            f"{asked} cannot work behind the resampling step {listing(steps)}: the "
+            f"members drew from other rows than X. Instead, {hold_out}."
         )
     if family.n_training_rows is None:
         raise InputError(
-            "training_rows=True needs each member's bootstrap sample, which only "
+            f"{asked} needs each member's bootstrap sample, which only "
             "scikit-learn's forests and Bagging keep, and not after warm_start or an earlier "
-            f"pruning. Instead, {_HOLD_OUT}."
+            f"pruning. Instead, {hold_out}."
         )
     if family.n_training_rows != n_rows:
         raise InputError(
-            f"training_rows=True needs the {family.n_training_rows} rows that the model was "
-            f"fitted on, in the same order, but X has {n_rows}. Pass those, or {_HOLD_OUT}."
+            f"{asked} needs the {family.n_training_rows} rows that the model was "
+            f"fitted on, in the same order, but X has {n_rows}. Pass those, or {hold_out}."
         )
     counts: NDArray[Any] = np.empty((len(family.members), n_rows), dtype=np.uint8)
     for member, bag in enumerate(family.bags()):
@@ -44,14 +45,15 @@ def bag_counts(family: Family, wrappers: Unwrapped, n_rows: int) -> NDArray[Any]
         counts[member] = drawn
     if counts.all():
         raise InputError(
-            "training_rows=True needs out-of-bag rows, but every member saw every row. Fit the "
-            f"model with bootstrap=True, or {_HOLD_OUT}."
+            f"{asked} needs out-of-bag rows, but every member saw every row. Fit the "
+            f"model with bootstrap=True, or {hold_out}."
         )
     return counts
 
 
 def check_training_rows(family: Family, wrappers: Unwrapped, rows: Any, pool: Pool) -> None:
     """Raise unless the rows are the training rows in their order; warn where that is too little."""
+    asked, hold_out = _phrases()
     counts = pool.bag_counts
     y = pool.y
     assert counts is not None
@@ -60,25 +62,31 @@ def check_training_rows(family: Family, wrappers: Unwrapped, rows: Any, pool: Po
     same = _same_rows(family, rows, y, counts, compare_x=not supervised)
     if same is False:
         raise InputError(
-            "training_rows=True, but X and y do not match what the members were fitted on. The "
+            f"{asked}, but X and y do not match what the members were fitted on. The "
             "rows may be shuffled or changed, or the model grown by warm_start on other rows. "
-            f"Pass the training rows in their original order, or {_HOLD_OUT}."
+            f"Pass the training rows in their original order, or {hold_out}."
         )
     if supervised:
         warn(
             f"The step {listing(supervised)} saw y for every training row, so with "
-            f"training_rows=True out-of-bag results are too good. For honest ones, {_HOLD_OUT}."
+            f"{asked} out-of-bag results are too good. For honest ones, {hold_out}."
         )
     elif same is None:
         warn(
-            "training_rows=True, but the order of the rows cannot be confirmed, since the fit of "
+            f"{asked}, but the order of the rows cannot be confirmed, since the fit of "
             "the base learner cannot be repeated. Make sure that they are in training order."
         )
     if pool.classes is not None and len(unseen := np.setdiff1d(y, y[~counts.all(axis=0)])):
         warn(
             f"Class {listing(pool.classes[unseen])} has no out-of-bag rows, so with "
-            f"training_rows=True the selection is blind to it. To count it, {_HOLD_OUT}."
+            f"{asked} the selection is blind to it. To count it, {hold_out}."
         )
+
+
+def _phrases() -> tuple[str, str]:
+    """Return what the user asked for, and what to do instead."""
+    instead = f"pass held-out rows, without {parameter('training_rows')}"
+    return parameter("training_rows", True), instead
 
 
 def _same_rows(

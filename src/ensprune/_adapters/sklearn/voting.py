@@ -19,6 +19,7 @@ from ensprune._pool.labels import as_labels, distinct, encode_known
 from ensprune._pool.selection import Selection
 from ensprune._table import Table
 from ensprune._utils.errors import InputError, UnsupportedError
+from ensprune._utils.spelling import parameter
 
 
 class Mixture(Family):
@@ -84,8 +85,9 @@ class Mixture(Family):
         lacking = [i for i, model in enumerate(self.members) if not hasattr(model, "predict_proba")]
         if lacking and voting == "soft":
             raise InputError(
-                f"voting='soft' needs probabilities, and {self.title(lacking[0])} has no "
-                "predict_proba. Leave voting out to count votes."
+                f"{parameter('voting', 'soft')} needs probabilities, and "
+                f"{self.title(lacking[0])} has no predict_proba. "
+                f"Leave {parameter('voting')} out to count votes."
             )
         return bool(lacking)
 
