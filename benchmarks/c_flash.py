@@ -15,12 +15,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from compression import CLASSIFICATION, REGRESSION, Task
+from ensprune._export.c.program import Folder
 from threadpoolctl import threadpool_limits
 
 from ensprune._adapters.tree_model import open_trees
 from ensprune._compress.budget import Budget
 from ensprune._compress.run import Run
-from ensprune._export.c.program import Folder
 from ensprune._export.c.quantise import narrowest
 from ensprune._export.c.source import small_layout
 

@@ -15,6 +15,7 @@ _NEW_HOMES = {
     "_core.pool": "_pool.pool",
     "_core.selection": "_pool.selection",
     "_core.storage": "_pool.storage",
+    "_export.c.inputs": "_export.inputs",
 }
 
 

@@ -55,6 +55,13 @@ class Table:
         """The names of the columns, if the container has any."""
         return None
 
+    @property
+    def dtypes(self) -> list[Any]:
+        """The type of each column, as NumPy or pandas names it."""
+        if isinstance(self.data, np.ndarray) or self.is_sparse:
+            return [self.data.dtype] * self.shape[1]
+        return list(self.to_pandas().dtypes)
+
     def title(self, column: int) -> str:
         """Name a column for a message."""
         return repr(int(column) if self.names is None else self.names[column])

@@ -22,8 +22,10 @@ from sklearn.pipeline import make_pipeline
 
 import ensprune as ep
 from ensprune._cli import main
-from ensprune._export.c import fast, floats, program, small
+from ensprune._export import floats
+from ensprune._export.c import fast, small
 from ensprune._export.c.flash import FlashMeter
+from ensprune._export.columns import FoldedColumn
 from ensprune._table import Table
 
 pytestmark = needs("cc")
@@ -158,16 +160,16 @@ def test_a_tie_goes_to_the_first_class():
 def test_thresholds_are_carried_back_to_the_last_float_that_goes_left():
     limits = np.r_[RNG.normal(size=50), 0, 1e300, -1e300]
     for rising in (lambda x: x, lambda x: (x - 0.3) / 7):
-        found = floats.last_where(rising, limits)
+        found = floats.last_where(rising, limits, np.float32)
         assert (rising(found.astype(float)) <= limits).all()
         with np.errstate(over="ignore"):
             assert (rising(np.nextafter(found, np.float32(np.inf)).astype(float)) > limits).all()
 
 
 def test_a_threshold_that_is_one_float_off_is_caught(monkeypatch):
-    exact = program.Column.last_input_up_to
+    exact = FoldedColumn.last_input_up_to
     monkeypatch.setattr(
-        program.Column,
+        FoldedColumn,
         "last_input_up_to",
         lambda *given: np.nextafter(exact(*given), np.float32(np.inf)),
     )
@@ -286,7 +288,10 @@ def test_the_commands_write_c(tmp_path, monkeypatch, capsys):
 
     for command, message in [
         (["export", *given, "model.pkl"], "End the name in .c or .onnx"),
-        (["export", *given, "model.onnx", "--layout", "small"], "--layout is for C"),
+        (
+            ["export", *given, "model.onnx", "--layout", "small"],
+            "--layout needs -o with a name that ends in .c",
+        ),
         (["compress", *given, "x.c", "--max-flash", "1k", "--layout", "fast"], "small layout"),
     ]:
         assert main(command) != 0

@@ -76,6 +76,7 @@ def compress(
     from ensprune._cli import outcome
     from ensprune._compress.budget import Budget
     from ensprune._compress.compress import preview
+    from ensprune._export.backends import backend_for
     from ensprune._io.matching import read_rows, read_unlabelled_rows
     from ensprune._io.models import load_fitted
     from ensprune._io.output import check_outputs
@@ -86,10 +87,10 @@ def compress(
     )
     if max_flash is not None and layout == "fast":
         raise InputError("--max-flash measures the small layout. Leave out --layout fast.")
-    if max_flash is not None and output is not None and output.suffix.lower() == ".c":
+    if max_flash is not None and (backend := backend_for(output)) and "layout" in backend.options:
         layout = layout or "small"
     check_outputs(output, report, [model, data, validation, test])
-    destination = ModelOutput(output, [model, data, validation, test], layout)
+    destination = ModelOutput(output, [model, data, validation, test], layout=layout)
     parent = load_fitted(model, trust)
     training: tuple[Any, ...]
     if imitate:
@@ -138,7 +139,7 @@ def compress(
             tolerance_met=result.tolerance_met,
             report=evidence,
             output=output,
-            **outcome.code_summary(destination.code),
+            **destination.summary,
         )
         return
     aim = "imitate the model" if imitate else f"predict {target!r}"
@@ -146,4 +147,4 @@ def compress(
     say(f"Kept {counted(result.n_nodes, 'node')}, {fitted} to {aim}.")
     say()
     outcome.print_report(evidence)
-    outcome.say_saved(output, report if evidence else None, destination.code)
+    outcome.say_saved(destination, report if evidence else None)

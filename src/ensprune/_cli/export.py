@@ -34,22 +34,23 @@ def export(
     DATA holds sample rows, on which the export is compared with the model. It may hold the target.
     """
     from ensprune._cli import outcome
+    from ensprune._export.backends import backend_for, suffixes
     from ensprune._io.matching import features_for
     from ensprune._io.models import load_fitted
     from ensprune._io.saving import ModelOutput
     from ensprune._io.tables import read_table
     from ensprune._utils.atomic import check_output
 
-    if output.suffix.lower() not in (".c", ".onnx"):
-        raise InputError(f"Cannot export to {output}. End the name in .c or .onnx.")
+    if backend_for(output) is None:
+        raise InputError(f"Cannot export to {output}. End the name in {suffixes()}.")
     check_output(output, [model, data])
-    destination = ModelOutput(output, [model, data], layout, name)
+    destination = ModelOutput(output, [model, data], layout=layout, name=name)
     loaded = load_fitted(model, trust)
     table = read_table(data, reading)
     X = features_for(table, loaded, exclude=[] if target is None else [table.find(target)])
     destination.save(loaded, X)
 
     if as_json:
-        print_json(sample_rows=len(X), output=output, **outcome.code_summary(destination.code))
+        print_json(sample_rows=len(X), output=output, **destination.summary)
         return
-    outcome.say_saved(output, None, destination.code)
+    outcome.say_saved(destination, None)

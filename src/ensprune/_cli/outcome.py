@@ -11,7 +11,7 @@ from ensprune._utils.errors import InputError, warn
 from ensprune._utils.text import counted, printable
 
 if TYPE_CHECKING:
-    from ensprune._export.to_c import CCode
+    from ensprune._io.saving import ModelOutput
     from ensprune._pool.selection import Selection
     from ensprune._report.report import Report
 
@@ -31,25 +31,14 @@ def save_page(report: "Report | None", page: Path | None) -> None:
         report.to_html(page)
 
 
-def say_saved(model: Path | None, page: Path | None, code: "CCode | None" = None) -> None:
+def say_saved(model: "ModelOutput", page: Path | None) -> None:
     """Name the files that were written, and say so if the model is not among them."""
-    header = None
-    if code is not None and model is not None:
-        say(str(code))
-        header = model.with_suffix(".h")
-    for path in filter(None, [model, header, page]):
+    if model.remark:
+        say(model.remark)
+    for path in filter(None, [*model.paths, page]):
         say(f"Saved {path}")
-    if model is None:
+    if not model.paths:
         say("The model was not saved. Add -o FILE.")
-
-
-def code_summary(code: "CCode | None") -> dict[str, Any]:
-    """Return what JSON says of C code, if any was saved."""
-    if code is None:
-        return {}
-    names = ("name", "layout", "flash_bytes", "stack_bytes", "verified")
-    change = None if code.change is None else vars(code.change)
-    return {"c": {name: getattr(code, name) for name in names} | {"change": change}}
 
 
 def print_report(report: "Report | None") -> None:

@@ -65,7 +65,7 @@ def prune(
 
     inputs = [model, data, test, choosing.costs]
     check_outputs(output, report, inputs)
-    destination = ModelOutput(output, inputs, layout)
+    destination = ModelOutput(output, inputs, layout=layout)
     keywords = choosing.keywords(reading)
     parent = load_fitted(model, trust)
     open_ensemble(parent)  # A model without members is refused before any table is read.
@@ -109,7 +109,7 @@ def prune(
             tolerance_met=result.tolerance_met,
             report=evidence,
             output=output,
-            **outcome.code_summary(destination.code),
+            **destination.summary,
         )
         return
     say(
@@ -118,4 +118,4 @@ def prune(
     )
     say()
     outcome.show(evidence, kept)
-    outcome.say_saved(output, report if evidence else None, destination.code)
+    outcome.say_saved(destination, report if evidence else None)

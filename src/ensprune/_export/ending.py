@@ -1,13 +1,14 @@
-"""What wrappers do after the link: undo a transform of the target, or apply a threshold."""
+"""From scores to answers: the link, and then the inverse of a target's transform or a threshold."""
 
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ensprune._adapters.tree_model import TreeModel
-from ensprune._table import Table
-from ensprune._task import Threshold, apply_link
+from ensprune._adapters.wrappers import Unwrapped
+from ensprune._task import Task, apply_link
+from ensprune._trees import FlatTrees, Rows
 from ensprune._utils.arrays import Floats
 from ensprune._utils.errors import UnsupportedError
 
@@ -28,26 +29,48 @@ class Curve(NamedTuple):
         return np.asarray(self.shift + self.scale * function(self.rate * (values - self.centre)))
 
 
-def target_curve(opened: TreeModel, X: object) -> Curve | None:
+@dataclass(frozen=True)
+class Ending:
+    """What follows the body of a Program."""
+
+    task: Task
+    curve: Curve | None = None
+
+    def answers(self, scores: Floats) -> Floats:
+        """Turn (rows, scores) into (rows, classes) probabilities, or (rows,) values."""
+        if self.task.link == "mean":  # Rounded leaves need not add up to 1.
+            shares = scores.clip(0)
+            return np.asarray(shares / shares.sum(axis=1, keepdims=True).clip(1e-30))
+        answers = self.task.answers(scores)
+        return answers if self.curve is None else self.curve(answers)
+
+
+def ending_of(task: Task, wrappers: Unwrapped, trees: FlatTrees, rows: Rows) -> Ending:
+    """Describe the ending of some trees inside their wrappers. `rows` is a sample, encoded."""
+    threshold = wrappers.threshold
+    if threshold is not None and task.link == "mean":
+        threshold = threshold._replace(level=threshold.level - _TIE)
+    curve = _target_curve(wrappers, trees, rows) if wrappers.transformers else None
+    return Ending(replace(task, threshold=threshold), curve)
+
+
+def _target_curve(wrappers: Unwrapped, trees: FlatTrees, rows: Rows) -> Curve:
     """Recognise the transforms of the target by what they do, which covers users' functions too."""
-    if not opened.wrappers.transformers:
-        return None
-    values = opened.trees.predict(opened.encode(Table.of(X)))
+    values = trees.predict(rows)
     centre = float(values.mean())
     step = float(values.std()) or 1e-3 * (abs(centre) or 1)
     # A transform that clips its answers shows it only at the ends of what the trees can give.
-    trees = opened.trees
     leaves = np.where(trees.is_leaf, trees.value[:, 0], np.nan)
     least = np.fmin.reduceat(leaves, trees.starts[:-1]).sum()
     most = np.fmax.reduceat(leaves, trees.starts[:-1]).sum()
     tried = apply_link(trees.link, trees.base + np.linspace(least, most, 50)[:, None])
     with np.errstate(all="ignore"), suppress(ValueError):
-        low, middle, high = opened.wrappers.answer(centre + step * np.array([-1.0, 0, 1]))
-        expected = opened.wrappers.answer(tried)
+        low, middle, high = wrappers.answer(centre + step * np.array([-1.0, 0, 1]))
+        expected = wrappers.answer(tried)
         for curve in _curves_through(centre, step, low, middle, high):
             if np.allclose(curve(tried), expected, 1e-6, 1e-6 * abs(high - low)):
                 return curve
-    names = ", ".join(type(one).__name__ for one in opened.wrappers.transformers)
+    names = ", ".join(type(one).__name__ for one in wrappers.transformers)
     raise UnsupportedError(
         f"The transform of the target ({names}) cannot be exported: only scalings, logarithms and "
         "square roots can. Export the model's `regressor_`, and undo the transform yourself."
@@ -68,11 +91,3 @@ def _curves_through(
         Curve("exp", np.log(growth) / step, centre, size, middle - size),
         Curve("square", 1 / step, vertex, bend, middle - slope**2 / (4 * bend)),
     ]
-
-
-def exported_threshold(opened: TreeModel) -> Threshold | None:
-    """Return the threshold as an export must apply it."""
-    threshold = opened.wrappers.threshold
-    if threshold is None or opened.trees.link != "mean":
-        return threshold
-    return threshold._replace(level=threshold.level - _TIE)

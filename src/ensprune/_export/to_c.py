@@ -2,25 +2,30 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
+
+from ensprune._export.backend import Backend, Rendered, Runner
 from ensprune._export.c.compiled import (
     NO_COMPILER,
     CompiledClassifier,
     CompiledRegressor,
     find_compiler,
+    replies,
 )
-from ensprune._export.c.inputs import Inputs
-from ensprune._export.c.program import Folder
 from ensprune._export.c.quantise import Change, narrowest
 from ensprune._export.c.source import fast_layout, small_layout
-from ensprune._export.c.verify import verify, warn_of_rounding
-from ensprune._export.opening import open_for_export, real_answers
+from ensprune._export.export import export
+from ensprune._export.inputs import Inputs
+from ensprune._export.program import Program
 from ensprune._table import Table
 from ensprune._utils.arrays import Array
 from ensprune._utils.atomic import write_together
 from ensprune._utils.errors import InputError, unknown, warn
+from ensprune._utils.spelling import parameter
 
 LAYOUTS = ("fast", "small")
 
@@ -80,7 +85,7 @@ class CCode:
         except OSError as error:
             raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
         path = Path(folder, f"{self.name}.c")
-        write_together({path: self.source, path.with_suffix(".h"): self.header})
+        write_together({path: self.source.encode(), path.with_suffix(".h"): self.header.encode()})
 
     def load(self) -> Any:
         """Compile the code here. The result has `predict` and, for classes, `predict_proba`."""
@@ -118,52 +123,65 @@ def to_c(model: Any, X_sample: Any, *, name: str = "model", layout: str = "fast"
     EnspruneError
         If the model or a step cannot be converted, or the code predicts anything else.
     """
-    check_options(name, layout)
-    opened, X = open_for_export(model, X_sample, "C")
-    folder = Folder(opened, X)
-    program = folder.fold(opened.trees)
-    written = program
-    change = None
-    if layout == "small":
-        quantised, change = narrowest(program, program.inputs.rows(X))
-        written = replace(program, trees=quantised.trees)
-        laid_out = small_layout(program, quantised)
-    else:
-        laid_out = fast_layout(program)
-    header, source = laid_out.render(name, str(change or ""))
-    code = CCode(
-        name,
-        layout,
-        source,
-        header,
-        laid_out.flash_bytes,
-        laid_out.stack_bytes,
-        laid_out.comparisons,
-        change,
-        find_compiler() is not None,
-        program.inputs,
-        program.classes,
-    )
-    unseen = opened.encoding(Table.of(X[:1])).checks_unseen
-    compiled = code.load() if code.verified else None
-    verify(folder, program, written, compiled, real_answers(opened, model), X, unseen)
-    warn_of_rounding(folder, opened, X)
-    if not code.verified:
-        warn(f"The C code is unverified: it was not compiled and run. {NO_COMPILER}.")
-    return code
+    return export(CBackend(name, layout), model, X_sample).code
 
 
-def check_convertible(model: Any, X_sample: Any) -> None:
-    """Refuse what `to_c` would refuse by name, without writing out a large model's trees."""
-    Folder(*open_for_export(model, X_sample, "C"))
+class CBackend(Backend[CCode]):
+    """One C file and its header."""
 
+    title = "C"
+    suffixes = (".c", ".h")
+    options = ("name", "layout")
+    precision = np.float32
 
-def check_options(name: str, layout: str) -> None:
-    """Refuse a name that C cannot spell, and an unknown layout."""
-    if not isinstance(name, str) or not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name):
-        raise InputError(
-            f"name={name!r} cannot begin the names of C functions. Use an ASCII letter, and then "
-            "letters, digits and underscores."
+    def __init__(self, name: str = "model", layout: str = "fast") -> None:
+        if not isinstance(name, str) or not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name):
+            raise InputError(
+                f"{parameter('name', name)} cannot begin the names of C functions. Use an ASCII "
+                "letter, and then letters, digits and underscores."
+            )
+        if layout not in LAYOUTS:
+            raise unknown("layout", layout, LAYOUTS)
+        self._name = name
+        self._layout = layout
+
+    @classmethod
+    def for_file(cls, path: Path, **options: Any) -> Self:
+        """By default, name the functions after the file: 2024-spam.c gives model_2024_spam."""
+        name = re.sub("[^A-Za-z0-9]+", "_", path.stem).strip("_")
+        name = name if name[:1].isalpha() else f"model_{name}".rstrip("_")
+        return cls(**{"name": name} | options)
+
+    def render(self, program: Program, sample: Table) -> Rendered[CCode]:
+        program = program.with_margins()
+        approximation = change = None
+        if self._layout == "small":
+            quantised, change = narrowest(program, program.inputs.rows(sample))
+            approximation = replace(program, body=quantised.trees)
+            layout = small_layout(program, quantised)
+        else:
+            layout = fast_layout(program)
+        header, source = layout.render(self._name, str(change or ""))
+        code = CCode(
+            name=self._name,
+            layout=self._layout,
+            source=source,
+            header=header,
+            flash_bytes=layout.flash_bytes,
+            stack_bytes=layout.stack_bytes,
+            comparisons=layout.comparisons,
+            change=change,
+            verified=find_compiler() is not None,
+            _inputs=program.inputs,
+            _classes=program.task.classes,
         )
-    if layout not in LAYOUTS:
-        raise unknown("layout", layout, LAYOUTS)
+        names = ("name", "layout", "flash_bytes", "stack_bytes", "verified")
+        facts = {name: getattr(code, name) for name in names} | {"change": change and vars(change)}
+        files = [source.encode(), header.encode()]
+        return Rendered(code, files, approximation, remark=str(code), summary={"c": facts})
+
+    def runner(self, rendered: Rendered[CCode], program: Program) -> Runner | None:
+        if rendered.code.verified:
+            return partial(replies, rendered.code.load())
+        warn(f"The C code is unverified: it was not compiled and run. {NO_COMPILER}.")
+        return None

@@ -1,7 +1,12 @@
 """Export a tree model to ONNX."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from ensprune._export.backend import Backend, Rendered, Runner
+from ensprune._export.export import export
+from ensprune._export.program import Program
+from ensprune._table import Table
 from ensprune._utils.errors import require
 
 if TYPE_CHECKING:
@@ -18,8 +23,8 @@ def to_onnx(model: Any, X_sample: Any) -> "onnx.ModelProto":
         may be pruned, compressed or neither.
     X_sample : array or DataFrame of shape (rows, columns)
         Rows as the model takes them; a few hundred varied ones will do. They set the inputs'
-        names and types. The export is compared with the model on them, and on copies with
-        missing values and unseen text wherever the model accepts those.
+        names and types. The export is compared with the model on them, on copies with missing
+        values and unseen text, and on copies moved to the splits' thresholds.
 
     Returns
     -------
@@ -32,21 +37,29 @@ def to_onnx(model: Any, X_sample: Any) -> "onnx.ModelProto":
     EnspruneError
         If the model or a step cannot be converted, or the export predicts anything else.
     """
-    require_onnx()
-    from ensprune._export.onnx.convert import convert
-
-    return convert(model, X_sample)
+    return export(OnnxBackend(), model, X_sample).code
 
 
-def check_convertible(model: Any, X_sample: Any) -> None:
-    """Refuse what `to_onnx` would refuse by name, without writing out a large model's trees."""
-    require_onnx()
-    from ensprune._export.onnx.convert import prepare
+class OnnxBackend(Backend["onnx.ModelProto"]):
+    """An ONNX graph. The modules that write it are imported late, since they need the extra."""
 
-    prepare(model, X_sample)
+    title = "ONNX"
+    suffixes = (".onnx",)
+    missing_text = ""  # A string tensor has no NaN.
+    refuses_unseen = True
+    runs_steps = True
+    looks_up_values = True
 
+    def __init__(self) -> None:
+        for module in ("onnx", "onnxruntime"):
+            require(module, "onnx", "Export to ONNX")
 
-def require_onnx() -> None:
-    """Say how to install the extra, if it is missing."""
-    for module in ("onnx", "onnxruntime"):
-        require(module, "onnx", "Export to ONNX")
+    def render(self, program: Program, sample: Table) -> Rendered["onnx.ModelProto"]:
+        from ensprune._export.onnx.model import render
+
+        return render(program, sample)
+
+    def runner(self, rendered: Rendered["onnx.ModelProto"], program: Program) -> Runner:
+        from ensprune._export.onnx.runtime import replies, start
+
+        return partial(replies, start(rendered.files[0]))

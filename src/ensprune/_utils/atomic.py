@@ -41,11 +41,11 @@ def atomic(path: str | Path) -> Iterator[Path]:
                 temporary.unlink()
 
 
-def write_together(texts: Mapping[Path, str]) -> None:
+def write_together(contents: Mapping[Path, bytes]) -> None:
     """Write files that belong together. None is replaced until all have been written."""
     with ExitStack() as stack:
-        for path, text in texts.items():
-            stack.enter_context(atomic(path)).write_bytes(text.encode())
+        for path, content in contents.items():
+            stack.enter_context(atomic(path)).write_bytes(content)
 
 
 def _target(path: Path) -> Path:

@@ -8,18 +8,22 @@ import shutil
 import subprocess
 import tempfile
 import timeit
+from collections.abc import Iterator
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ensprune._export.c.inputs import Inputs
+from ensprune._export.backend import Replies
+from ensprune._export.inputs import Inputs
+from ensprune._table import Table
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError
 
 NO_COMPILER = "No C compiler was found. Install gcc or clang, or name one in the variable CC"
 _SINGLE = np.dtype(np.float32)
+_MOST_SINGLE_ROWS = 1000
 
 # Python's call for each row would cost more than the row itself.
 _CLASSIFY_ROWS = """
@@ -142,3 +146,14 @@ class CompiledClassifier(CompiledRegressor):
 
     def _complete_source(self) -> str:
         return self._source + _CLASSIFY_ROWS.format(name=self._name, count=self._inputs.count)
+
+
+def replies(compiled: CompiledRegressor, table: Table) -> Iterator[Replies]:
+    """Run a batch, and then single rows, which take another path through the code."""
+    rows = compiled._rows(table)
+    labels = None
+    if isinstance(compiled, CompiledClassifier):
+        labels = compiled.classes_[compiled.indices(rows)]
+    yield Replies(slice(None), compiled.outputs(rows), labels)
+    some = np.arange(len(rows))[:: -(-len(rows) // _MOST_SINGLE_ROWS)]
+    yield Replies(some, np.vstack([compiled.outputs(rows[i : i + 1]) for i in some]))

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ensprune._export.c.floats import to_keys
-from ensprune._export.c.program import Program
 from ensprune._export.c.sums import leaf_unit, sum_constants
-from ensprune._export.c.tables import Part, Table, narrowest
+from ensprune._export.c.tables import CArray, Part, narrowest
+from ensprune._export.floats import to_keys
+from ensprune._export.program import Program
 from ensprune._trees import FlatTrees
 from ensprune._utils.arrays import Array
 
@@ -83,7 +83,7 @@ def fast_tables(program: Program) -> tuple[Part, int]:
 
 
 def _shape(program: Program) -> _Shape:
-    trees = program.trees
+    trees = program.body
     is_leaf = trees.is_leaf
     tree_of = np.repeat(np.arange(trees.n_trees), np.diff(trees.starts))
     before: Array = np.cumsum(is_leaf) - is_leaf
@@ -128,7 +128,7 @@ def _place_leaves(shape: _Shape) -> tuple[Array, Array]:
 
 def _leaves(program: Program, position: Array, merge: bool) -> tuple[Part, Array]:
     """Tabulate the leaves' values at their positions. The last row is zero, to pad with."""
-    trees = program.trees
+    trees = program.body
     is_leaf = trees.is_leaf
     unit, exact_enough = leaf_unit(program)
     dtype = np.dtype(np.int32 if exact_enough else np.float64)
@@ -145,7 +145,7 @@ def _leaves(program: Program, position: Array, merge: bool) -> tuple[Part, Array
     table = np.zeros((position[is_leaf].max() + 2, width), dtype)
     table[np.arange(len(values)) if merge else position[is_leaf], :n_values] = values
     constants = {"WIDTH": width, "STRIDE": max(width, len(trees.base)), "NO_LEAF": len(table) - 1}
-    leaves = Table("leaf_values", table, "WIDTH values for each leaf, in units of UNIT.")
+    leaves = CArray("leaf_values", table, "WIDTH values for each leaf, in units of UNIT.")
     return Part(constants, [leaves]) + sum_constants(program, trees.base, unit, dtype), position
 
 
@@ -155,7 +155,7 @@ def _edges(shape: _Shape) -> Part:
     for start, edges in zip(first, shape.edges, strict=False):
         table[start : start + len(edges)] = edges
     meaning = "Each feature's thresholds in ascending order, padded to a multiple of 8."
-    return Part(tables=[Table("edges", table, meaning)])
+    return Part(tables=[CArray("edges", table, meaning)])
 
 
 def _masks(shape: _Shape, position: Array, group_words: Array, n_words: int) -> Part:
@@ -173,14 +173,14 @@ def _masks(shape: _Shape, position: Array, group_words: Array, n_words: int) -> 
         rows[edge + 2 :, left] = False
     masks = np.packbits(possible, axis=1, bitorder="little").view("<u8").astype(np.uint64)
     tables = [
-        Table.of_integers("first_edge", shape.first_edge),
-        Table("masks", masks, "For NaN and each rank of each feature: the leaves still possible."),
-        Table.of_integers("first_mask", first_mask[:-1] * n_words),
-        Table.of_integers("first_word", group_words, "Where the leaves of each score begin."),
+        CArray.of_integers("first_edge", shape.first_edge),
+        CArray("masks", masks, "For NaN and each rank of each feature: the leaves still possible."),
+        CArray.of_integers("first_mask", first_mask[:-1] * n_words),
+        CArray.of_integers("first_word", group_words, "Where the leaves of each score begin."),
     ]
     if shape.tree_leaves.max() <= 64:
         counts = np.bincount(position[trees.starts[:-1]] // 64, minlength=n_words)
-        tables.append(Table.of_integers("word_trees", counts, "How many trees lie in each word."))
+        tables.append(CArray.of_integers("word_trees", counts, "How many trees lie in each word."))
     return Part({"N_WORDS": n_words}, tables)
 
 
@@ -210,19 +210,19 @@ def _blocks(shape: _Shape, tree_start: Array, leaf_values: Array) -> Part:
     scores = np.arange(0, len(trees.base) + 1, trees.value.shape[1])
     first_tree = np.searchsorted(trees.column[order], scores)
     tables = [
-        Table(
+        CArray(
             "rankings", rankings, "A run of one feature's edges, short enough to rank in a byte."
         ),
-        Table("splits", splits, "In preorder: the leftmost leaf, and how many lie on the left."),
-        Table("trees", entries[order]),
-        Table.of_integers("first_tree", first_tree, "Where the trees of each score begin."),
+        CArray("splits", splits, "In preorder: the leftmost leaf, and how many lie on the left."),
+        CArray("trees", entries[order]),
+        CArray.of_integers("first_tree", first_tree, "Where the trees of each score begin."),
     ]
     if leaf_values.shape[1] == 1 and leaf_values.dtype == np.int32:
         runs = [leaf_values[tree_start[tree] :][: sizes[tree], 0] for tree in order]
         padded = np.concatenate([np.pad(run, (0, -len(run) % 16)) for run in runs])
         planes = padded.astype("<i4").view(np.uint8).reshape(-1, 16, 4).transpose(0, 2, 1)
         meaning = "The values again, 16 leaves at a time: all their first bytes, then the second..."
-        tables.append(Table("leaf_bytes", planes, meaning, avx2_only=True))
+        tables.append(CArray("leaf_bytes", planes, meaning, avx2_only=True))
     return Part({"BLOCK": BLOCK, "N_RANKINGS": len(rankings)}, tables)
 
 
@@ -249,8 +249,8 @@ def _walk(shape: _Shape, position: Array, block: int) -> Part:
     roots = np.pad(trees.starts[order], extra, constant_values=padding)
     meaning = "A row goes to left + 1 if its key exceeds the limit, and otherwise to left."
     tables = [
-        Table("nodes", _structs(limit=limit, left=left, key=key), meaning),
-        Table("roots", _structs(node=roots, score=np.pad(trees.column[order], extra))),
+        CArray("nodes", _structs(limit=limit, left=left, key=key), meaning),
+        CArray("roots", _structs(node=roots, score=np.pad(trees.column[order], extra))),
     ]
     return Part({"N_ROOTS": len(roots), "WALK_ROWS": block}, tables)
 

@@ -2,11 +2,16 @@
 
 from typing import Any
 
+from ensprune._adapters.sklearn.steps import transformed
 from ensprune._adapters.tree_model import open_trees
-from ensprune._export.c.program import Folder, fold_steps
+from ensprune._adapters.wrappers import unwrap
 from ensprune._export.c.quantise import narrowest
 from ensprune._export.c.source import small_layout
+from ensprune._export.columns import FoldedSteps
+from ensprune._export.ending import ending_of
+from ensprune._export.lowering import Lowering
 from ensprune._export.sample import as_sample
+from ensprune._export.to_c import CBackend
 from ensprune._table import Table
 
 _CHECKED_ROWS = 50  # on which the leaves are rounded
@@ -16,13 +21,20 @@ class FlashMeter:
     """Counts the flash of models that have the same steps as `like`, which needs no splits."""
 
     def __init__(self, like: Any, sample: Table) -> None:
-        X = as_sample(sample.dense().data)
-        self._columns = fold_steps(open_trees(like, for_export=True), X)
-        self._sample = X[:_CHECKED_ROWS]
+        opened = open_trees(like, for_export=True)
+        sample = as_sample(sample.dense(), "X")
+        few = sample.take(slice(_CHECKED_ROWS))
+        self._encoded = opened.encode(few)
+        self._transformed = transformed(opened.wrappers.steps, few)
+        self._steps = FoldedSteps(opened.wrappers.steps, sample, CBackend())
+        self._rows = Lowering(self._steps, opened.encoding(few)).inputs.rows(few)
 
     def bytes_of(self, model: Any) -> int:
         """Return `to_c(model, sample, layout="small").flash_bytes`."""
-        opened = open_trees(model, for_export=True)
-        program = Folder(opened, self._sample, self._columns).fold(opened.trees)
-        quantised, _ = narrowest(program, program.inputs.rows(self._sample))
-        return small_layout(program, quantised).flash_bytes
+        wrappers = unwrap(model)
+        final = open_trees(wrappers.final, for_export=True)
+        # How a library reads a column can depend on the splits, so this is not taken from `like`.
+        lowering = Lowering(self._steps, final.encoding(self._transformed))
+        ending = ending_of(final.task, wrappers, final.trees, self._encoded)
+        program = lowering.program(final.trees, ending).with_margins()
+        return small_layout(program, narrowest(program, self._rows)[0]).flash_bytes

@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ensprune._export.c.features import read_features
-from ensprune._export.c.program import Program
-from ensprune._export.c.sums import LARGEST_SUM, largest_score
+from ensprune._export.c.sums import LARGEST_SUM
+from ensprune._export.features import read_features
+from ensprune._export.program import Program, largest_score
 from ensprune._trees import FlatTrees
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import UnsupportedError
+from ensprune._utils.spelling import parameter
 
 MOST_BITS = 24  # The C code reads a field from four bytes, starting at any bit of the first.
 _MOST_PROBABILITY_CHANGE = 0.02
@@ -94,10 +95,10 @@ def exact_grid(trees: FlatTrees) -> Quantised | None:
 
 def narrowest(program: Program, rows: Array) -> tuple[Quantised, Change]:
     """Find the fewest bits for a leaf's value that keep the answers on some rows close enough."""
-    trees = program.trees
+    trees = program.body
     features = read_features(program.features, rows)
     expected = program.answers(trees.scores(features))
-    classifies = program.classes is not None
+    classifies = not program.task.regression
     allowed = _MOST_PROBABILITY_CHANGE if classifies else _MOST_VALUE_CHANGE * expected.std()
     # Identical predictions have no spread, and float32 itself does no better than this.
     allowed = max(allowed, 1e-7 * np.abs(expected).max())
@@ -106,7 +107,7 @@ def narrowest(program: Program, rows: Array) -> tuple[Quantised, Change]:
         answers = program.answers(quantised.trees.scores(features))
         n_labels = None
         if classifies:
-            n_labels = int((program.codes(answers) != program.codes(expected)).sum())
+            n_labels = int((program.task.decide(answers) != program.task.decide(expected)).sum())
         largest = float(np.abs(answers - expected).max())
         return Change(int(quantised.tree_bits.max()), exact, len(rows), largest, n_labels)
 
@@ -122,8 +123,8 @@ def narrowest(program: Program, rows: Array) -> tuple[Quantised, Change]:
         if _fits(quantised, classifies) and (found := change(quantised, False)).largest <= allowed:
             return quantised, found
     raise UnsupportedError(
-        f"Even {MOST_BITS} bits a leaf would move a prediction on X_sample by more than "
-        f"{allowed:.3g}. Pass more varied rows, or use the fast layout."
+        f"Even {MOST_BITS} bits a leaf would move a prediction on {parameter('X_sample')} by more "
+        f"than {allowed:.3g}. Pass more varied rows, or use the fast layout."
     )
 
 

@@ -6,10 +6,10 @@ child needs no pointer, and the right child is found by counting past the left o
 
 import numpy as np
 
-from ensprune._export.c.program import Program
 from ensprune._export.c.quantise import Quantised
-from ensprune._export.c.sums import LARGEST_SUM, largest_score, sum_constants
-from ensprune._export.c.tables import Part, Table
+from ensprune._export.c.sums import LARGEST_SUM, sum_constants
+from ensprune._export.c.tables import CArray, Part
+from ensprune._export.program import Program, largest_score
 from ensprune._trees import FlatTrees
 from ensprune._utils.arrays import Array
 
@@ -50,7 +50,7 @@ def small_tables(program: Program, quantised: Quantised) -> Part:
         "WIDTH": trees.value.shape[1],
         "STRIDE": len(trees.base),
     }
-    stream = Table("stream", _packed(fields), "Each test's feature, and then the trees.")
+    stream = CArray("stream", _packed(fields), "Each test's feature, and then the trees.")
     return part + Part(constants, [stream]) + _sums(program, quantised)
 
 
@@ -75,10 +75,12 @@ def _tests(program: Program, trees: FlatTrees) -> tuple[Part, Fields, Fields]:
     split_fields[nodes] = test if side_in_test else 2 * test + missing_right
     n_long = np.count_nonzero(~short[first])
     upper = (bits[first] >> 16).astype(np.uint16)
-    tables = [Table("threshold_upper", upper, "The upper 16 bits of each test's float.")]
+    tables = [CArray("threshold_upper", upper, "The upper 16 bits of each test's float.")]
     if n_long:
         lower = (bits[first][:n_long] % (1 << 16)).astype(np.uint16)
-        tables.append(Table("threshold_lower", lower, "The lower 16, up to the last that has any."))
+        tables.append(
+            CArray("threshold_lower", lower, "The lower 16, up to the last that has any.")
+        )
     constants = {
         "N_LONG": n_long,
         "TEST_BITS": _bits(test_fields),
@@ -93,7 +95,7 @@ def _sums(program: Program, quantised: Quantised) -> Part:
     """A classifier's sums count fractions of a step, so that they can start from its base."""
     trees = quantised.trees
     shift = 0
-    if program.classes is not None:
+    if not program.task.regression:
         n_steps = largest_score(trees, trees.base) / quantised.step
         shift = int(np.log2(LARGEST_SUM / (n_steps + 1)))
     sums = sum_constants(program, trees.base, quantised.step / 2**shift, np.dtype(np.int32))

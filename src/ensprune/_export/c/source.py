@@ -8,10 +8,10 @@ import jinja2
 from ensprune import __version__
 from ensprune._export.c.fast import fast_tables, tree_depths
 from ensprune._export.c.features import feature_tables
-from ensprune._export.c.program import Program
 from ensprune._export.c.quantise import Quantised
 from ensprune._export.c.small import small_tables
 from ensprune._export.c.tables import Part, literal, quoted
+from ensprune._export.program import Program
 
 # Upper bounds on the instructions for a Cortex-M4 at -Os, in bytes: of each link with the rest of
 # the small layout, and of the code that comes with each of some tables or constants.
@@ -60,13 +60,21 @@ class Layout:
     @property
     def comparisons(self) -> int:
         """The most splits that one row can meet, if no path rules out another."""
-        return int(tree_depths(self.program.trees).sum())
+        return int(tree_depths(self.program.body).sum())
+
+    @property
+    def exponentiates(self) -> bool:
+        curve = self.program.ending.curve
+        curved = curve is not None and curve.shape == "exp"
+        return curved or self.program.link in ("exp", "sigmoid", "logistic", "softmax")
 
     def render(self, name: str, note: str) -> tuple[str, str]:
         """Return the header, and the source, which begins with the header and so stands alone."""
         context = {
             "layout": self,
             "program": self.program,
+            "task": self.program.task,
+            "curve": self.program.ending.curve,
             "part": self.part,
             "name": name,
             "NAME": name.upper(),
@@ -86,7 +94,7 @@ def small_layout(program: Program, quantised: Quantised) -> Layout:
     part = small_tables(program, quantised)
     if not all(feature.is_plain for feature in program.features):
         part = feature_tables(program.features) + part
-    return Layout("small", program, part, 4 * len(program.trees.base))
+    return Layout("small", program, part, 4 * len(program.body.base))
 
 
 @cache

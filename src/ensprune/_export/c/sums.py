@@ -4,21 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from ensprune._export.c.program import Program
-from ensprune._export.c.tables import Part, Table
-from ensprune._trees import FlatTrees
+from ensprune._export.c.tables import CArray, Part
+from ensprune._export.program import Program, largest_score
 from ensprune._utils.arrays import Floats
 
 LARGEST_SUM = 2**30 - 1  # so that the difference of two sums fits too
 _MOST_ERROR = 4e-6  # of a score; for the identity link, of a typical leaf of each tree
-
-
-def largest_score(trees: FlatTrees, base: Floats | None) -> float:
-    """Bound the size of any score, and of any partial sum on the way to it."""
-    sizes = np.abs(trees.value).max(axis=1) * trees.is_leaf
-    by_tree = np.maximum.reduceat(sizes, trees.starts[:-1])
-    start = 0 if base is None else np.abs(base).max()
-    return float(np.bincount(trees.column, by_tree).max() + start)
 
 
 def leaf_unit(program: Program) -> tuple[float, bool]:
@@ -26,8 +17,8 @@ def leaf_unit(program: Program) -> tuple[float, bool]:
 
     It is not if a few leaves dwarf the rest, as in regression on a target with wild outliers.
     """
-    trees = program.trees
-    largest = largest_score(trees, None if program.classes is None else trees.base)
+    trees = program.body
+    largest = largest_score(trees, None if program.task.regression else trees.base)
     if program.link == "mean":  # A probability of 1 must fit, even if no sum reaches it.
         largest = max(largest, 1)
     room = LARGEST_SUM - trees.n_trees  # Each value may be rounded up.
@@ -44,12 +35,12 @@ def sum_constants(program: Program, base: Floats, unit: float, dtype: np.dtype[A
     """Say where the sums start, and what they count. A regression adds its base afterwards."""
     real = np.float32 if dtype == np.int32 else np.float64
     constants = {"N_SCORES": len(base), "UNIT": real(unit)}
-    if program.curve is not None:
+    if program.ending.curve is not None:
         for name in ("rate", "centre", "scale", "shift"):
-            constants[f"TARGET_{name.upper()}"] = np.float32(getattr(program.curve, name))
-    if program.threshold is not None:
-        constants["THRESHOLD"] = np.float32(program.threshold.level)
-    if program.classes is None:
+            constants[f"TARGET_{name.upper()}"] = np.float32(getattr(program.ending.curve, name))
+    if program.task.threshold is not None:
+        constants["THRESHOLD"] = np.float32(program.task.threshold.level)
+    if program.task.regression:
         return Part(constants | {"OFFSET": real(base[0])})
     start = np.rint(base / unit).astype(dtype)
-    return Part(constants, [Table("base", start, "The sums before any tree is added.")])
+    return Part(constants, [CArray("base", start, "The sums before any tree is added.")])

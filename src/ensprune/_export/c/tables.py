@@ -14,7 +14,7 @@ _RISKY = re.compile(r"(?<=\*)/|/(?=\*)|(?<=\?)\?")
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class CArray:
     """A `static const` array. One with named fields is an array of structs of the same name."""
 
     name: str
@@ -57,7 +57,7 @@ class Part:
     """The constants and tables that some of the code needs."""
 
     constants: dict[str, Any] = field(default_factory=dict)
-    tables: list[Table] = field(default_factory=list)
+    tables: list[CArray] = field(default_factory=list)
 
     def __add__(self, other: "Part") -> "Part":
         return Part(self.constants | other.constants, self.tables + other.tables)

@@ -1,17 +1,15 @@
 """Assemble an ONNX graph, and follow a table's columns through it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count, groupby
 from typing import Any
 
 import numpy as np
 import onnx
-import pandas as pd
 from onnx import helper, numpy_helper
 
-from ensprune._utils.arrays import Array
-from ensprune._utils.errors import UnsupportedError, listing
+from ensprune._utils.errors import UnsupportedError
 
 OPSETS = {"": 19, "ai.onnx.ml": 4}
 _IR_VERSION = 9
@@ -20,7 +18,7 @@ TEXT = np.dtype(object)
 
 
 @dataclass(frozen=True)
-class Column:
+class GraphColumn:
     """One column of a (rows, width) tensor."""
 
     tensor: str
@@ -33,9 +31,12 @@ class Column:
         return self.dtype == TEXT
 
 
-def columns_of(tensor: str, width: int, dtype: Any = np.float64) -> list[Column]:
+Columns = list[GraphColumn]
+
+
+def columns_of(tensor: str, width: int, dtype: Any = np.float64) -> Columns:
     """List every column of a tensor."""
-    return [Column(tensor, position, width, np.dtype(dtype)) for position in range(width)]
+    return [GraphColumn(tensor, position, width, np.dtype(dtype)) for position in range(width)]
 
 
 @dataclass
@@ -52,7 +53,7 @@ class Graph:
     def name(self, hint: str) -> str:
         return f"{self.prefix}{hint}_{next(self.numbers)}"
 
-    def input(self, name: str, width: int, dtype: Any) -> list[Column]:
+    def input(self, name: str, width: int, dtype: Any) -> Columns:
         self.inputs.append(helper.make_tensor_value_info(name, _type(dtype), ["rows", width]))
         return columns_of(name, width, dtype)
 
@@ -73,7 +74,7 @@ class Graph:
     def cast(self, tensor: str, dtype: Any) -> str:
         return self.add("Cast", tensor, to=_type(dtype))
 
-    def matrix(self, columns: Sequence[Column], dtype: Any = np.float64) -> str:
+    def matrix(self, columns: Sequence[GraphColumn], dtype: Any = np.float64) -> str:
         """Put columns side by side in one tensor."""
         parts = []
         for tensor, group in groupby(columns, lambda column: column.tensor):
@@ -86,32 +87,16 @@ class Graph:
             parts.append(tensor if run[0].dtype == dtype else self.cast(tensor, dtype))
         return parts[0] if len(parts) == 1 else self.add("Concat", *parts, axis=1)
 
-    def look_up(self, column: Column, keys: Sequence[Any], table: Array) -> str:
-        """Give each row the entry of `table` for its key, as (rows, 1, ...).
-
-        Any other value takes the entry after the last key's, and fails if there is none.
-        """
-        known = [key for key in keys if not pd.isna(key)]
-        if any(isinstance(key, str) != column.is_text for key in known):
-            raise UnsupportedError(
-                f"its categories {listing(keys, 4)} are not all "
-                f"{'text' if column.is_text else 'numbers'}, as that column of X_sample is"
-            )
-        if column.is_text and MISSING_TEXT in known:
-            raise UnsupportedError("it has an empty string as a category, which means 'missing'")
-        blank = MISSING_TEXT if column.is_text else np.nan
+    def numbered(self, column: GraphColumn, numbers: Mapping[Any, int], default: int) -> str:
+        """Give each row the number of its key, as (rows, 1) integers."""
         dtype = TEXT if column.is_text else np.dtype(np.float64)
-        spelt = np.array([blank if pd.isna(key) else key for key in keys], dtype)
-        if not pd.Index(spelt).is_unique:
-            raise UnsupportedError(f"its categories {listing(keys, 4)} cannot be told apart")
-        positions = self.add(
+        return self.add(
             "LabelEncoder",
             self.matrix([column], dtype),
-            keys_tensor=numpy_helper.from_array(spelt),
-            values_tensor=numpy_helper.from_array(np.arange(len(keys), dtype=np.int64)),
-            default_tensor=numpy_helper.from_array(np.array([len(keys)], np.int64)),
+            keys_tensor=numpy_helper.from_array(np.array(list(numbers), dtype)),
+            values_tensor=numpy_helper.from_array(np.array(list(numbers.values()), np.int64)),
+            default_tensor=numpy_helper.from_array(np.array([default], np.int64)),
         )
-        return self.add("Gather", table, positions, title="known_categories")
 
     def join(self, other: onnx.ModelProto, tensor: str) -> str:
         """Feed a tensor to another model with one input, and return its first output."""

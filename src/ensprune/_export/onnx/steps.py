@@ -1,4 +1,4 @@
-"""Write the steps of a Pipeline as ONNX nodes.
+"""Write the steps that a Program leaves unfolded, such as a PCA and all before it, as ONNX nodes.
 
 skl2onnx converts a step unless it would lose something: it scales in float32, which moves rows
 across thresholds, and it has no missing or unseen text. Those steps are written here.
@@ -9,16 +9,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ensprune._export.onnx.graph import MISSING_TEXT, OPSETS, TEXT, Column, Graph, columns_of
-from ensprune._export.onnx.inputs import feed, start
-from ensprune._export.steps import Scaling, StepWriter, dense, precision
+from ensprune._adapters.sklearn.steps import Scaling, StepVisitor, precision
+from ensprune._export.onnx.graph import (
+    MISSING_TEXT,
+    OPSETS,
+    TEXT,
+    Columns,
+    Graph,
+    GraphColumn,
+    columns_of,
+)
+from ensprune._export.onnx.runtime import start
+from ensprune._export.sample import check_categories
+from ensprune._table import Table
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import UnsupportedError
 
-Columns = list[Column]
 
-
-class OnnxSteps(StepWriter[Column]):
+class OnnxSteps(StepVisitor[GraphColumn]):
     """Adds each step's nodes to a graph."""
 
     target = "ONNX"
@@ -39,28 +47,35 @@ class OnnxSteps(StepWriter[Column]):
             tensor = graph.add("Where", graph.add("Greater", tensor, high), high, tensor)
         return columns_of(tensor, len(columns), scaling.dtype)
 
-    def impute(self, column: Column, mark: Any, fill: Any, dtype: np.dtype[Any]) -> Column:
+    def impute(
+        self, column: GraphColumn, mark: Any, fill: Any, dtype: np.dtype[Any]
+    ) -> GraphColumn:
         dtype = TEXT if column.is_text else dtype
         cells = self._graph.matrix([column], dtype)
         missing = self._is_mark(cells, mark, dtype)
         whole = self._graph.add("Where", missing, np.array([fill], dtype), cells)
         return columns_of(whole, 1, dtype)[0]
 
-    def flag(self, column: Column, mark: Any, dtype: np.dtype[Any]) -> Column:
+    def flag(self, column: GraphColumn, mark: Any, dtype: np.dtype[Any]) -> GraphColumn:
         dtype = TEXT if column.is_text else dtype
         cells = self._graph.matrix([column], dtype)
         return columns_of(self._is_mark(cells, mark, dtype), 1, bool)[0]
 
-    def encode(self, column: Column, keys: list[Any], table: Array, one_hot: bool) -> Columns:
+    def encode(self, column: GraphColumn, keys: list[Any], table: Array, one_hot: bool) -> Columns:
         graph = self._graph
+        check_categories(keys, column.is_text, MISSING_TEXT)
+        blank = MISSING_TEXT if column.is_text else np.nan
+        places = {blank if pd.isna(key) else key: place for place, key in enumerate(keys)}
+        place = graph.numbered(column, places, default=len(keys))  # out of range without that row
         width = table.shape[1]
+        entries = np.where(table.any(axis=1), table.argmax(axis=1), -1) if one_hot else table
+        found = graph.add("Gather", entries, place, title="known_categories")
         if not one_hot:
-            return columns_of(graph.add("Flatten", graph.look_up(column, keys, table)), width)
-        hot = graph.look_up(column, keys, np.where(table.any(axis=1), table.argmax(axis=1), -1))
-        return columns_of(graph.add("Equal", hot, np.arange(width)), width, bool)
+            return columns_of(graph.add("Flatten", found), width)
+        return columns_of(graph.add("Equal", found, np.arange(width)), width, bool)
 
-    def other(self, columns: Columns, step: Any, X: Any, after: Any) -> Columns:
-        return _borrow(self._graph, columns, step, X, after)
+    def other(self, columns: Columns, step: Any, before: Table, after: Table) -> Columns:
+        return _borrow(self._graph, columns, step, before, after)
 
     def _is_mark(self, cells: str, mark: Any, dtype: np.dtype[Any]) -> str:
         if pd.isna(mark) and dtype != TEXT:
@@ -69,7 +84,7 @@ class OnnxSteps(StepWriter[Column]):
         return self._graph.add("Equal", cells, np.array([spelt], dtype))
 
 
-def _borrow(graph: Graph, columns: Columns, step: Any, X: Any, after: Any) -> Columns:
+def _borrow(graph: Graph, columns: Columns, step: Any, before: Table, after: Table) -> Columns:
     """Convert a numeric step with skl2onnx, and try the result alone so that it can be named."""
     try:
         from skl2onnx import convert_sklearn
@@ -85,9 +100,8 @@ def _borrow(graph: Graph, columns: Columns, step: Any, X: Any, after: Any) -> Co
         model = convert_sklearn(step, initial_types=types, target_opset=OPSETS)
     except (MissingConverter, MissingShapeCalculator) as error:
         raise UnsupportedError("skl2onnx has no converter for it") from error
-    session = start(model)
-    expected = dense(after)
-    got = session.run(None, feed(session, dense(X)))[0]
+    expected = after.to_numpy().astype(float)
+    got = start(model.SerializeToString()).run(None, {"X": before.to_numpy().astype(float)})[0]
     if got.shape != expected.shape or not np.allclose(got, expected, 1e-4, 1e-5, equal_nan=True):
         raise UnsupportedError("skl2onnx's version of it gives other values")
     dtype = precision(after)

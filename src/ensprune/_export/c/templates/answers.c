@@ -11,7 +11,7 @@ static inline void start_sums(sum_t *sums)
 {% endif %}
 }
 
-{% if program.exponentiates %}
+{% if layout.exponentiates %}
 /* A power of two, times a series for what is left. The exponent is held between -87 and 87. */
 static inline float exponential(float exponent)
 {
@@ -34,7 +34,7 @@ static inline float exponential(float exponent)
 }
 
 {% endif %}
-/* The link: from the sums of some rows to their {{ "values" if program.classes is none else "probabilities" }}. */
+/* The link: from the sums of some rows to their {{ "values" if task.regression else "probabilities" }}. */
 static inline void apply_link(const sum_t *sums, size_t n_rows, float *out)
 {
 {% if link == "identity" %}
@@ -46,7 +46,7 @@ static inline void apply_link(const sum_t *sums, size_t n_rows, float *out)
 {% elif link == "sigmoid" %}
     for (size_t i = 0; i < n_rows * N_SCORES; i++) {
         const score_t sum = (score_t)sums[i / N_SCORES * STRIDE + i % N_SCORES];
-        const float score = (float)({{ "OFFSET + " if program.classes is none }}sum * UNIT);
+        const float score = (float)({{ "OFFSET + " if task.regression }}sum * UNIT);
         out[i] = 1.0f / (1.0f + exponential(-score));
     }
 {% elif link == "vote" %}
@@ -100,29 +100,29 @@ static inline void apply_link(const sum_t *sums, size_t n_rows, float *out)
 {% endif %}
 }
 
-{# Whatever follows the link belongs in these two functions, and in Program.answers. Every design
+{# Whatever follows the link belongs in these two functions, and in Ending.answers. Every design
    of both layouts ends in them. #}
 static inline void write_answers(const sum_t *sums, size_t n_rows, float *out)
 {
     apply_link(sums, n_rows, out);
-{% if program.curve %}
+{% if curve %}
     /* Undo the transform of the target. */
     for (size_t r = 0; r < n_rows; r++) {
         const float x = TARGET_RATE * (out[r] - (TARGET_CENTRE));
-{% if program.curve.shape == "exp" %}
+{% if curve.shape == "exp" %}
         out[r] = TARGET_SHIFT + TARGET_SCALE * exponential(x);
 {% else %}
-        out[r] = TARGET_SHIFT + TARGET_SCALE * x{{ " * x" if program.curve.shape == "square" }};
+        out[r] = TARGET_SHIFT + TARGET_SCALE * x{{ " * x" if curve.shape == "square" }};
 {% endif %}
     }
 {% endif %}
 }
-{% if program.classes is not none %}
+{% if not task.regression %}
 
 static inline int choose_class(const sum_t *sums)
 {
-{% if program.threshold %}
-{% set positive = program.threshold.positive %}
+{% if task.threshold %}
+{% set positive = task.threshold.positive %}
     float probabilities[2];
     apply_link(sums, 1, probabilities);
     return probabilities[{{ positive }}] >= THRESHOLD ? {{ positive }} : {{ 1 - positive }};

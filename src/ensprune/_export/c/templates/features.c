@@ -10,7 +10,7 @@ static inline uint32_t bits_at(const float *value)
 #endif
     return bits;
 }
-{% if program.exponentiates or "edges" in part or "gap_low" in part or "category_count" in part %}
+{% if layout.exponentiates or "edges" in part or "gap_low" in part or "category_count" in part %}
 
 static inline float as_float(uint32_t bits)
 {

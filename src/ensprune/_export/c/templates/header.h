@@ -1,4 +1,4 @@
-/* {{ name }}: {{ program.trees.n_trees }} trees with {{ program.trees.n_nodes }} nodes, written by ensprune {{ version }} in its {{ layout.kind }} layout.
+/* {{ name }}: {{ program.body.n_trees }} trees with {{ program.body.n_nodes }} nodes, written by ensprune {{ version }} in its {{ layout.kind }} layout.
 {% if note %}
  * {{ note | wordwrap(95, wrapstring="\n * ") }}
 {% endif %}
@@ -23,10 +23,10 @@
 {% else %}
  *   [0] to [{{ program.inputs.count - 1 }}]: unnamed numbers, as the model was trained on them
 {% endfor %}
-{% if program.classes is not none %}
+{% if not task.regression %}
  *
  * The classes:
-{% for label in program.classes %}
+{% for label in task.classes %}
  *   [{{ loop.index0 }}] {{ label | quoted }}
 {% endfor %}
 {% endif %}
@@ -37,28 +37,28 @@
 #include <stddef.h>
 
 #define {{ NAME }}_N_FEATURES {{ program.inputs.count }}
-#define {{ NAME }}_N_OUTPUTS {{ program.n_outputs }}
+#define {{ NAME }}_N_OUTPUTS {{ task.n_classes or 1 }}
 /* The most stack that a call takes, when it is compiled with optimisation. */
 #define {{ NAME }}_STACK_BYTES {{ layout.stack_bytes }}
-{% if program.classes is not none %}
+{% if not task.regression %}
 /* To name a class: static const char *const names[] = {{ NAME }}_CLASS_NAMES; */
-#define {{ NAME }}_CLASS_NAMES {{ "{" }}{{ program.classes | list | map("quoted") | join(", ") }}}
+#define {{ NAME }}_CLASS_NAMES {{ "{" }}{{ task.classes | list | map("quoted") | join(", ") }}}
 {% endif %}
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-{% if program.classes is none %}
+{% if task.regression %}
 /* Read n_rows rows, one after another, and write a value for each. */
 {% else %}
 /* Read n_rows rows, one after another, and write {{ NAME }}_N_OUTPUTS probabilities for each. */
 {% endif %}
 void {{ name }}_predict(const float *rows, size_t n_rows, float *out);
-{% if program.classes is not none %}
+{% if not task.regression %}
 
-{% if program.threshold %}
-/* Return the index of one row's class: {{ program.threshold.positive }} if that has a probability of at least {{ "%.4g" | format(program.threshold.level) }}. */
+{% if task.threshold %}
+/* Return the index of one row's class: {{ task.threshold.positive }} if that has a probability of at least {{ "%.4g" | format(task.threshold.level) }}. */
 {% else %}
 /* Return the index of one row's most probable class. A tie goes to the first. */
 {% endif %}

@@ -81,7 +81,7 @@ void {{ name }}_predict(const float *rows, size_t n_rows, float *out)
         out += N_ANSWERS;
     }
 }
-{% if program.classes is not none %}
+{% if not task.regression %}
 
 int {{ name }}_classify(const float *row)
 {

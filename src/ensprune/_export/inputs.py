@@ -1,4 +1,4 @@
-"""The columns of a row in C, and how a user's table becomes such rows."""
+"""The columns that a Program takes, and how a user's table becomes rows of them."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ensprune._export.c.floats import as_single
+from ensprune._export.floats import rounded
 from ensprune._export.sample import as_sample
+from ensprune._table import Table
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, listing
 
@@ -21,35 +22,37 @@ class Inputs:
     count: int
     names: list[Any] | None
     categories: dict[int, list[str]]  # by position
+    precision: type = np.float32
 
     def title(self, position: int) -> str:
         """Name a column for a message."""
         return repr(int(position) if self.names is None else self.names[position])
 
     def rows(self, X: Any) -> Array:
-        """Return X as the float32 rows that the C code takes."""
-        X = as_sample(X, "X", allow_empty=True)
-        if X.shape[1] != self.count:
-            raise InputError(f"X has {X.shape[1]} columns, and the model takes {self.count}.")
-        if isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and not self.categories:
-            return np.ascontiguousarray(as_single(X))
-        table = self._in_order(X) if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
-        if not self.categories and all(dtype.kind in "biuf" for dtype in table.dtypes):
-            return np.ascontiguousarray(as_single(table.to_numpy(float, na_value=np.nan)))
-        rows = np.empty(table.shape, np.float32)
-        for j, (_, column) in enumerate(table.items()):
+        """Return X, in any container, as (rows, inputs) floats of this precision."""
+        table = as_sample(X, "X", allow_empty=True)
+        if table.shape[1] != self.count:
+            raise InputError(f"X has {table.shape[1]} columns, and the model takes {self.count}.")
+        table = self._in_order(table)
+        if not self.categories and all(dtype.kind in "biuf" for dtype in set(table.dtypes)):
+            cells = table.data
+            if table.names is not None:
+                cells = table.to_pandas().to_numpy(float, na_value=np.nan)
+            return np.ascontiguousarray(rounded(cells, self.precision))
+        rows: Array = np.empty(table.shape, self.precision)
+        for j, column in enumerate(table.columns()):
             rows[:, j] = (
                 self._codes(j, column) if j in self.categories else self._numbers(j, column)
             )
         return rows
 
-    def _in_order(self, table: pd.DataFrame) -> pd.DataFrame:
-        given = list(table.columns)
-        if self.names is None or given == self.names or isinstance(table.columns, pd.RangeIndex):
+    def _in_order(self, table: Table) -> Table:
+        given = table.names
+        if self.names is None or given is None or given in (self.names, list(range(self.count))):
             return table
         if absent := [name for name in self.names if name not in given]:
             raise InputError(f"X lacks the columns {listing(absent)}, which the model takes.")
-        return table[self.names]
+        return table.select([given.index(name) for name in self.names])
 
     def _codes(self, position: int, column: pd.Series) -> Array:
         cells = column.to_numpy(object)
@@ -65,7 +68,7 @@ class Inputs:
 
     def _numbers(self, position: int, column: pd.Series) -> Array:
         try:
-            return as_single(np.where(column.isna(), np.nan, column.to_numpy(object)))
+            return rounded(np.where(column.isna(), np.nan, column.to_numpy(object)), self.precision)
         except (TypeError, ValueError) as error:
             raise InputError(
                 f"Column {self.title(position)} of X must hold numbers: {error}."

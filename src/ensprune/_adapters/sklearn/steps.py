@@ -1,22 +1,24 @@
-"""Read the steps of a Pipeline, and follow a table's columns through them for an exporter."""
+"""Read the fitted steps of a Pipeline as a few operations on columns."""
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn import preprocessing as pre
+from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
 from ensprune._adapters.wrappers import shielded, without_warnings
+from ensprune._table import Table
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import UnsupportedError
 
@@ -31,7 +33,8 @@ class _Typed(Protocol):
     def is_text(self) -> bool: ...
 
 
-C = TypeVar("C", bound=_Typed)  # a column, as one exporter describes it
+C = TypeVar("C", bound=_Typed)  # a column, as one visitor describes it
+Steps = Sequence[tuple[str, Any]]  # fitted steps with their names
 
 
 class _StepError(UnsupportedError):
@@ -48,10 +51,10 @@ class Scaling:
     clip: Array | None = None  # the lowest and highest result
 
 
-class StepWriter(ABC, Generic[C]):
-    """Reduces steps to the few operations that each exporter supplies."""
+class StepVisitor(ABC, Generic[C]):
+    """Follows columns through steps, which it reduces to the operations that a subclass gives."""
 
-    target: ClassVar[str]  # the format, for messages
+    target: str  # what the steps are converted to, for messages
 
     @abstractmethod
     def scale(self, columns: list[C], scaling: Scaling) -> list[C]:
@@ -70,20 +73,16 @@ class StepWriter(ABC, Generic[C]):
         """Give each key its row of `table`. A further row, if any, is for every other value."""
 
     @abstractmethod
-    def other(self, columns: list[C], step: Any, X: Any, after: Any) -> list[C]:
-        """Convert a step of any other class, which turns X into `after`, or say why not."""
+    def other(self, columns: list[C], step: Any, before: Table, after: Table) -> list[C]:
+        """Convert a step of any other class, which turns `before` into `after`, or say why not."""
 
-    def add_steps(self, columns: list[C], steps: Iterable[tuple[str, Any]], X: Any) -> list[C]:
-        """Convert named steps in turn. X holds real rows, which show names, widths and types."""
-        for name, step in steps:
-            if step is None or step == "passthrough" or hasattr(step, "fit_resample"):
-                continue
-            while isinstance(step, FrozenEstimator):
-                step = step.estimator
+    def visit(self, columns: list[C], steps: Steps, rows: Table) -> list[C]:
+        """Return the columns that leave some steps. `rows` shows names, widths and types."""
+        for name, step in _active(steps):
             try:
-                after = step.transform(shielded(X))
-                columns = self._add_step(columns, step, X, after)
-                X = after
+                after = transformed([(name, step)], rows)
+                columns = self._visit_step(columns, step, rows, after)
+                rows = after
             except (_StepError, MemoryError):
                 raise
             except Exception as error:  # Converters and onnxruntime raise classes of their own.
@@ -95,14 +94,14 @@ class StepWriter(ABC, Generic[C]):
                 ) from error
         return columns
 
-    def _add_step(self, columns: list[C], step: Any, X: Any, after: Any) -> list[C]:
+    def _visit_step(self, columns: list[C], step: Any, before: Table, after: Table) -> list[C]:
         kind = type(step)  # A subclass may transform otherwise.
         if isinstance(step, SelectorMixin):
             return [columns[j] for j in step.get_support(indices=True)]
         if kind is Pipeline:
-            return self.add_steps(columns, step.steps, X)
+            return self.visit(columns, step.steps, before)
         if kind is ColumnTransformer:
-            return self._by_column(columns, step, X)
+            return self._by_column(columns, step, before)
         if kind is SimpleImputer:
             return self._imputed(columns, step, precision(after))
         if kind in _ENCODERS:
@@ -113,18 +112,19 @@ class StepWriter(ABC, Generic[C]):
             if step.func is not None:
                 raise UnsupportedError("it runs Python code")
             return columns
-        return self.other(columns, step, X, after)
+        return self.other(columns, step, before, after)
 
-    def _by_column(self, columns: list[C], step: Any, X: Any) -> list[C]:
+    def _by_column(self, columns: list[C], step: Any, rows: Table) -> list[C]:
+        place = {name: j for j, name in enumerate(rows.names or ())}
         result = []
         for name, part, _ in step.transformers_:
             positions = list(step._transformer_to_input_indices[name])
             if part == "drop" or not positions:
                 continue
-            if hasattr(X, "columns") and hasattr(step, "feature_names_in_"):
-                positions = [X.columns.get_loc(step.feature_names_in_[j]) for j in positions]
-            rows = X.iloc[:, positions] if hasattr(X, "iloc") else X[:, positions]
-            made = self.add_steps([columns[j] for j in positions], [(name, part)], rows)
+            if place and hasattr(step, "feature_names_in_"):
+                positions = [place[step.feature_names_in_[j]] for j in positions]
+            own = [columns[j] for j in positions]
+            made = self.visit(own, [(name, part)], rows.select(positions))
             if (weight := (step.transformer_weights or {}).get(name)) is not None:
                 double = np.dtype(np.float64)
                 weights = np.full(len(made), float(weight))
@@ -142,7 +142,7 @@ class StepWriter(ABC, Generic[C]):
         flagged = step.indicator_.features_ if step.add_indicator else []
         return filled + [self.flag(columns[j], mark, dtype) for j in flagged]
 
-    def _encoded(self, columns: list[C], step: Any, after: Any) -> list[C]:
+    def _encoded(self, columns: list[C], step: Any, after: Table) -> list[C]:
         """Ask an encoder what each category becomes, which covers its rare and dropped ones too."""
         one_hot = isinstance(step, pre.OneHotEncoder)
         even = [after.shape[1] // len(columns)] * len(columns)
@@ -156,9 +156,30 @@ class StepWriter(ABC, Generic[C]):
                 continue
             keys = list(step.categories_[j])
             unseen = [] if closed else [unseen_value(keys, column.is_text)]
-            table = _answers(quiet, j, keys + unseen, slice(ends[j] - width, ends[j]))
+            table = _answers(quiet, j, keys + unseen, range(ends[j] - width, ends[j]))
             result += self.encode(column, keys, table, one_hot)
         return result
+
+
+def transformed(steps: Steps, rows: Table) -> Table:
+    """Take rows through some steps."""
+    for _, step in _active(steps):
+        rows = Table.of(step.transform(shielded(rows.data)))
+    return rows
+
+
+def _active(steps: Steps) -> Iterator[tuple[str, Any]]:
+    """Yield the steps that act when the model predicts, as samplers do not."""
+    for name, step in steps:
+        while isinstance(step, FrozenEstimator):
+            step = step.estimator
+        if not isinstance(step, str | None) and not hasattr(step, "fit_resample"):
+            yield name, step
+
+
+def takes_tables(step: Any) -> bool:
+    """Tell a step that reads rows and columns from one that reads documents or dicts."""
+    return not isinstance(step, BaseEstimator) or get_tags(step).input_tags.two_d_array
 
 
 def _scaling(step: Any, dtype: np.dtype[Any]) -> Scaling:
@@ -184,7 +205,7 @@ def _narrows(step: Any, sums: list[tuple[str, Array]]) -> bool:
     unclipped = copy.copy(step)
     unclipped.clip = False
     vars(unclipped).pop("feature_names_in_", None)  # It would warn that these rows have none.
-    real = dense(unclipped.transform(rows.copy()))
+    real = Table.of(unclipped.transform(rows.copy())).to_numpy()
     for operator, operand in sums:
         rows = ARITHMETIC[operator](rows, operand.astype(np.float32))
     return np.array_equal(rows, real, equal_nan=True)
@@ -198,7 +219,7 @@ def unseen_value(keys: list[Any], is_text: bool) -> Any:
     return 2 * abs(max(known, default=0)) + 1
 
 
-def _answers(step: Any, j: int, values: list[Any], outputs: slice) -> Array:
+def _answers(step: Any, j: int, values: list[Any], outputs: range) -> Array:
     """Encode `values` in column j, beside the first category of each other column."""
     cells = np.empty((len(values), len(step.categories_)), object)
     cells[:] = [categories[0] for categories in step.categories_]
@@ -206,17 +227,9 @@ def _answers(step: Any, j: int, values: list[Any], outputs: slice) -> Array:
     probe = pd.DataFrame(cells, columns=getattr(step, "feature_names_in_", None), dtype=object)
     numeric = zip(probe.columns, step.categories_, strict=True)
     probe = probe.astype({name: float for name, known in numeric if known.dtype.kind in "biuf"})
-    answers = step.transform(probe)
-    part = answers.iloc[:, outputs] if hasattr(answers, "iloc") else answers[:, outputs]
-    return dense(part)
+    return Table.of(step.transform(probe)).select(outputs).to_numpy().astype(float)
 
 
-def dense(X: Any) -> Array:
-    """Return a step's input or output as an array of doubles."""
-    return np.asarray(X.toarray() if sparse.issparse(X) else X, np.float64)
-
-
-def precision(X: Any) -> np.dtype[Any]:
-    """Tell in which precision a step has worked, from its output."""
-    dtypes = X.dtypes if hasattr(X, "dtypes") else [X.dtype]
-    return np.dtype(np.float32 if all(dtype == np.float32 for dtype in dtypes) else np.float64)
+def precision(rows: Table) -> np.dtype[Any]:
+    """Return float32 if every column has that type, and otherwise float64."""
+    return np.dtype(np.float32 if set(rows.dtypes) == {np.dtype(np.float32)} else np.float64)

@@ -1,0 +1,195 @@
+"""Describe each column that the trees see as a function of one input.
+
+Scalers, imputers and encoders all treat columns one by one. So an export need not repeat them: they
+are folded into the splits, which then test the inputs themselves.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ensprune._adapters.predictor import Encoding
+from ensprune._adapters.sklearn.steps import ARITHMETIC, Scaling, Steps, StepVisitor
+from ensprune._export.backend import Backend
+from ensprune._export.features import Gap
+from ensprune._export.floats import last_where, next_float
+from ensprune._export.sample import check_categories
+from ensprune._table import Table
+from ensprune._utils.arrays import Array, Floats
+from ensprune._utils.errors import UnsupportedError
+
+Stage = Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class FoldedColumn:
+    """What has been done to one input so far."""
+
+    input: int
+    is_text: bool
+    precision: type  # of the input
+    stages: tuple[Stage, ...] = ()
+    # The same without the replacement of missing values, so that the result never falls as the
+    # input rises. That is what lets a threshold be carried back to the input.
+    ordered_stages: tuple[Stage, ...] = ()
+    scaled: bool = False
+    gaps: tuple[Gap, ...] = ()
+    looked_up: bool = False  # whether an encoder has read the input as a category
+    keys: tuple[Any, ...] = ()  # the input's values that are told apart
+
+    def values(self, inputs: Array) -> Floats:
+        """Return what the trees see for some values of the input."""
+        return _through(self.stages, inputs)
+
+    def last_input_up_to(self, limits: Floats) -> Array:
+        """Return the highest inputs whose values are at most the limits."""
+        return last_where(partial(_through, self.ordered_stages), limits, self.precision)
+
+    def then(self, stage: Stage, **changes: Any) -> Self:
+        """Add a stage that keeps the order of the values."""
+        ordered = (*self.ordered_stages, stage)
+        return replace(self, stages=(*self.stages, stage), ordered_stages=ordered, **changes)
+
+    def marking(self, mark: Any, stage: Stage) -> Self:
+        """Add a stage that treats one value, which may be NaN, as missing."""
+        marked = replace(self, stages=(*self.stages, stage))
+        if pd.isna(mark) or self.looked_up:
+            return marked
+        if self.is_text:
+            return replace(marked, keys=(*self.keys, mark))
+        # The double next to 0 is subnormal, and some libraries make a process read those as 0.
+        under = min(np.nextafter(mark, -np.inf), mark - 1e-300)
+        below, high = self.last_input_up_to(np.array([under, mark]))
+        gap = Gap(float(next_float(below, 1)), float(high))
+        if below == high or gap in self.gaps:  # No input has that value, or it is marked already.
+            return marked
+        return replace(marked, gaps=(*self.gaps, gap))
+
+    def numbered(self, keys: Sequence[Any], missing_text: str | None) -> Self:
+        """Give each key its position, and any other value -1."""
+        check_categories(keys, self.is_text, missing_text)
+        if self.scaled and not self.looked_up:
+            raise UnsupportedError("it reads scaled numbers as categories")
+        known = [key for key in keys if not pd.isna(key)]
+        marks = [gap.high for gap in self.gaps]
+        told_apart = self.keys if self.looked_up else (*known, *self.keys, *marks)
+        places = {None if pd.isna(key) else key: place for place, key in enumerate(keys)}
+        stage = partial(_position, places)
+        return self.then(stage, is_text=False, looked_up=True, keys=told_apart, gaps=())
+
+
+Columns = list[FoldedColumn]
+
+
+class FoldedSteps(StepVisitor[FoldedColumn]):
+    """Notes what some steps, which `sample` is about to enter, do to each column."""
+
+    def __init__(self, steps: Steps, sample: Table, backend: Backend[Any]) -> None:
+        self.target = backend.title
+        self.backend = backend
+        self.names = sample.names
+        self.text = sample.holds_text()
+        self.refusals: Columns = []  # Each is 1 where an encoder would raise an error.
+        inputs = [FoldedColumn(j, text, backend.precision) for j, text in enumerate(self.text)]
+        self.columns = self.visit(inputs, steps, sample)
+
+    def scale(self, columns: Columns, scaling: Scaling) -> Columns:
+        if any(name in ("Mul", "Div") and (by < 0).any() for name, by in scaling.operations):
+            raise UnsupportedError("it multiplies by a negative number")
+        return [
+            column.then(partial(_scale, scaling, j), scaled=True)
+            for j, column in enumerate(columns)
+        ]
+
+    def impute(
+        self, column: FoldedColumn, mark: Any, fill: Any, dtype: np.dtype[Any]
+    ) -> FoldedColumn:
+        if not column.is_text:
+            mark = float(dtype.type(mark if not pd.isna(mark) else np.nan))
+            fill = dtype.type(fill)
+        return column.marking(mark, partial(_fill, mark, fill))
+
+    def flag(self, column: FoldedColumn, mark: Any, dtype: np.dtype[Any]) -> FoldedColumn:
+        flagged = column.marking(mark, partial(_is_mark, mark))
+        looked_up = column.looked_up or column.is_text
+        return replace(flagged, ordered_stages=(np.zeros_like,), is_text=False, looked_up=looked_up)
+
+    def encode(self, column: FoldedColumn, keys: list[Any], table: Array, one_hot: bool) -> Columns:
+        numbered = column.numbered(keys, self.backend.missing_text)
+        if len(table) == len(keys):
+            self.refusals.append(numbered.then(_is_unknown))
+            # This row is for a backend that cannot raise the error.
+            table = np.vstack([table, np.full(table.shape[1], 0 if one_hot else np.nan)])
+        return [numbered.then(outputs.take) for outputs in table.T]
+
+    def other(self, columns: Columns, step: Any, before: Table, after: Table) -> Columns:
+        raise UnsupportedError("only scalers, SimpleImputer, encoders and feature selectors can")
+
+    def with_categories(self, encoding: Encoding) -> tuple[Columns, Columns]:
+        """Let the library code its own categories. Return the columns, and all the refusals."""
+        columns = list(self.columns)
+        refusals = list(self.refusals)
+        for j, categories in encoding.categories.items():
+            keys = [key for key in categories if not pd.isna(key)]
+            numbered = columns[j].numbered([*keys, np.nan], self.backend.missing_text)
+            columns[j] = numbered.then(np.append(np.arange(len(keys)), [np.nan, np.nan]).take)
+            if j in encoding.closed:
+                refusals.append(numbered.then(_is_unknown))
+        if any(column.is_text for column in columns):
+            raise UnsupportedError("it is given text where it needs numbers")
+        return columns, refusals if self.backend.refuses_unseen else []
+
+
+def as_read(column: FoldedColumn, encoding: Encoding, position: int) -> FoldedColumn:
+    """Add what the library does to the numbers in one of its columns before its trees see them."""
+    column = column.then(partial(_round, encoding.dtype))
+    if encoding.zero_within is not None:
+        column = column.then(partial(_zero_within, encoding.zero_within[position]))
+    for marks in encoding.missing_marks:
+        mark = float(encoding.dtype(marks[position]))
+        column = column.marking(mark, partial(_fill, mark, np.nan))
+    return column
+
+
+def _through(stages: tuple[Stage, ...], values: Array) -> Floats:
+    with np.errstate(over="ignore", invalid="ignore"):
+        for stage in stages:
+            values = stage(values)
+    return np.asarray(values, float)
+
+
+def _scale(scaling: Scaling, j: int, values: Array) -> Array:
+    values = values.astype(scaling.dtype)
+    for name, operands in scaling.operations:
+        exact = ARITHMETIC[name](values.astype(scaling.inner), operands[j].astype(scaling.inner))
+        values = exact.astype(scaling.dtype)
+    return values if scaling.clip is None else values.clip(*scaling.clip)
+
+
+def _is_mark(mark: Any, values: Array) -> Array:
+    return np.asarray(pd.isna(values) if pd.isna(mark) else values == mark)
+
+
+def _fill(mark: Any, fill: Any, values: Array) -> Array:
+    return np.where(_is_mark(mark, values), fill, values)
+
+
+def _position(places: dict[Any, int], values: Array) -> Array:
+    spelt = np.where(pd.isna(values), np.array(None), values)
+    return np.array([places.get(value, -1) for value in spelt])
+
+
+def _is_unknown(positions: Array) -> Array:
+    return positions < 0
+
+
+def _round(dtype: type, values: Array) -> Array:
+    return values.astype(dtype).astype(float)
+
+
+def _zero_within(size: float, values: Array) -> Array:
+    return np.where(np.abs(values) <= size, 0, values)

@@ -1,0 +1,234 @@
+"""Lower a model to a Program: rewrite each split of its trees as a test of one input."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ensprune._adapters.predictor import Encoding
+from ensprune._adapters.sklearn.steps import transformed, unseen_value
+from ensprune._export.backend import Backend
+from ensprune._export.columns import FoldedColumn, FoldedSteps, as_read
+from ensprune._export.ending import Ending
+from ensprune._export.features import Codes, Feature
+from ensprune._export.floats import rounded
+from ensprune._export.inputs import Inputs
+from ensprune._export.original import Original
+from ensprune._export.program import Program
+from ensprune._trees import FlatTrees
+from ensprune._trees.assemble import assemble
+from ensprune._utils.arrays import Array, Floats
+from ensprune._utils.errors import UnsupportedError, listing
+
+
+def lower(original: Original, backend: Backend[Any]) -> Program:
+    """Fold all the steps or, for a backend that can run the first ones itself, all that can be."""
+    steps = original.steps
+
+    def leaving(count: int) -> Program:
+        sample = transformed(steps[:count], original.sample)
+        lowering = Lowering(FoldedSteps(steps[count:], sample, backend), original.encoding)
+        return replace(lowering.program(original.trees, original.ending), unfolded=steps[:count])
+
+    most_unfolded = len(steps) if backend.runs_steps else 0
+    for count in range(most_unfolded):
+        with suppress(UnsupportedError):
+            return leaving(count)
+    return leaving(most_unfolded)
+
+
+class _Splits(NamedTuple):
+    """Some nodes that test one feature, with a threshold and a side for NaN for each or all."""
+
+    nodes: Array
+    feature: Feature
+    threshold: Any
+    missing_left: Any
+
+
+class Lowering:
+    """Folds some steps and a library's encoding into any trees over the encoded columns."""
+
+    def __init__(self, steps: FoldedSteps, encoding: Encoding) -> None:
+        self._backend = steps.backend
+        self._encoding = encoding
+        try:
+            columns, self._refusals = steps.with_categories(encoding)
+        except UnsupportedError as error:
+            raise self._refusal(str(error)) from error
+        self._positions = np.arange(len(columns)) if encoding.order is None else encoding.order
+        self._columns = [columns[j] for j in self._positions]
+        text = steps.text
+        keys: list[dict[Any, None]] = [{} for _ in text]
+        for j, own in dict.fromkeys((c.input, c.keys) for c in self._columns + self._refusals):
+            keys[j].update(dict.fromkeys(own))
+        self._keys = [list(own) if text[j] else sorted(own) for j, own in enumerate(keys)]
+        categories = {j: own for j, own in enumerate(self._keys) if text[j]}
+        self.inputs = Inputs(len(text), steps.names, categories, self._backend.precision)
+
+    def program(self, trees: FlatTrees, ending: Ending) -> Program:
+        """Return a Program that answers on the inputs as the trees do on the encoded columns."""
+        trees = _one_score_a_tree(_without_constant_trees(trees))
+        nodes = np.flatnonzero(trees.is_split)
+        nodes = nodes[np.argsort(trees.feature[nodes], kind="stable")]
+        splits: list[_Splits] = []
+        for own in np.split(nodes, np.flatnonzero(np.diff(trees.feature[nodes])) + 1):
+            j = trees.feature[own[0]]
+            column = as_read(self._columns[j], self._encoding, self._positions[j])
+            categorical = column.looked_up or (trees.category_set[own] >= 0).any()
+            splits += (self._on_categories if categorical else _on_numbers)(column, trees, own)
+        features = sorted(dict.fromkeys(split.feature for split in splits), key=Feature.order)
+        body = _with_splits(trees, splits, features)
+        refusals = [self._flag(column, trees) for column in self._refusals]
+        return Program(self.inputs, features, body, ending, self._numbers(), refusals)
+
+    def _numbers(self) -> dict[int, list[int]]:
+        looked_up = {column.input for column in self._columns + self._refusals if column.looked_up}
+        numbers: dict[int, list[int]] = {}
+        for j, column in enumerate(self._columns):
+            if column.input not in looked_up:
+                numbers.setdefault(column.input, []).append(j)
+        return numbers
+
+    def _flag(self, column: FoldedColumn, trees: FlatTrees) -> Feature:
+        codes, cells = self._codes(column, trees)
+        return Feature(column.input, codes=codes, right=(column.values(cells) > 0).tobytes())
+
+    def _on_categories(self, column: FoldedColumn, trees: FlatTrees, nodes: Array) -> list[_Splits]:
+        """Try every category at each distinct split, and note which of them go left."""
+        codes, cells = self._codes(column, trees)
+        values = column.values(cells)
+        coded = Feature(column.input, column.gaps, codes)
+        ordered = (trees.category_set[nodes] < 0).all() and len(np.unique(values)) > 2
+        if ordered and self._backend.looks_up_values:
+            feature = replace(coded, values=values.tobytes())
+            return [_Splits(nodes, feature, trees.threshold[nodes], trees.missing_left[nodes])]
+        kinds = np.c_[trees.threshold[nodes], trees.category_set[nodes], trees.missing_left[nodes]]
+        _, first, kind = np.unique(
+            np.nan_to_num(kinds), return_index=True, return_inverse=True, axis=0
+        )
+        splits = []
+        for place, left in enumerate(_goes_left(trees, nodes[first], values)):
+            own = nodes[kind.ravel() == place]
+            n_left = left[:-2].sum()
+            if left[:n_left].all() and left[-2] == left[-1]:
+                splits.append(_Splits(own, coded, n_left - 0.5, left[-1]))
+            else:
+                splits.append(_Splits(own, replace(coded, right=(~left).tobytes()), 0.5, True))
+        return splits
+
+    def _codes(self, column: FoldedColumn, trees: FlatTrees) -> tuple[Codes, Array]:
+        """Return how a category is found, and the inputs that mean each, any other, and missing."""
+        keys = self._keys[column.input]
+        if column.input in self.inputs.categories:
+            return Codes(len(keys)), np.array([*keys, unseen_value(keys, True), np.nan], object)
+        title = f"column {self.inputs.title(column.input)}"
+        if column.looked_up:
+            spelt = rounded(keys, column.precision)
+            if len(np.unique(spelt)) < len(keys):
+                raise self._refusal(
+                    f"{title} has categories that cannot be told apart as {spelt.dtype}: "
+                    f"{listing(keys, 4)}. Make them text"
+                )
+            cells = np.array([*keys, unseen_value(keys, False), np.nan], float)
+            return Codes(len(keys), tuple(spelt.tolist())), cells
+        if column.scaled:
+            raise self._refusal(
+                f"{title} is scaled and then read as categories. Leave it out of the scaler"
+            )
+        missing = np.array([gap.high for gap in column.gaps] or [np.nan])
+        if len(np.unique(column.values(missing))) > 1:
+            raise self._refusal(f"two different numbers in {title} are read as missing")
+        count = trees.goes_left.shape[1] - 1
+        # LightGBM reads a number between -1 and 0 as category 0, and the others as none.
+        truncates = column.values(np.array([-0.5]))[0] != -0.5
+        return Codes(count, truncates=bool(truncates)), np.append(np.arange(count + 1), missing[0])
+
+    def _refusal(self, reason: str) -> UnsupportedError:
+        return UnsupportedError(f"The model cannot be exported to {self._backend.title}: {reason}.")
+
+
+def _on_numbers(column: FoldedColumn, trees: FlatTrees, nodes: Array) -> list[_Splits]:
+    """Carry each threshold back to the input."""
+    thresholds = column.last_input_up_to(trees.threshold[nodes])
+    missing = np.array([np.nan, *(gap.high for gap in column.gaps)])
+    sides = _goes_left(trees, nodes, column.values(missing))
+    missing_left = sides[:, 0]
+    if not column.gaps:
+        return [_Splits(nodes, Feature(column.input), thresholds, missing_left)]
+    # A number that means "missing" is swapped for one that goes the same way at the split.
+    stand_ins = np.where(sides == sides[:, :1], "nan", np.where(sides, "-inf", "inf"))[:, 1:]
+    splits = []
+    for kind in sorted(set(map(tuple, stand_ins.tolist()))):
+        own = (stand_ins == kind).all(axis=1)
+        gaps = tuple(gap._replace(stand_in=by) for gap, by in zip(column.gaps, kind, strict=True))
+        feature = Feature(column.input, gaps)
+        splits.append(_Splits(nodes[own], feature, thresholds[own], missing_left[own]))
+    return splits
+
+
+def _with_splits(trees: FlatTrees, splits: list[_Splits], features: list[Feature]) -> FlatTrees:
+    """Give trees new tests, over these features."""
+    place = {feature: j for j, feature in enumerate(features)}
+    body = replace(
+        trees,
+        feature=np.zeros(trees.n_nodes, np.int32),
+        threshold=np.zeros(trees.n_nodes),
+        missing_left=np.zeros(trees.n_nodes, bool),
+        category_set=np.full(trees.n_nodes, -1, np.int32),
+        goes_left=np.zeros((0, 1), bool),
+    )
+    for split in splits:
+        body.feature[split.nodes] = place[split.feature]
+        body.threshold[split.nodes] = split.threshold
+        body.missing_left[split.nodes] = split.missing_left
+    return body
+
+
+def _goes_left(trees: FlatTrees, nodes: Array, values: Floats) -> Array:
+    """Return (nodes, values): the side that each split gives each encoded value."""
+    left = values <= trees.threshold[nodes, None]
+    other = trees.goes_left.shape[1] - 1
+    codes = np.where((values >= 0) & (values < other), values, other).astype(np.intp)
+    sets = trees.category_set[nodes]
+    left[sets >= 0] = trees.goes_left[np.ix_(sets[sets >= 0], codes)]
+    return np.where(np.isnan(values), trees.missing_left[nodes, None], left)
+
+
+def _one_score_a_tree(trees: FlatTrees) -> FlatTrees:
+    """Store one value a leaf if, under a softmax, each tree moves only one class from the rest."""
+    if trees.link != "softmax" or trees.value.shape[1] < 3:
+        return trees
+    values = trees.value - np.median(trees.value, axis=1, keepdims=True)
+    sizes = np.maximum.reduceat(np.abs(values) * (trees.right[:, None] < 0), trees.starts[:-1])
+    if np.sort(sizes, axis=1)[:, -2].max() > 1e-10:
+        return trees
+    column = np.where(sizes.max(axis=1) > 1e-10, sizes.argmax(axis=1), 0)
+    own = values[np.arange(trees.n_nodes), np.repeat(column, np.diff(trees.starts))]
+    return replace(trees, value=own[:, None], column=column)
+
+
+def _without_constant_trees(trees: FlatTrees) -> FlatTrees:
+    """Move one-leaf trees into the base. One split always remains, for targets that need one."""
+    roots = trees.starts[:-1]
+    constant = trees.right[roots] < 0
+    base = trees.base.astype(float)
+    for root, column in zip(roots[constant], trees.column[constant], strict=True):
+        base[column : column + trees.value.shape[1]] += trees.value[root]
+    if not constant.all():
+        return replace(trees.cut(trees.is_split, ~constant), base=base)
+    zeros = np.zeros(3)
+    return assemble(
+        sizes=[3],
+        left=np.array([1, -1, -1]),
+        right=np.array([2, -1, -1]),
+        feature=zeros,
+        threshold=zeros,
+        missing_left=zeros,
+        cover=zeros + 1,
+        value=np.zeros((3, trees.value.shape[1])),
+        column=zeros[:1],
+        base=base,
+        link=trees.link,
+    )

@@ -1,0 +1,102 @@
+"""Render a Program as an ONNX model: its inputs, its parts in turn, and its outputs."""
+
+import numpy as np
+import onnx
+
+from ensprune._adapters.sklearn.steps import precision
+from ensprune._export.backend import Rendered
+from ensprune._export.ending import Curve, Ending
+from ensprune._export.onnx.features import add_features
+from ensprune._export.onnx.graph import TEXT, Columns, Graph
+from ensprune._export.onnx.steps import OnnxSteps
+from ensprune._export.onnx.trees import add_trees
+from ensprune._export.program import Program
+from ensprune._table import Table
+from ensprune._task import Link
+from ensprune._utils.arrays import Array
+from ensprune._utils.errors import UnsupportedError, listing
+
+_OUTPUTS = ("label", "probabilities", "value")
+
+
+def render(program: Program, sample: Table) -> Rendered[onnx.ModelProto]:
+    """Write a graph that takes the sample's columns."""
+    graph, columns = _declare(sample)
+    inputs = OnnxSteps(graph).visit(columns, program.unfolded, sample)
+    scores = add_trees(graph, program, *add_features(graph, inputs, program))
+    _add_ending(graph, scores, program.ending)
+    model = graph.model()
+    try:
+        return Rendered(model, [model.SerializeToString()])
+    except Exception as error:  # Each implementation of protobuf has a class of its own.
+        raise UnsupportedError(
+            f"The ONNX model cannot be written: {error}. If it is over ONNX's limit of 2 GB, "
+            "prune or compress the model first."
+        ) from error
+
+
+def _declare(sample: Table) -> tuple[Graph, Columns]:
+    """Start a graph with one input `X` or, if there is text, with an input for each column."""
+    text = sample.holds_text()
+    if not any(text):
+        graph = Graph()
+        return graph, graph.input("X", len(text), precision(sample))
+    given = sample.names or range(len(text))
+    names = [name if isinstance(name, str) else f"x{name}" for name in given]
+    # A graph has one namespace, for inputs, outputs and all between.
+    graph = Graph("_" * (1 + max(len(name) - len(name.lstrip("_")) for name in names)))
+    columns = []
+    taken = {"", *_OUTPUTS}
+    for name, is_text in zip(names, text, strict=True):
+        while name in taken:
+            name += "_input"
+        taken.add(name)
+        columns += graph.input(name, 1, TEXT if is_text else np.float64)
+    return graph, columns
+
+
+def _add_ending(graph: Graph, scores: str, ending: Ending) -> None:
+    task = ending.task
+    if task.link == "logistic":
+        scores = graph.add("Mul", scores, [0.0, 1.0])
+    answers = _linked(graph, scores, task.link)
+    if task.classes is None:
+        values = answers if ending.curve is None else _curved(graph, answers, ending.curve)
+        graph.output("value", graph.add("Squeeze", values, [np.int64(1)]), np.float64)
+        return
+    labels = _labels(task.classes)
+    if task.threshold is None:
+        winner = graph.add("ArgMax", scores, axis=1, keepdims=0)  # the first, in a tie
+    else:
+        positive = np.int64(task.threshold.positive)
+        chance = graph.add("Gather", answers, positive, axis=1)
+        flagged = graph.add("GreaterOrEqual", chance, task.threshold.level)
+        winner = graph.add("Where", flagged, positive, 1 - positive)
+    graph.output("label", graph.add("Gather", labels, winner), labels.dtype)
+    graph.output("probabilities", answers, np.float64, len(labels))
+
+
+def _linked(graph: Graph, scores: str, link: Link) -> str:
+    if link in ("logistic", "softmax"):
+        return graph.add("Softmax", scores, axis=1)
+    if link in ("exp", "sigmoid"):
+        return graph.add(link.title(), scores)
+    return scores
+
+
+def _curved(graph: Graph, values: str, curve: Curve) -> str:
+    shaped = graph.add("Mul", graph.add("Sub", values, curve.centre), curve.rate)
+    if curve.shape != "line":
+        shaped = (
+            graph.add("Exp", shaped) if curve.shape == "exp" else graph.add("Mul", shaped, shaped)
+        )
+    return graph.add("Add", graph.add("Mul", shaped, curve.scale), curve.shift)
+
+
+def _labels(classes: Array) -> Array:
+    labels = np.array(classes.tolist())
+    if classes.dtype.kind in "mM" or labels.dtype.kind not in "biufU":
+        raise UnsupportedError(
+            f"ONNX has no type for the labels {listing(classes, 3)}. Train on numbers or strings."
+        )
+    return labels.astype(TEXT) if labels.dtype.kind == "U" else labels

@@ -1,0 +1,63 @@
+"""The model that an export must reproduce."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ensprune._adapters.predictor import Encoding
+from ensprune._adapters.sklearn.steps import Steps, takes_tables
+from ensprune._adapters.tree_model import open_trees
+from ensprune._adapters.wrappers import unwrap, without_warnings
+from ensprune._export.ending import Ending, ending_of
+from ensprune._export.sample import as_sample
+from ensprune._table import Table
+from ensprune._trees import FlatTrees, Rows
+from ensprune._utils.arrays import Floats
+from ensprune._utils.errors import UnsupportedError
+from ensprune._utils.spelling import parameter
+
+
+@dataclass(frozen=True)
+class Original:
+    """A model's parts in the order that rows meet them, and the means to ask the model itself."""
+
+    target: str  # the backend's title, for messages
+    sample: Table
+    steps: Steps
+    encoding: Encoding
+    trees: FlatTrees
+    ending: Ending
+    encode: Callable[[Table], Rows]
+    predict: Callable[[Table], Floats]  # It warns of nothing, since most rows are not the user's.
+
+
+def open_original(model: Any, X: Any, target: str) -> Original:
+    """Take in a model and its sample, or say why they cannot be exported."""
+    wrappers = unwrap(model)
+    for name, step in wrappers.steps[:1]:
+        if not takes_tables(step):  # This comes before X is blamed for not being a table.
+            raise UnsupportedError(
+                f"The step {name!r} ({type(step).__name__}) cannot be converted to {target}: it "
+                "does not take a table. Apply it yourself and export what follows it."
+            )
+    sample = as_sample(X, parameter("X_sample"))
+    try:
+        opened = open_trees(model, for_export=True)
+        rows = opened.encode(sample)  # Rows that the model refuses are not a step's fault.
+        encoding = opened.encoding(sample)
+        opened.check_threshold(model, sample)
+        ending = ending_of(opened.task, wrappers, opened.trees, rows)
+    except UnsupportedError as error:
+        title = type(wrappers.final).__name__
+        raise UnsupportedError(f"This {title} cannot be exported to {target}. {error}") from error
+    quiet = without_warnings(model)
+    return Original(
+        target=target,
+        sample=sample,
+        steps=wrappers.steps,
+        encoding=encoding,
+        trees=opened.trees,
+        ending=ending,
+        encode=opened.encode,
+        predict=lambda table: opened.output(quiet, table),
+    )

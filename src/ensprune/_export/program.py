@@ -1,0 +1,65 @@
+"""A model in the one form that every backend renders."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from ensprune._adapters.sklearn.steps import Steps
+from ensprune._export.ending import Ending
+from ensprune._export.features import Feature, read_features
+from ensprune._export.inputs import Inputs
+from ensprune._task import Task
+from ensprune._trees import FlatTrees
+from ensprune._utils.arrays import Array, Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """Inputs become features, the body turns those into scores, and the ending into answers."""
+
+    inputs: Inputs
+    features: list[Feature]  # the plain ones first, and the categorical ones last
+    body: FlatTrees  # over the features, with thresholds only, and a split in every tree
+    ending: Ending
+    # Each input that is read only as a number, and the columns that the model encodes from it.
+    numbers: dict[int, list[int]]
+    # These two are empty unless the backend has said that it can run them.
+    refusals: list[Feature] = field(default_factory=list)  # 1 where the model raises an error
+    unfolded: Steps = ()  # the steps that turn the user's columns into the inputs
+
+    @property
+    def task(self) -> Task:
+        return self.ending.task
+
+    @property
+    def link(self) -> str:
+        """That of the task, or "vote" after `with_margins`."""
+        votes = self.task.link == "mean" and len(self.body.base) < self.task.n_classes
+        return "vote" if votes else self.task.link
+
+    def with_margins(self) -> Self:
+        """Store two classes' mean probabilities as one score, which is their difference."""
+        trees = self.body
+        if trees.link != "mean" or trees.value.shape[1] != 2:
+            return self
+        margins = replace(trees, value=np.diff(trees.value), base=np.diff(trees.base))
+        return replace(self, body=margins)
+
+    def predict(self, rows: Array) -> Floats:
+        """Work out in NumPy what an export should answer on (rows, inputs)."""
+        return self.answers(self.body.scores(read_features(self.features, rows)))
+
+    def answers(self, scores: Floats) -> Floats:
+        """Turn the body's (rows, scores) into probabilities or values."""
+        if self.link == "vote":
+            return np.asarray(np.hstack([1 - scores, 1 + scores]).clip(0, 2) / 2)
+        return self.ending.answers(scores)
+
+
+def largest_score(trees: FlatTrees, base: Floats | None) -> float:
+    """Bound the size of any score, and of any partial sum on the way to it."""
+    sizes = np.abs(trees.value).max(axis=1) * trees.is_leaf
+    by_tree = np.maximum.reduceat(sizes, trees.starts[:-1])
+    start = 0 if base is None else np.abs(base).max()
+    return float(np.bincount(trees.column, by_tree).max() + start)
