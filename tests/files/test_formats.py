@@ -88,8 +88,10 @@ def same(read):
 def test_arff_and_keel_read_like_the_csv(read, same, name):
     text = TEXTS[name]
     same(read(gzip.compress(text.encode())))
-    for encoding, end in [("utf-8-sig", "\r\n"), ("utf-16", "\n"), ("cp1252", "\r")]:
+    for encoding, end in [("utf-8-sig", "\r\n"), ("utf-16", "\n"), ("utf-8", "\r")]:
         same(read(text.replace("\n", end).encode(encoding)))
+    with pytest.warns(EnspruneWarning, match="windows-1252"):
+        same(read(text.encode("cp1252")))
 
 
 def test_arff_gives_back_any_quoted_text(read):

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ensprune._io import output
 from ensprune._io.options import ReadOptions
 from ensprune._io.output import table_text, write_table, write_text
 from ensprune._io.tables import read_table
@@ -79,6 +80,21 @@ def test_floats_and_labels_come_back_exactly(tmp_path, name):
         assert table.numbers("p").tolist() == values.tolist()
         write_table(pd.DataFrame({"y": labels}), tmp_path / name)
         assert read_table(tmp_path / name, ReadOptions(header=True)).labels("y").tolist() == labels
+
+
+@pytest.mark.parametrize("names", ["l", "d", "bi", "ldsbi"])
+def test_a_table_is_written_as_pandas_writes_it(monkeypatch, names):
+    monkeypatch.setattr(output, "_CHUNK_ROWS", 7)
+    rng = np.random.default_rng(0)
+    columns = {
+        "l": rng.choice(["a", 'say "b"', "c,d", "e\nf", None], 30),
+        "d": np.where(rng.random(30) < 0.2, np.nan, rng.normal(size=30) * 1e17),
+        "s": rng.random(30, np.float32),
+        "b": rng.random(30) < 0.5,
+        "i": rng.integers(-5, 5, 30),
+    }
+    frame = pd.DataFrame(columns)[list(names)]
+    assert table_text(frame) == frame.to_csv(index=False, lineterminator="\n")
 
 
 def test_csv_is_not_written_under_another_formats_name(tmp_path):

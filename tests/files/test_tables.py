@@ -30,7 +30,8 @@ SAVED = {
     "grouped with points": GERMAN.replace("1200", "1.200"),
     "grouped with commas": CLEAN.replace("1200.25", '"1,200.25"'),
     "excel hint": "sep=;\r\n" + GERMAN,
-    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")},
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32")},
+    "utf-16-be": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "blank rows": "\n" + CLEAN.replace("\n", "\n\n,,,\n"),
@@ -89,13 +90,26 @@ def test_no_row_is_lost_or_gained(read, text, rows):
         ("2019,2020\n1.5,2.5\n3.5,4.5\n", "--no-header", {"header": True}, [1.5, 3.5]),
         ("1.5,x\n2.5,3\n", "--header", {"header": True}, [2.5]),
         ("a;b,c\n1;x,y\n2;x,y\n", "--delimiter", {"delimiter": ";"}, [1, 2]),
-        ("a,b\nЖилищ,1\n".encode("cp1251"), "--encoding", {"encoding": "cp1251"}, ["Жилищ"]),
+        ("a,b\n7,1\n".encode("utf-16-le"), "--encoding", {"encoding": "utf-16-le"}, [7]),
     ],
 )
 def test_an_ambiguous_file_names_the_flag_that_settles_it(read, content, message, option, first):
     with pytest.raises(InputError, match=message):
         read(content).features()
     assert read(content, **option).features().iloc[:, 0].tolist() == first
+
+
+def test_an_encoding_that_is_not_unicode_is_named(read):
+    with pytest.warns(EnspruneWarning, match="read as windows-1252.*--encoding"):
+        table = read(CLEAN.encode("cp1252"))
+    pd.testing.assert_frame_equal(table.features(["class"]), pd.DataFrame(FEATURES))
+    assert read("a,b\nЖилищ,1\n".encode("cp1251"), encoding="cp1251").texts("a") == ["Жилищ"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "klingon", "hex"])
+def test_an_encoding_that_was_given_is_never_swapped_for_another(read, encoding):
+    with pytest.raises(InputError, match=f"{encoding}.*--encoding"):
+        read(CLEAN.encode("cp1252"), encoding=encoding)
 
 
 def test_other_columns_settle_the_decimal_mark(read):

@@ -1,12 +1,14 @@
 """Values keep their meaning: in formats that declare types, and far down a long file."""
 
+import csv
 import io
+import random
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from ensprune._io import delimited
@@ -117,12 +119,10 @@ def test_a_cell_too_large_for_float32(read, save):
 
 @pytest.fixture
 def long_file(monkeypatch):
-    """Lines of a file that spans several blocks and chunks, and the table that they spell."""
+    """Lines of a file that spans several blocks, and the table that they spell."""
     monkeypatch.setattr(delimited, "_FEW_ROWS", 25)
     monkeypatch.setattr(delimited, "_MANY_ROWS", 30)
-    monkeypatch.setattr(delimited, "_LARGE_BYTES", 500)
-    monkeypatch.setattr(delimited, "_BLOCK_ROWS", 8)
-    monkeypatch.setattr(delimited, "_CHUNK_CELLS", 48)
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 200)
     rng = np.random.default_rng(0)
     ids = [f"{i:04}" for i in range(100)]
     frame = pd.DataFrame({"id": ids, "x": rng.normal(size=100), "y": rng.choice(["a", "b"], 100)})
@@ -130,11 +130,10 @@ def long_file(monkeypatch):
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
-def test_a_plain_file_is_parsed_whole_to_the_same_table(read, long_file, monkeypatch, end):
+def test_a_plain_file_is_not_copied(read, long_file, monkeypatch, end):
     lines, frame = long_file
-    with monkeypatch.context() as patch:
-        patch.setattr(delimited._Body, "parse", None)
-        table = read(end.join([*lines, ""]))
+    monkeypatch.setattr(delimited, "_joined", None)
+    table = read(end.join([*lines, ""]))
     assert table.numbers("x").tolist() == frame.x.tolist()
     assert table.texts("id").tolist() == frame.id.tolist()
     assert table.texts("y").tolist() == frame.y.tolist()
@@ -170,8 +169,9 @@ def test_a_late_fault_is_named_wherever_it_falls_in_a_block(read, long_file, row
 
 def test_the_first_accent_may_come_late(read):
     text = "x,y\n" + "1.5,plain\n" * 20_000 + "2.5,Köln\n"
-    for encoding in ("cp1252", "utf-8"):
-        assert read(text.encode(encoding)).texts("y")[-1] == "Köln"
+    assert read(text).texts("y")[-1] == "Köln"
+    with pytest.warns(EnspruneWarning, match="windows-1252"):
+        assert read(text.encode("cp1252")).texts("y")[-1] == "Köln"
 
 
 def test_printed_tables_spell_out_direction_overrides():
@@ -183,5 +183,36 @@ def test_printed_tables_spell_out_direction_overrides():
 def test_utf_8_is_never_taken_for_another_encoding(read, word, rows):
     words = [f"{word}{i}" for i in range(rows)]
     assert read("\n".join(["y", *words]), header=True).texts("y").tolist() == words
-    with pytest.raises(InputError, match="--encoding"):
-        read(f"y\n{word}\n".encode() + "Köln\n".encode("cp1252"))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_cells_and_lines_are_those_that_the_csv_module_finds(read, monkeypatch, seed):
+    rng = random.Random(seed)
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", rng.choice([1, 30, 10_000]))
+    letters = rng.choice(["aé€ ", 'a,;"€', 'a,"\n😀'])
+    words = ["w" + "".join(rng.choices(letters, k=4)) + "z" for _ in range(60)]
+    rows = [
+        [word, repr(rng.random()), other] for word, other in zip(words, words[::-1], strict=True)
+    ]
+    stream = io.StringIO()
+    writer = csv.writer(stream, lineterminator=rng.choice(["\n", "\r\n"]))
+    writer.writerow(["a", "x", "b"])
+    lines = []
+    for row in rows:
+        stream.write("\n" * (seed % 2) * rng.randrange(2))
+        lines.append(stream.getvalue().count("\n") + 1)
+        writer.writerow(row)
+    table = read(stream.getvalue())
+    assert np.column_stack([table.texts(name) for name in "axb"]).tolist() == rows
+    assert table.numbers("x").tolist() == [float(row[1]) for row in rows]
+    assert table.column("x").lines.tolist() == lines
+
+
+@pytest.mark.parametrize("names", ["abc", "ab", "ba", "bc"])
+def test_a_model_that_works_in_place_cannot_change_the_table(read, names):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3)), columns=list("abc"))
+    wanted = frame[list(names)]
+    model = make_pipeline(StandardScaler(copy=False), DecisionTreeClassifier())
+    X = features_for(read(frame.to_csv(index=False)), model.fit(wanted.copy(), frame.a > 0))
+    model.predict(X)
+    pd.testing.assert_frame_equal(X, wanted, check_exact=True)

@@ -4,7 +4,7 @@ SciPy's parser takes neither sparse rows nor strings, and none takes KEEL's decl
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,7 @@ import pandas as pd
 
 from ensprune._io.cells import are_distinct_numbers, is_gap, is_number, matcher
 from ensprune._io.grid import Cells, Grid
-from ensprune._io.source import Source, check_shape
+from ensprune._io.source import check_shape, lines_of
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, listing
 
@@ -53,20 +53,16 @@ class _Attribute:
         return "0" if self.numeric else None
 
 
-def is_arff(source: Source) -> bool:
+def is_arff(text: str) -> bool:
     """Whether the first line that is no comment is a declaration."""
-    with source.open_text() as stream:
-        first = next((code for _, code in _lines(stream)), "")
-    return bool(_START.match(first))
+    return bool(_START.match(next((code for _, code in _lines(text)), "")))
 
 
-def read_arff(source: Source) -> Grid:
+def read_arff(text: str, path: Path) -> Grid:
     """Read the declarations, then dense or sparse rows, and check one against the other."""
-    path = source.path
-    with source.open_text() as stream:
-        lines = _lines(stream)
-        attributes, inputs, outputs = _declarations(lines, path)
-        body = list(lines)
+    lines = _lines(text)
+    attributes, inputs, outputs = _declarations(lines, path)
+    body = list(lines)
     if not body:
         raise InputError(f"{path} has no rows. They belong below a line that says @data.")
     check_shape(path, len(body), len(attributes))
@@ -91,9 +87,9 @@ def read_arff(source: Source) -> Grid:
     return Grid(names, columns, numbers, decimal=".", targets=targets, unused=[*outputs, *unused])
 
 
-def _lines(stream: Iterable[str]) -> Lines:
+def _lines(text: str) -> Lines:
     """Yield each line's number and what it says, without comments."""
-    for number, line in enumerate(stream, 1):
+    for number, line in enumerate(lines_of(text), 1):
         if "%" in line and (found := _CODE.match(line)):
             line = found[0]
         if code := line.strip():

@@ -1,18 +1,19 @@
-"""Read CSV, TSV and their kin.
+"""Read CSV, TSV and their kin: find the delimiter, find the rows, and let pandas parse them.
 
-pandas parses the cells. It would pad a short row, accept a stray quotation mark and lose count of
-the lines, so it is handed only rows that have been checked here.
+pandas would pad a short row, accept a stray quotation mark and lose count of the lines, so it is
+handed only rows that have been checked here.
 """
 
 import csv
 import io
 import re
-from array import array
-from collections.abc import Iterable, Iterator, Sequence
+import warnings
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import chain, islice, repeat
+from functools import partial
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,63 +24,112 @@ from ensprune._io.cells import GAPS, decimal_mark, is_gap, is_number
 from ensprune._io.grid import Cells, Grid
 from ensprune._io.header import Heading, Row, find_heading, usual_width
 from ensprune._io.options import ReadOptions
-from ensprune._io.source import Source
+from ensprune._io.source import NAME_THE_ENCODING, Source, check_shape, lines_of
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, listing
+from ensprune._utils.text import counted
 
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " "}
-_EXCEL_HINT = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*$')
+_EXCEL_HINT = re.compile(r'"?sep=([\t !#-~])"?[,;\t]*\n')
 # How many rows decide the delimiter and the columns' types, and how many the header.
 _FEW_ROWS = 200
 _MANY_ROWS = 10_000
 _SAMPLE_CHARACTERS = 2**20
-_BLOCK_ROWS = 512
-_LARGE_BYTES = 2**20
-_CHUNK_CELLS = 2**19
+_BLOCK_CHARACTERS = 2**19
 # What a blank row may hold beside delimiters: also Markdown's fence, and DOS's end of file.
 _BLANK = ' \t\n\u00a0"`\x1a'
 # From version 3.1, pandas reads every float exactly, and has no such option.
 _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 _EXACT_FLOATS = {} if _PANDAS >= (3, 1) else {"float_precision": "round_trip"}
 
-# A row's first line, its text, and its number of cells.
-Record = tuple[int, str, int]
+# Where a row lies in the text. 32 bits are enough for the largest file.
+_SPAN = np.dtype([(field, np.int32) for field in ("line", "start", "end", "n_cells")])
+Spans = Array  # (rows,) of _SPAN
 
 
-class _MisplacedQuote(InputError):
-    """A row cannot be split, which may only mean that the delimiter is another."""
+@dataclass(frozen=True)
+class Checked:
+    """Delimited text in which each row has the heading's width, so that pandas may parse it."""
+
+    content: Path | bytes  # UTF-8: the file, header and all, or only the rows of data
+    delimiter: str
+    has_spaces: bool
+    heading: Heading
+    lines: Array  # (rows,): where each row of data starts
+    sample: list[Row]  # the first of them
+
+    def read(self, decimal: str | None) -> Grid:
+        """Parse the columns: floats for measurements, and text for the rest."""
+        positions = range(self.heading.width)
+        distinct = [{row[i].strip() for row in self.sample} for i in positions]
+        point_is_usual = self.delimiter != ";"
+        mark = decimal or decimal_mark(distinct, point_is_usual)
+        numeric = {i for i in positions if mark and _are_measurements(distinct[i], mark)}
+        columns = self._parse(numeric, mark)
+        if any(columns[i].dtype.kind not in "iuf" for i in numeric):
+            # A cell further down is no plain number. As text it can be understood, or named.
+            numeric = set()
+            columns = self._parse(numeric)
+        cells = [
+            Cells(np.asarray(values, float if i in numeric else object), partial(self._spell, i))
+            for i, values in enumerate(columns)
+        ]
+        return Grid(
+            self.heading.names,
+            cells,
+            self.lines,
+            parsed_decimal=mark,
+            point_is_usual=point_is_usual,
+        )
+
+    def _spell(self, position: int) -> Array:
+        return self._parse(numeric=set(), only=[position])[0]
+
+    def _parse(
+        self, numeric: set[int], mark: str | None = None, only: list[int] | None = None
+    ) -> list[Array]:
+        """Return each column as (rows,): numbers if it is `numeric` and can be, or else text."""
+        positions = range(self.heading.width)
+        is_file = isinstance(self.content, Path)
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            frame = pd.read_csv(
+                io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content,
+                compression=None,
+                sep=self.delimiter,
+                header=0 if is_file and self.heading.names is not None else None,
+                names=positions,
+                usecols=only,
+                # pandas finds numbers faster by itself than when it is told to expect floats.
+                dtype={i: object for i in positions if i not in numeric} or None,
+                na_values=dict.fromkeys(numeric, GAPS),
+                keep_default_na=False,
+                decimal=mark or ".",
+                skipinitialspace=self.has_spaces,  # Looking for them takes time.
+                skip_blank_lines=False,
+                **_EXACT_FLOATS,
+            )
+        return [column.to_numpy() for _, column in frame.items()]
 
 
-class _NotNumeric(Exception):
-    """A column that starts with numbers goes on with something else."""
+def check_delimited(source: Source, text: str, options: ReadOptions) -> Checked:
+    """Find the delimiter, the heading and the rows of data in a source's `text`."""
+    path = source.path
+    delimiter = _delimiter(text, path, options.delimiter)
+    text = _tidied(text, delimiter)
+    spans = _find_rows(text, delimiter, path)
+    first = spans[: np.clip(np.searchsorted(spans["start"], _SAMPLE_CHARACTERS), 12, _MANY_ROWS)]
+    rows = list(_reader(_texts(text, first), delimiter))
+    heading = find_heading(rows, first["line"].tolist(), path, options.header)
+    body = _data_rows(text, spans, heading, delimiter, path)
 
-
-def read_delimited(source: Source, options: ReadOptions) -> Grid:
-    """Find the delimiter and the header in the first rows, then parse them all."""
-    delimiter = _delimiter(source, options.delimiter)
-    records = list(_first(_records(source, delimiter), _MANY_ROWS))
-    rows = _split(records, delimiter)
-    heading = find_heading(rows, [line for line, _, _ in records], source.path, options.header)
-    if source.size > limits.MAX_CELLS:
-        n_lines = sum(block.count(b"\n") or block.count(b"\r") for block in source.blocks())
-        limits.check_shape(source.path, n_lines, heading.width)
-    body = _Body(
-        source, delimiter, heading, records[heading.n_titles], records[heading.first_row][0]
-    )
-
-    sample = [row for row in heading.data(rows)[:_FEW_ROWS] if len(row) >= heading.width]
-    distinct = [{row[i].strip() for row in sample} for i in range(heading.width)]
-    point_is_usual = delimiter != ";"
-    mark = options.decimal or decimal_mark(distinct, point_is_usual)
-    numeric = {i for i, texts in enumerate(distinct) if mark and _are_measurements(texts, mark)}
-    try:
-        parsed = body.parse_if_plain(numeric, mark)
-        columns, lines = parsed or body.parse(range(heading.width), numeric, mark)
-    except _NotNumeric:
-        # A cell further down is no plain number. As text it can be understood, or named.
-        columns, lines = body.parse(range(heading.width), set(), None)
-    cells = [Cells(values, partial(body.spell, i)) for i, values in enumerate(columns)]
-    return Grid(heading.names, cells, lines, parsed_decimal=mark, point_is_usual=point_is_usual)
+    # pandas uses every core only on a file, so one that needs no change is not copied.
+    n_lines = len(body) + (heading.names is not None)
+    all_kept = body["line"][-1] == n_lines and text.index("\n", body["start"][-1]) == len(text) - 1
+    unchanged = all_kept and delimiter != " " and (spans["n_cells"] == heading.width).all()
+    content = path.resolve() if source.is_utf8_on_disk and unchanged else _joined(text, body)
+    has_spaces = text.find(" ", body["start"][0]) >= 0
+    sample = heading.data(rows)[:_FEW_ROWS]
+    return Checked(content, delimiter, has_spaces, heading, body["line"].copy(), sample)
 
 
 def _are_measurements(texts: set[str], mark: str) -> bool:
@@ -90,228 +140,118 @@ def _are_measurements(texts: set[str], mark: str) -> bool:
     return varied and all(map(plain.fullmatch, numbers))
 
 
-@dataclass(frozen=True)
-class _Body:
-    """The rows of data in a file."""
-
-    source: Source
-    delimiter: str
-    heading: Heading
-    top: Record  # the header or, without one, the first row
-    first_line: int  # that of the first row of data
-
-    def parse_if_plain(
-        self, numeric: set[int], mark: str | None
-    ) -> tuple[list[Array], Array] | None:
-        """Let pandas open a large file itself, and so use every core, if each line is a row."""
-        if self.source.size < _LARGE_BYTES or not numeric:
-            return None
-        # A repeat of the header must fail to parse as numbers.
-        titles = [name.strip() for name in self.heading.names or ()]
-        if titles and all(is_gap(titles[i]) or is_number(titles[i]) for i in numeric):
-            return None
-        n_lines = self._count_plain_lines()
-        if n_lines is None:
-            return None
-        try:
-            frame = pd.read_csv(
-                self.source.path.resolve(),
-                compression=None,
-                skiprows=self.first_line - 1,
-                dtype={i: float if i in numeric else object for i in range(self.heading.width)},
-                **self._settings(numeric, mark),
-            )
-        except ValueError:
-            return None
-        columns = [column.to_numpy() for _, column in frame.items()]
-        lines = np.arange(self.first_line, n_lines + 1)
-        maybe_blank = np.logical_and.reduce([np.isnan(columns[i]) for i in numeric])
-        return (columns, lines) if len(lines) == len(frame) and not maybe_blank.any() else None
-
-    def _count_plain_lines(self) -> int | None:
-        """Count the lines if all have as many cells as the header, and none has a quote."""
-        if not self.source.is_utf8_on_disk or self.delimiter == " ":
-            return None
-        blocks = self.source.blocks(_LARGE_BYTES)
-        structure = b"".join(block.translate(None, self._content_bytes) for block in blocks)
-        n_lines = structure.count(b"\n")
-        row = (self.delimiter * (self.heading.width - 1)).encode()
-        plain = any(structure == (row + end) * n_lines for end in (b"\n", b"\r\n"))
-        return n_lines if plain else None
-
-    def _settings(self, numeric: set[int], mark: str | None) -> dict[str, Any]:
-        return {
-            "sep": self.delimiter,
-            "names": range(self.heading.width),
-            "na_values": dict.fromkeys(numeric, GAPS),
-            "keep_default_na": False,
-            "decimal": mark or ".",
-            "skipinitialspace": True,
-            **_EXACT_FLOATS,
-        }
-
-    def parse(
-        self, positions: Sequence[int], numeric: set[int], mark: str | None
-    ) -> tuple[list[Array], Array]:
-        """Return some columns, as floats if they are in `numeric`, and each row's line."""
-        lines = array("q")
-        pieces: list[list[Array]] = [[] for _ in positions]
-        reader = pd.read_csv(
-            _Stream(self._checked_rows(lines)),
-            usecols=positions,
-            # pandas finds numbers faster by itself than when it is told to expect floats.
-            dtype={position: object for position in positions if position not in numeric},
-            skip_blank_lines=False,
-            chunksize=max(_BLOCK_ROWS, _CHUNK_CELLS // self.heading.width),
-            low_memory=False,
-            **self._settings(numeric, mark),
-        )
-        for chunk in reader:
-            for piece, (position, column) in zip(pieces, chunk.items(), strict=True):
-                if position in numeric and column.dtype.kind not in "iuf":
-                    raise _NotNumeric
-                piece.append(column.to_numpy(float if position in numeric else object))
-        # Each column's pieces are let go as it is joined, so the table is never held twice.
-        columns = [np.concatenate(pieces.pop()) for _ in positions]
-        return columns[::-1], np.asarray(lines)
-
-    def spell(self, position: int) -> Array:
-        """Read one column again, as text."""
-        columns, _ = self.parse([position], set(), None)
-        return columns[0]
-
-    def _checked_rows(self, lines: "array[int]") -> Iterator[str]:
-        """Yield the text of each row of data, and append its line to `lines`."""
-        width = self.heading.width
-        repeated_header = self.top[1] if self.heading.may_repeat else None
-        line = self.first_line
-        with self.source.open_text() as stream:
-            rest = islice(stream, line - 1, None)
-            while (block := list(islice(rest, _BLOCK_ROWS))) and self._is_plain(block):
-                lines.extend(range(line, line + len(block)))
-                line += len(block)
-                yield from block
-            numbered = enumerate(chain(block, rest), line)
-            for line, text, n_cells in _group(self.source, numbered, self.delimiter):
-                if text != repeated_header:
-                    lines.append(line)
-                    yield (text if n_cells == width else self._trimmed(line, text, n_cells)) + "\n"
-        limits.check_shape(self.source.path, len(lines), width)
-
-    def _is_plain(self, block: list[str]) -> bool:
-        """Whether each line is a row of data as it stands, which spares a look at each."""
-        structure = "".join(block).encode().translate(None, self._content_bytes)
-        plain_row = (self.delimiter * (self.heading.width - 1) + "\n").encode()
-        return (
-            structure == plain_row * len(block)
-            and self.delimiter != " "
-            and not (self.heading.may_repeat and self.top[1] + "\n" in block)
-            and max(map(len, block)) <= csv.field_size_limit()
-            and all(map(str.strip, block, repeat(_BLANK + self.delimiter)))
-        )
-
-    @cached_property
-    def _content_bytes(self) -> bytes:
-        """Every byte that has no bearing on how the text is split."""
-        return bytes(set(range(256)) - set(f'{self.delimiter}\r\n"\0'.encode()))
-
-    def _trimmed(self, line: int, text: str, n_cells: int) -> str:
-        """Drop the empty cells that end a row. Any other difference in length is an error."""
-        width = self.heading.width
-        # If only this row is longer, it may hold an unquoted delimiter and end in a missing value.
-        if n_cells > width and n_cells in self.heading.usual_lengths:
-            kept, *extra = text.rsplit(self.delimiter, n_cells - width)
-            if all(cell.strip() in ("", '""') for cell in extra):
-                return kept
-        raise InputError(
-            f"{self.source.path}, line {line}: {n_cells} cell{'s' * (n_cells > 1)}, but line "
-            f"{self.top[0]} has {width}. Mend or remove the line, put quotes around cells that "
-            f"hold {self.delimiter!r}, or pass another --delimiter."
-        )
+def _find_rows(text: str, delimiter: str, path: Path) -> Spans:
+    """Find the rows that are not blank. With quotes, a row may take up several lines."""
+    if (position := text.find("\0")) >= 0:
+        line = text.count("\n", 0, position) + 1
+        raise InputError(f"{path}, line {line}: this is binary data. {NAME_THE_ENCODING}")
+    if len(text) > limits.MAX_CELLS:
+        check_shape(path, text.count("\n"), 1)
+    blocks = zip(*_find_lines(text, delimiter), strict=True)
+    lines, needs_reader, starts_blank = map(np.concatenate, blocks)
+    lines["line"] = np.arange(1, len(lines) + 1)
+    starts, ends, n_cells = lines["start"], lines["end"], lines["n_cells"]
+    check_shape(path, 1, 1 if delimiter == " " else n_cells.max())
+    is_row = np.ones(len(lines), bool)
+    is_row[0] = not _EXCEL_HINT.match(text)
+    for row in np.flatnonzero(needs_reader).tolist():
+        if is_row[row]:
+            n_cells[row], n_lines = _measure(text, starts[row], delimiter, path, line=row + 1)
+            ends[row] = ends[row + n_lines - 1]
+            is_row[row + 1 : row + n_lines] = False
+    doubtful = np.flatnonzero(is_row & starts_blank)
+    is_row[doubtful] = [not _is_blank(row, delimiter) for row in _texts(text, lines[doubtful])]
+    return lines.compress(is_row)
 
 
-class _Stream(io.TextIOBase):
-    """Presents rows of text as a file."""
-
-    def __init__(self, rows: Iterator[str]) -> None:
-        self._rows = rows
-
-    def read(self, size: int | None = -1) -> str:
-        return "".join(islice(self._rows, _BLOCK_ROWS))
-
-
-def _records(source: Source, delimiter: str) -> Iterator[Record]:
-    with source.open_text() as stream:
-        yield from _group(source, enumerate(stream, 1), delimiter)
-
-
-def _group(source: Source, lines: Iterator[tuple[int, str]], delimiter: str) -> Iterator[Record]:
-    """Group numbered lines into rows, and skip blank ones."""
-    for line, text in lines:
-        if line == 1 and _EXCEL_HINT.match(text):
-            continue
-        if "\0" in text:
-            raise InputError(
-                f"{source.path}, line {line}: this is binary data. Save the table as CSV or, "
-                "if it is text, give its --encoding."
-            )
-        if delimiter == " ":
-            text = text.strip().replace("\t", " ") + "\n"
-        n_cells = len(text.split()) if delimiter == " " else text.count(delimiter) + 1
-        if n_cells > limits.MAX_COLUMNS:
-            limits.check_shape(source.path, 1, n_cells)
-        if '"' in text or len(text) > csv.field_size_limit():
-            text, n_cells = _quoted_row(source, line, text, lines, delimiter)
-        text = text.removesuffix("\n")
-        # In a file of one column, "" is how a missing value is told from a blank line.
-        if text.strip(_BLANK + delimiter) or text == '""':
-            yield line, text, n_cells
+def _find_lines(text: str, delimiter: str) -> Iterator[tuple[Spans, Array, Array]]:
+    """Yield, for a block of lines: their spans, which may be miscounted, and which be blank."""
+    offset = 0
+    while block := text[offset : text.find("\n", offset + _BLOCK_CHARACTERS) + 1 or None]:
+        # A byte for each character, so that the offsets are those of the text.
+        codes = np.frombuffer(block.encode("latin-1", "replace"), np.uint8)
+        ends = np.flatnonzero(codes == ord("\n"))
+        starts = np.append(0, ends[:-1] + 1)
+        lines = np.empty(len(ends), _SPAN)
+        lines["start"] = offset + starts
+        lines["end"] = offset + ends
+        lines["n_cells"] = np.add.reduceat(codes == ord(delimiter), starts, dtype=np.int32) + 1
+        # That count allows neither for quotes nor for runs of spaces, and lets any cell be long.
+        in_doubt = (ends - starts > csv.field_size_limit()) | (delimiter == " ")
+        if '"' in block:
+            in_doubt |= np.logical_or.reduceat(codes == ord('"'), starts)
+        yield lines, in_doubt, np.isin(codes[starts], list(map(ord, _BLANK + delimiter)))
+        offset += len(block)
 
 
-def _quoted_row(
-    source: Source, line: int, text: str, lines: Iterator[tuple[int, str]], delimiter: str
-) -> tuple[str, int]:
-    """Return the text and the number of cells of a row that may go on over the next lines."""
-    parts = [text]
-
-    def continuation() -> Iterator[str]:
-        for _, more in lines:
-            parts.append(more)
-            yield more
-
+def _measure(text: str, start: int, delimiter: str, path: Path, line: int) -> tuple[int, int]:
+    """Count the cells and the lines of the row that begins at `start`."""
+    reader = _reader(lines_of(text, start), delimiter)
     try:
-        cells = next(_reader(chain([text], continuation()), delimiter))
+        return len(next(reader)), reader.line_num
     except csv.Error as error:
-        raise _MisplacedQuote(
-            f"{source.path}, line {line}: a quotation mark is unclosed or misplaced, or a cell is "
-            f"too long ({error}). Mend the line, or pass --delimiter if it is not {delimiter!r}."
+        raise InputError(
+            f"{path}, line {line}: a quotation mark is unclosed or misplaced, or a cell is too "
+            f"long ({error}). Mend the line, or pass --delimiter if it is not {delimiter!r}."
         ) from error
-    return "".join(parts), len(cells)
 
 
-def _reader(texts: Iterable[str], delimiter: str) -> Iterator[list[str]]:
-    return csv.reader(texts, delimiter=delimiter, skipinitialspace=True, strict=True)
+def _data_rows(text: str, spans: Spans, heading: Heading, delimiter: str, path: Path) -> Spans:
+    """Leave out the heading, its repeats and empty cells past the width. Refuse other lengths."""
+    width = heading.width
+    top = spans[heading.n_titles]
+    spans = spans[heading.first_row :]
+    if heading.may_repeat:
+        alike = np.flatnonzero(spans["end"] - spans["start"] == top["end"] - top["start"])
+        repeats = [row == text[top["start"] : top["end"]] for row in _texts(text, spans[alike])]
+        spans = np.delete(spans, alike[repeats])
+    check_shape(path, len(spans), width)
+    ends = spans["end"]
+    uneven = np.flatnonzero(spans["n_cells"] != width)
+    for row, (line, start, end, n_cells) in zip(uneven, spans[uneven].tolist(), strict=True):
+        kept, *extra = text[start:end].rsplit(delimiter, max(n_cells - width, 0))
+        # If only this row is longer, it may hold an unquoted delimiter and end in a missing value.
+        is_padded = n_cells > width and n_cells in heading.usual_lengths
+        if not is_padded or any(cell.strip() not in ("", '""') for cell in extra):
+            raise InputError(
+                f"{path}, line {line}: {counted(n_cells, 'cell')}, but line {top['line']} has "
+                f"{width}. Mend or remove the line, put quotes around cells that hold "
+                f"{delimiter!r}, or pass another --delimiter."
+            )
+        ends[row] = start + len(kept)
+    return spans
 
 
-def _split(records: Sequence[Record], delimiter: str) -> list[Row]:
-    return list(_reader((text for _, text, _ in records), delimiter))
+def _texts(text: str, spans: Spans) -> Iterator[str]:
+    return map(text.__getitem__, map(slice, spans["start"].tolist(), spans["end"].tolist()))
 
 
-def _first(records: Iterator[Record], count: int) -> Iterator[Record]:
-    """Yield the first `count` records, or fewer if they are very long."""
-    characters = 0
-    for position, record in enumerate(islice(records, count)):
-        yield record
-        characters += len(record[1])
-        if characters > _SAMPLE_CHARACTERS and position >= 10:
-            return
+def _joined(text: str, spans: Spans) -> bytes:
+    content = io.BytesIO()
+    content.writelines(f"{row}\n".encode() for row in _texts(text, spans))
+    return content.getvalue()
 
 
-def _delimiter(source: Source, named: str | None) -> str:
+def _is_blank(row: str, delimiter: str) -> bool:
+    # In a file of one column, "" is how a missing value is told from a blank line.
+    return not row.strip(_BLANK + delimiter) and row != '""'
+
+
+def _tidied(text: str, delimiter: str) -> str:
+    """Where spaces part the cells, so do tabs, and those around a line mean nothing."""
+    if delimiter != " ":
+        return text
+    return "".join(line.strip().replace("\t", " ") + "\n" for line in lines_of(text))
+
+
+def _reader(lines: Iterable[str], delimiter: str) -> Any:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+
+
+def _delimiter(text: str, path: Path, named: str | None) -> str:
     if named is None:
-        with source.open_text() as stream:
-            hint = _EXCEL_HINT.match(stream.readline(100))
-        return hint[1] if hint else _sniff(source)
+        hint = _EXCEL_HINT.match(text)
+        return hint[1] if hint else _sniff(text[: 4 * _SAMPLE_CHARACTERS], path)
     delimiter = _NAMED.get(named, named)
     if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
         raise InputError(
@@ -320,17 +260,19 @@ def _delimiter(source: Source, named: str | None) -> str:
     return delimiter
 
 
-def _sample(source: Source, delimiter: str) -> list[Row]:
-    records: list[Record] = []
+def _sample(text: str, delimiter: str) -> list[Row]:
+    rows: list[Row] = []
+    reader = _reader((_tidied(line, delimiter) for line in lines_of(text)), delimiter)
+    filled = (row for row in reader if not _is_blank("".join(row), delimiter))
     # A wrong delimiter trips over quotes, and then scores only for the rows before them.
-    with suppress(_MisplacedQuote):
-        records.extend(_first(_records(source, delimiter), _FEW_ROWS))
-    return _split(records, delimiter)
+    with suppress(csv.Error):
+        rows.extend(islice(filled, _FEW_ROWS))
+    return rows
 
 
-def _sniff(source: Source) -> str:
+def _sniff(text: str, path: Path) -> str:
     """Choose the delimiter that splits the most rows into the same number of cells."""
-    samples = {mark: _sample(source, mark) for mark in "\t;|,"}
+    samples = {mark: _sample(text, mark) for mark in "\t;|,"}
     widths = {mark: usual_width(rows) for mark, rows in samples.items()}
     scores = {
         mark: sum(len(row) == widths[mark] for row in rows)
@@ -339,7 +281,7 @@ def _sniff(source: Source) -> str:
     }
     # Some UCI files have spaces between their numbers, and a tab before a name.
     mixed = list(scores) == ["\t"] and _is_several_numbers(samples["\t"][-1][0])
-    if (mixed or not scores) and _is_spaced(source):
+    if (mixed or not scores) and _is_spaced(text, path):
         return " "
     if not scores:
         # One column, or broken quotes: read on as far as any delimiter can.
@@ -348,19 +290,17 @@ def _sniff(source: Source) -> str:
     last_row = samples[best[0]][-1]
     decimal_commas = best[1:] == [","] and all(is_number(c.strip()) for c in last_row if "," in c)
     if len(best) > 1 and best[0] != "\t" and not decimal_commas:
-        raise InputError(
-            f"{source.path} could be split at any of {listing(best)}. Pass --delimiter."
-        )
+        raise InputError(f"{path} could be split at any of {listing(best)}. Pass --delimiter.")
     return best[0]
 
 
-def _is_spaced(source: Source) -> bool:
+def _is_spaced(text: str, path: Path) -> bool:
     """Whether spaces part the cells. Words alone may be a phrase, except in a UCI file."""
-    rows = _sample(source, " ")
+    rows = _sample(text, " ")
     width = usual_width(rows)
     if width < 2 or sum(len(row) == width for row in rows) < 0.8 * len(rows):
         return False
-    is_uci = source.path.name.lower().removesuffix(".gz").endswith((".data", ".dat"))
+    is_uci = path.name.lower().removesuffix(".gz").endswith((".data", ".dat"))
     return is_uci or (width > 2 and sum(map(is_number, rows[-1])) >= width / 2)
 
 

@@ -5,7 +5,9 @@ import gzip
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from ensprune._io.cells import protect
@@ -16,6 +18,7 @@ from ensprune._utils.text import printable
 if TYPE_CHECKING:
     import pandas as pd
 
+_CHUNK_ROWS = 2**14
 _NOT_PLAIN = re.compile(r"[^\t\n -~]+")
 # Other programs choose their reader by these endings, and would choke on CSV.
 _OTHER_FORMATS = re.compile(
@@ -87,18 +90,28 @@ def table_text(frame: "pd.DataFrame") -> str:
 
 
 def _delimited(frame: "pd.DataFrame", delimiter: str) -> str:
-    def safe(value: Any) -> Any:
-        return protect(value) if isinstance(value, str) else value
-
-    frame = frame.rename(columns=safe)
-    texts = [name for name in frame.columns if isinstance(name, str)]
-    for position, dtype in enumerate(frame.dtypes):
-        if dtype.kind not in "biuf":
-            values = [safe(value) for value in frame.iloc[:, position].tolist()]
-            frame.isetitem(position, type(frame)({0: values}, frame.index, dtype=object)[0])
-            texts += {value for value in values if isinstance(value, str)}
+    """Write each distinct value of a column once, and repeat that: labels have only a few."""
+    columns = [column for _, column in frame.items()]
+    values = chain(frame.columns, *(c.unique() for c in columns if c.dtype.kind not in "biuf"))
     # A reader that took one of these for the delimiter would split a cell, or expose a formula.
     rivals = set(",;|\t\r") - {delimiter}
+    texts = (value for value in values if isinstance(value, str))
     risky = any(rivals.intersection(text) or text.count(" ") > 1 for text in texts)
-    quoting = csv.QUOTE_NONNUMERIC if risky else csv.QUOTE_MINIMAL
-    return str(frame.to_csv(index=False, sep=delimiter, lineterminator="\n", quoting=quoting))
+    # With this for a file, `writerow` returns the line.
+    echo = SimpleNamespace(write=str)
+    quoting: Any = csv.QUOTE_NONNUMERIC if risky else csv.QUOTE_MINIMAL
+    writer = csv.writer(echo, delimiter=delimiter, lineterminator="\n", quoting=quoting)
+
+    def cell(value: Any) -> str:
+        return str(writer.writerow([protect(value) if isinstance(value, str) else value])[:-1])
+
+    def cells(column: "pd.Series") -> list[str]:
+        codes, distinct = column.factorize()
+        spelt = [*map(cell, distinct.to_numpy()), "" if len(columns) > 1 else '""']
+        return list(map(spelt.__getitem__, codes.tolist()))  # A missing value has the code -1.
+
+    pieces = [delimiter.join(map(cell, frame.columns))]
+    for first in range(0, len(frame), _CHUNK_ROWS):
+        rows = zip(*(cells(c.iloc[first : first + _CHUNK_ROWS]) for c in columns), strict=True)
+        pieces.append("\n".join(map(delimiter.join, rows)))
+    return "\n".join([*pieces, ""])

@@ -87,8 +87,7 @@ def is_selection(path: Path) -> bool:
 
 def read_selection(path: Path) -> SavedSelection:
     """Read and check what `ensprune select` saved. Other keys, such as the report, are ignored."""
-    with Source(path).open_text() as stream:
-        text = stream.read()
+    text = Source(path).text()
     try:
         stored = json.loads(text)
     except (ValueError, RecursionError) as error:

@@ -2,27 +2,22 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO, TextIO
+from typing import BinaryIO
 
-import charset_normalizer
+from bs4.dammit import UnicodeDammit
 
-from ensprune._utils.errors import InputError
+from ensprune._utils.errors import InputError, warn
 
 MAX_BYTES = 2**30
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 200_000
 
-# How unlike prose the text may look. The library's default refuses a column of French labels.
-_MAX_MESS = 0.55
-_NAME_THE_ENCODING = (
-    "Save it as UTF-8 CSV, or name its encoding with --encoding, such as cp1252, cp1251 or "
-    "shift_jis."
-)
+NAME_THE_ENCODING = "Save it as UTF-8, or give its --encoding, such as cp1251 or utf-16-le."
+_LINE = re.compile(r".*\n")
 
 
 class Source:
@@ -30,8 +25,10 @@ class Source:
 
     def __init__(self, path: Path, encoding: str | None = None) -> None:
         self.path = path
-        self._named_encoding = encoding
+        self._encoding = encoding
         self._content: bytes | None = None
+        # Whether another program would find the same lines at the path. `text` finds that out.
+        self.is_utf8_on_disk = False
         try:
             with path.open("rb") as file:
                 if file.peek(2).startswith(b"\x1f\x8b"):
@@ -42,68 +39,48 @@ class Source:
             raise InputError(f"{path} is damaged or cut short ({error}). Copy it again.") from error
         except OSError as error:
             raise unreadable(path, error) from error
-        self.size = path.stat().st_size if self._content is None else len(self._content)
-        check_size(path, self.size)
+        check_size(path, path.stat().st_size if self._content is None else len(self._content))
 
     def open(self) -> BinaryIO:
         """Open the unpacked bytes."""
         return self.path.open("rb") if self._content is None else io.BytesIO(self._content)
 
-    def blocks(self, size: int = 2**16) -> Iterator[bytes]:
-        """Yield the bytes piece by piece."""
+    def text(self) -> str:
+        """Read the text, without its byte order mark and with every line ending in a line feed."""
+        text, encoding = self._decode()
+        text = text.removeprefix("\ufeff")
+        if "\r" in text:
+            text = text.replace("\r\n", "\n")
+        self.is_utf8_on_disk = self._content is None and encoding == "utf-8" and "\r" not in text
+        text = text.replace("\r", "\n")
+        return text if text.endswith("\n") else text + "\n"
+
+    def _decode(self) -> tuple[str, str]:
         with self.open() as stream:
-            yield from iter(lambda: stream.read(size), b"")
-
-    @contextmanager
-    def open_text(self) -> Iterator[TextIO]:
-        """Open the text, without its byte order mark and with every line ending in a line feed."""
-        try:
-            stream = io.TextIOWrapper(self.open(), self._encoding)
-        except LookupError as error:
-            raise InputError(
-                f"Unknown --encoding {self._encoding!r}. Use a name such as utf-8 or cp1252."
-            ) from error
-        try:
-            with stream:
-                if stream.read(1) != "\ufeff":
-                    stream.seek(0)
-                yield stream
-        except UnicodeError as error:
-            raise InputError(
-                f"{self.path} is not {self._encoding} text. {_NAME_THE_ENCODING}"
-            ) from error
-
-    @property
-    def is_utf8_on_disk(self) -> bool:
-        """Whether another program could read the text straight from the path."""
-        return self._content is None and self._encoding in ("utf_8", "utf-8")
-
-    @cached_property
-    def _encoding(self) -> str:
-        if self._named_encoding:
-            return self._named_encoding
-        # Plain ASCII says nothing of the encoding, so a large file of numbers is never held whole.
-        telling = b"".join(block for block in self.blocks() if not block.isascii())
-        sample = telling or next(self.blocks(), b"")
-        found = charset_normalizer.from_bytes(
-            sample,
-            threshold=_MAX_MESS,
-            cp_isolation=_possible_encodings(sample),
-            preemptive_behaviour=False,
-        ).best()
-        if found is None:
-            raise InputError(
-                f"{self.path} is not text in an encoding that can be recognised. "
-                f"{_NAME_THE_ENCODING}"
+            data = stream.read()
+        if self._encoding or not data:
+            encoding = self._encoding or "utf-8"
+            try:
+                return data.decode(encoding), encoding
+            except (LookupError, UnicodeError) as error:
+                raise InputError(
+                    f"Cannot read {self.path}: {error}. {NAME_THE_ENCODING}"
+                ) from error
+        found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+        if found.unicode_markup is None or found.contains_replacement_characters:
+            raise InputError(f"{self.path} is not text in a known encoding. {NAME_THE_ENCODING}")
+        encoding = str(found.original_encoding)
+        if not encoding.startswith("utf"):
+            warn(
+                f"{self.path} is not Unicode, so it is read as {encoding}. If it is in another "
+                "encoding, give --encoding."
             )
-        return found.encoding
+        return found.unicode_markup, encoding
 
 
-def _possible_encodings(sample: bytes) -> list[str]:
-    """The library judges prose. Left to itself, it takes a UTF-8 column of "Åre" for cp1252."""
-    if b"\0" in sample:
-        return ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-    return ["utf_8", "cp1252"] if sample.decode("utf-8", "ignore").isascii() else ["utf_8"]
+def lines_of(text: str, start: int = 0) -> Iterator[str]:
+    """Yield the lines of a source's text from an offset on, without copying the rest."""
+    return (found[0] for found in _LINE.finditer(text, start))
 
 
 def unreadable(path: Path, error: OSError) -> InputError:

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from ensprune._io.arff import is_arff, read_arff
 from ensprune._io.cells import decimal_mark, is_number, unprotect
 from ensprune._io.column import Column
-from ensprune._io.delimited import read_delimited
+from ensprune._io.delimited import check_delimited
 from ensprune._io.grid import Grid
 from ensprune._io.options import ReadOptions
 from ensprune._io.parquet import read_parquet
@@ -59,14 +59,20 @@ def read_table(path: str | Path, options: ReadOptions = ReadOptions()) -> "Table
 
 
 def _read_grid(source: Source, options: ReadOptions) -> Grid:
-    start = next(source.blocks(), b"")
+    with source.open() as stream:
+        start = stream.read(2**16)
     for pattern, what in _REFUSED.items():
         if re.match(pattern, start):
             raise InputError(f"{source.path} is {what}, which cannot be read. Save it as CSV.")
     for pattern, reader in _READERS.items():
         if re.match(pattern, start):
             return reader(source, options)
-    return read_arff(source) if is_arff(source) else read_delimited(source, options)
+    text = source.text()
+    if is_arff(text):
+        return read_arff(text, source.path)
+    checked = check_delimited(source, text, options)
+    del text  # Parsing needs the memory.
+    return checked.read(options.decimal)
 
 
 class Table:
@@ -266,9 +272,22 @@ class Table:
 
 def as_frame(columns: dict[str, Any]) -> pd.DataFrame:
     """Join columns without copying them."""
+    arrays = list(columns.values())
+    block = getattr(arrays[0], "base", None)
+    if isinstance(block, np.ndarray) and block.dtype == float and block.ndim == 2:
+        rows = block[: len(arrays)]
+        if list(map(_place, arrays)) == list(map(_place, rows)):
+            # They still lie as pandas parsed them, and a model takes such a frame without a copy.
+            block.flags.writeable = False
+            return pd.DataFrame(rows.T, columns=list(columns), copy=False)
     # Stating the dtype stops pandas 3 from turning object columns into its string type.
     series = {name: pd.Series(v, dtype=v.dtype, copy=False) for name, v in columns.items()}
     return pd.DataFrame(series, copy=False)
+
+
+def _place(values: Any) -> object:
+    """Say where in memory an array lies."""
+    return isinstance(values, np.ndarray) and (values.ctypes.data, values.shape, values.strides)
 
 
 def _is_index(column: Column) -> bool:
