@@ -175,9 +175,8 @@ def write_described_pickles(folder):
         spec = Path("study/searched.toml")
         # Enough methods and data sets for Friedman's test, under the name that brings Table 4.
         shutil.copy("study/tiny.csv", "study/twin.csv")
-        wider = SEARCHED.replace('"*"', '"forward", "drep", "uwa"').replace(
-            '"tiny"', '"tiny", "twin"'
-        )
+        wider = SEARCHED.replace('"*"', '"forward", "drep", "uwa"')
+        wider = wider.replace('"tiny"', '"tiny", "twin"')
         spec.write_text('name = "ahmed2018"\n' + wider)
         study = ep.run_study(spec, output="results", n_jobs=1)
     classes = [getattr(ep.methods, name) for name in ep.methods.__all__ if name != "Method"]

@@ -37,7 +37,7 @@ def test_the_search_starts_at_one_percent_and_averages_its_bags():
         return calibration.search("knn", X, y, **COMMON | changes)["curves"]
 
     first = curves()[0]
-    one_bag = calibration.Grid((0.01,), bags=1)
+    one_bag = calibration.SearchGrid((0.01,), bags=1)
     each = [curves(grid=one_bag, seed=seed)[0]["best"] for seed in range(5)]
     assert len(set(each)) > 1
     assert (first["train_share"], first["best"]) == (0.01, pytest.approx(np.mean(each)))

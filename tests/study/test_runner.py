@@ -13,7 +13,7 @@ from ensprune._evaluate.metrics import get_metric
 from ensprune._study import calibration, datasets, learners, splits, summary
 from ensprune._study.spec import load
 from ensprune._study.store import claim
-from ensprune._study.tasks import Task, choose, seed_for
+from ensprune._study.tasks import RunJob, choose, seed_for
 
 
 @pytest.fixture
@@ -59,7 +59,7 @@ def test_one_path_gives_what_each_size_would(tmp_path, voting):
     head = f'voting = "{voting}"\nmethods = ["*"]\n' + SPEC.partition("[[")[0]
     study = load(lay_out(tmp_path, head.replace("knn", "tree")))
     source, metric = study.datasets["one"], get_metric("accuracy")
-    task = Task("one", "tree", 1, source.learners["tree"], study.rules, ())
+    task = RunJob("one", "tree", 1, source.learners["tree"], study.rules, ())
     pool = task.train(datasets.read(tmp_path / "one.csv", source)).validation
     assert pool.kind == {"hard": "labels", "soft": "probabilities"}[voting]
     for variant in study.methods:
@@ -77,7 +77,7 @@ def test_a_dynamic_rule_is_scored_on_the_test_rows_and_has_no_size(run, tmp_path
     assert set(RULES) <= {one.method for one in study.summary.groups[0].comparisons}
 
     spec = load(tmp_path / "spec.toml")
-    task = Task("one", "tree", 1, spec.datasets["one"].learners["tree"], spec.rules, ())
+    task = RunJob("one", "tree", 1, spec.datasets["one"].learners["tree"], spec.rules, ())
     bag = task.train(datasets.read(tmp_path / "one.csv", spec.datasets["one"]))
     nearest = ((bag.X_test[:, None] - bag.X_validation) ** 2).sum(axis=2).argmin(axis=1)
     voters = (bag.validation.labels == bag.validation.y)[:, nearest]
@@ -91,7 +91,7 @@ def test_a_method_may_choose_on_the_real_bags(run, tmp_path):
     text = SPEC.replace('"random"', entry).replace("knn", "tree")
     results = run(text, runs=1, datasets=["one"]).results.set_index("method")
     spec = load(tmp_path / "spec.toml")
-    task = Task("one", "tree", 1, spec.datasets["one"].learners["tree"], spec.rules, spec.methods)
+    task = RunJob("one", "tree", 1, spec.datasets["one"].learners["tree"], spec.rules, spec.methods)
     data = datasets.read(tmp_path / "one.csv", spec.datasets["one"])
     bag = task.train(data)
     kept = ep.select(bag.training, "spectral", random_state=task.seed("methods"))

@@ -45,12 +45,12 @@ def compare(
     """
     from ensprune._cli import outcome
     from ensprune._io.output import check_outputs
-    from ensprune._report.compare_files import Columns, compare_files
+    from ensprune._report.compare_files import ColumnRoles, compare_files
     from ensprune._report.verdict import check_max_loss, gate
 
     check_outputs(None, report, [model, small, data])
     check_max_loss(max_loss)
-    columns = Columns(target, weights, segment or [])
+    columns = ColumnRoles(target, weights, segment or [])
     evidence = compare_files((model, small), trust, data, reading, columns, metric, threshold)
     outcome.save_page(evidence, report)
     passed, finding = (None, "") if max_loss is None else gate(evidence._found, max_loss)

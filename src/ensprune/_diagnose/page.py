@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ensprune._diagnose.plots import charts
-from ensprune._diagnose.tables import Columns, figure, notes, subject, tables
+from ensprune._diagnose.tables import FiguresByHeading, figure, notes, subject, tables
 from ensprune._io.output import write_text
 from ensprune._pool.pool import Pool
 from ensprune._report.page import render
@@ -11,7 +11,7 @@ from ensprune._utils.arrays import Indices
 
 
 def save_page(
-    path: Path, pool: Pool, kept: Indices | None, columns: Columns, warnings: list[str]
+    path: Path, pool: Pool, kept: Indices | None, columns: FiguresByHeading, warnings: list[str]
 ) -> None:
     """Draw the figures of all members, and of any kept ones."""
     regression = pool.classes is None

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from ensprune._diagnose.decomposition import mean_prediction, squared_distances
 from ensprune._diagnose.kappa_error import lowest_kappa, pair_points
-from ensprune._diagnose.tables import Columns
+from ensprune._diagnose.tables import FiguresByHeading
 from ensprune._pool.outcomes import Outcomes
 from ensprune._pool.pool import Pool
 from ensprune._report.svg import BLUE, GREY, INK, ORANGE, Chart, chart
@@ -22,7 +22,7 @@ _TICKS = {
 }
 
 
-def charts(pool: Pool, kept: Indices | None, columns: Columns) -> list[Chart]:
+def charts(pool: Pool, kept: Indices | None, columns: FiguresByHeading) -> list[Chart]:
     """Draw the members, if there are several, and the decomposition."""
     drawn = [_decomposition(columns, regression=pool.classes is None)]
     if pool.n_members > 1:
@@ -82,7 +82,7 @@ def _ambiguities(pool: Pool, kept: Indices | None) -> Chart:
     return chart("Members by error and ambiguity", caption, draw)
 
 
-def _decomposition(columns: Columns, regression: bool) -> Chart:
+def _decomposition(columns: FiguresByHeading, regression: bool) -> Chart:
     """Draw a waterfall from the members' error to the ensemble's, for each set of members."""
     steps = {"ambiguity": -1} if regression else {"good_diversity": -1, "bad_diversity": 1}
     names = ["member_error", *steps, "ensemble_error"]

@@ -2,11 +2,11 @@
 
 from ensprune._pool.diversity import MEASURES
 from ensprune._pool.pool import Pool
-from ensprune._report.tables import Table
+from ensprune._report.tables import TextTable
 from ensprune._utils.arrays import Indices
 from ensprune._utils.text import counted
 
-Columns = dict[str, dict[str, float]]  # the figures of each set of members, by heading
+FiguresByHeading = dict[str, dict[str, float]]  # the figures of each set of members, by heading
 
 _MEANINGS = {
     "member_error": "the average member",
@@ -48,7 +48,7 @@ def figure(value: float) -> str:
     return f"{value:#.4g}".rstrip(".")
 
 
-def tables(columns: Columns) -> list[Table]:
+def tables(columns: FiguresByHeading) -> list[TextTable]:
     """Return the table of measures, if there are any, and that of the error's terms."""
     headings = list(columns) if len(columns) > 1 else ["Value"]
     measures = []
@@ -60,7 +60,7 @@ def tables(columns: Columns) -> list[Table]:
         else:
             terms.append([name, *cells, _MEANINGS[name]])
     made = [
-        Table("Measures", ["Measure", *headings, "More diverse if"], measures),
-        Table("Terms of the error", ["Term", *headings, "Meaning"], terms),
+        TextTable("Measures", ["Measure", *headings, "More diverse if"], measures),
+        TextTable("Terms of the error", ["Term", *headings, "Meaning"], terms),
     ]
     return [table for table in made if table.rows]

@@ -156,7 +156,7 @@ def difference_interval(
 
 
 @dataclass(frozen=True)
-class Curve:
+class ScoreBySize:
     """Scores by size between 95% bounds, beside the score of the whole model."""
 
     sizes: Array

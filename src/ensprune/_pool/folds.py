@@ -14,7 +14,7 @@ from ensprune._utils.errors import InputError, UnsupportedError
 _FEWEST_ROWS = 6  # or groups; with fewer, a fold cannot be split again
 
 
-class Split(NamedTuple):
+class Fold(NamedTuple):
     """Rows that choose the members, and rows that score the choice."""
 
     train: Indices
@@ -42,14 +42,14 @@ class Folds:
             self.splits = self._users_splits()
 
     @cached_property
-    def splits(self) -> list[Split]:
+    def splits(self) -> list[Fold]:
         """The outer splits; none if the rows are too few."""
         units = self._pool.n_rows if self.groups is None else int(self.groups.max()) + 1
         if self._pool.n_rows < _FEWEST_ROWS or units < 2:
             return []
         return self._deal(np.arange(self._pool.n_rows), int(self._cv))
 
-    def inside(self, rows: Indices) -> list[Split]:
+    def inside(self, rows: Indices) -> list[Fold]:
         """Split one fold's training rows again.
 
         The inner splits are the outer ones, restricted to those rows. Whatever the splitter, that
@@ -58,7 +58,7 @@ class Folds:
         """
         among = np.zeros(self._pool.n_rows, bool)
         among[rows] = True
-        cut = [Split(train[among[train]], test[among[test]]) for train, test in self.splits]
+        cut = [Fold(train[among[train]], test[among[test]]) for train, test in self.splits]
         return [split for split in cut if all(map(len, split))] or self._halves(rows)
 
     @cached_property
@@ -75,13 +75,13 @@ class Folds:
             cells = np.unique(cells, return_inverse=True)[1]
         return cells
 
-    def _halves(self, rows: Indices) -> list[Split]:
+    def _halves(self, rows: Indices) -> list[Fold]:
         if self.groups is not None or isinstance(self._cv, Integral):
             return self._deal(rows, 2)
         # The user's splitter may be for time-ordered rows, so the earlier half chooses.
-        return [Split(*np.array_split(np.sort(rows), 2))] if len(rows) > 1 else []
+        return [Fold(*np.array_split(np.sort(rows), 2))] if len(rows) > 1 else []
 
-    def _deal(self, rows: Indices, n_folds: int) -> list[Split]:
+    def _deal(self, rows: Indices, n_folds: int) -> list[Fold]:
         """Deal rows, or whole groups, to folds. StratifiedKFold would refuse a rare class."""
         rng = np.random.default_rng(self._seed)
         if self.groups is None:
@@ -92,10 +92,10 @@ class Folds:
             _, group, sizes = np.unique(self.groups[rows], return_inverse=True, return_counts=True)
             largest_first = np.lexsort((rng.random(len(sizes)), -sizes))
             fold = (np.argsort(largest_first) % n_folds)[group]
-        splits = [Split(rows[fold != k], rows[fold == k]) for k in np.unique(fold)]
+        splits = [Fold(rows[fold != k], rows[fold == k]) for k in np.unique(fold)]
         return splits if len(splits) > 1 else []
 
-    def _users_splits(self) -> list[Split]:
+    def _users_splits(self) -> list[Fold]:
         cv = self._cv
         rows = np.arange(self._pool.n_rows)
         if isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
@@ -104,7 +104,7 @@ class Folds:
             pairs = (
                 cv.split(rows[:, None], self._pool.y, self.groups) if hasattr(cv, "split") else cv
             )
-            splits = [Split(np.unique(rows[train]), rows[test]) for train, test in pairs]
+            splits = [Fold(np.unique(rows[train]), rows[test]) for train, test in pairs]
         except (IndexError, TypeError, ValueError) as error:
             raise InputError(f"cv could not split the {len(rows)} rows: {error}") from error
         if not splits or not all(len(train) and len(test) for train, test in splits):

@@ -20,7 +20,7 @@ from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import InputError, listing, warn
 from ensprune._utils.limits import check_members
 
-Names = tuple[str, ...]
+MemberNames = tuple[str, ...]
 
 
 def target(y: Any) -> Array:
@@ -96,7 +96,7 @@ def _in_class_order(frame: Any, classes: list[Any], name: object) -> Any:
     )
 
 
-def members(predictions: Any, names: Sequence[str] | None, n_rows: int) -> tuple[Any, Names]:
+def members(predictions: Any, names: Sequence[str] | None, n_rows: int) -> tuple[Any, MemberNames]:
     """Return the predictions as one array with members first, and the members' names."""
     if hasattr(predictions, "columns") and len(predictions) == n_rows:
         predictions = _named_columns(predictions)
@@ -135,7 +135,7 @@ def _check_axes(shape: tuple[int, ...], n_rows: int) -> None:
     )
 
 
-def _stack(arrays: list[Array], names: Names, n_rows: int) -> Array:
+def _stack(arrays: list[Array], names: MemberNames, n_rows: int) -> Array:
     if len(arrays) == n_rows and len({array.shape for array in arrays}) == 1:
         _check_axes((len(arrays), *arrays[0].shape), n_rows)
     for name, array in zip(names, arrays, strict=True):
@@ -151,7 +151,7 @@ def _stack(arrays: list[Array], names: Names, n_rows: int) -> Array:
     return np.stack(arrays, dtype=object if mixed else None)
 
 
-def _names(names: Sequence[str] | None, count: int) -> Names:
+def _names(names: Sequence[str] | None, count: int) -> MemberNames:
     if not count:
         raise InputError("A pool needs at least one member.")
     if names is not None and not hasattr(names, "__len__"):
@@ -179,7 +179,7 @@ def weights(values: Any, count: int, name: str, unit: str) -> Floats | None:
     return array
 
 
-def member_weights(values: Any, names: Names) -> Floats | None:
+def member_weights(values: Any, names: MemberNames) -> Floats | None:
     """Check member weights. A mapping, or a Series labelled with their names, goes by name."""
     labelled = hasattr(values, "iloc") and not set(names).isdisjoint(map(str, values.index))
     if labelled or isinstance(values, Mapping):
@@ -218,7 +218,7 @@ def given_classes(classes: Any) -> tuple[Array, Array]:
     return ordered, np.argsort(encode_known(given[None], ordered, ["classes"])[0])
 
 
-def label_codes(labels: Array, y: Array, classes: Any, names: Names) -> tuple[Array, Array]:
+def label_codes(labels: Array, y: Array, classes: Any, names: MemberNames) -> tuple[Array, Array]:
     """Return the members' codes and the classes: those given, or every label seen."""
     if labels.ndim != 2:
         raise InputError(
@@ -255,7 +255,9 @@ def _all_classes(labels: Array, true: Array, owners: list[str]) -> Array:
     return np.array(sorted(predicted | set(true.tolist())))
 
 
-def probabilities(proba: Any, y: Array, classes: Any, names: Names) -> tuple[Coded | Dense, Array]:
+def probabilities(
+    proba: Any, y: Array, classes: Any, names: MemberNames
+) -> tuple[Coded | Dense, Array]:
     """Return checked probabilities with their columns in class order, and the classes."""
     if len(proba.shape) > 3:
         raise InputError(f"Probabilities must be (members, rows, classes), not {proba.shape}.")

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from ensprune._report import Report
 
 
-class _Evidence(NamedTuple):
+class _ReportInputs(NamedTuple):
     choice: Choice
     ensemble: Ensemble
     X: Any
@@ -54,7 +54,7 @@ class PruneResult:
     model: Any
     selection: Selection
     tolerance_met: bool | None
-    _evidence: _Evidence | None = field(default=None, repr=False, compare=False)
+    _evidence: _ReportInputs | None = field(default=None, repr=False, compare=False)
 
     def report(
         self,
@@ -264,7 +264,7 @@ def prune(
     choice.warnings.extend(raised)
     choice.budget.update(max_bytes=max_bytes)
     small = _build_and_verify(ensemble, choice, X, max_bytes)
-    evidence = _Evidence(choice, ensemble, X)
+    evidence = _ReportInputs(choice, ensemble, X)
     return PruneResult(small, with_origin(choice), choice.tolerance_met, evidence)
 
 

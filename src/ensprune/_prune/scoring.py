@@ -11,7 +11,7 @@ from ensprune._evaluate.overlap import RowHashes, check_apart
 from ensprune._pool.labels import encode_known
 from ensprune._pool.pool import Pool
 from ensprune._pool.selection import Selection, member_indices
-from ensprune._report.estimates import Predicted, Rows
+from ensprune._report.estimates import LabelledRows, Predicted
 from ensprune._report.predictions import predict_rows
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, UnsupportedError, listing
@@ -21,7 +21,7 @@ _HASHED_MEMBERS = 32
 
 def pool_predictions(
     pool: Pool, subsets: Sequence[Selection], test: Pool
-) -> tuple[Rows, list[Predicted]]:
+) -> tuple[LabelledRows, list[Predicted]]:
     """Combine each subset of `pool` on a pool of test rows. Members are matched by name."""
     if not isinstance(test, Pool):
         raise UnsupportedError(f"The test rows must be a Pool, not {type(test).__name__}.")
@@ -44,7 +44,7 @@ def pool_predictions(
     used = RowHashes.of("selection", _answers(pool, sampled), pool.y, pool.sample_weight)
     new = RowHashes.of("test", _answers(test, position[sampled]), y, test.sample_weight)
     check_apart(new, used)
-    return Rows("test", y, pool.classes, test.sample_weight), list(map(Predicted, outputs))
+    return LabelledRows("test", y, pool.classes, test.sample_weight), list(map(Predicted, outputs))
 
 
 def model_predictions(
@@ -54,7 +54,7 @@ def model_predictions(
     X: Any,
     test: tuple[Any, Any],
     sample_weight: ArrayLike | None,
-) -> tuple[Rows, list[Predicted]]:
+) -> tuple[LabelledRows, list[Predicted]]:
     """Let real models predict test rows, which must not be X, the rows of `pool`."""
     X_test, y_test = test
     rows, predictions = predict_rows(models, X_test, y_test, pool.classes, sample_weight)

@@ -15,7 +15,7 @@ from ensprune._report.report import Report
 from ensprune._utils.errors import muted_warnings
 
 
-class Columns(NamedTuple):
+class ColumnRoles(NamedTuple):
     """The columns that have a use other than as features."""
 
     target: str | None
@@ -28,7 +28,7 @@ def compare_files(
     trust: Sequence[str] | None,
     data: Path,
     options: ReadOptions,
-    columns: Columns,
+    columns: ColumnRoles,
     metric: str | None,
     threshold: float | None,
 ) -> Report:

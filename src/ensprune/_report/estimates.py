@@ -9,16 +9,16 @@ import numpy as np
 
 from ensprune._evaluate.metrics import Metric, class_counts, get_metric, winners
 from ensprune._evaluate.uncertainty import Interval, difference_interval, score_interval
-from ensprune._report.findings import Estimate, Evidence, Scores, Source
+from ensprune._report.findings import Estimate, Evidence, Scores, ScoreSource
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import InputError
 
 
 @dataclass(frozen=True)
-class Rows:
+class LabelledRows:
     """Labelled rows. `y` holds codes into `classes`, or values if there are none."""
 
-    source: Source
+    source: ScoreSource
     y: Array
     classes: Array | None
     weights: Floats | None = None
@@ -30,10 +30,10 @@ class Rows:
         """The weights, or ones."""
         return np.ones(len(self.y)) if self.weights is None else self.weights
 
-    def take(self, rows: Array) -> "Rows":
+    def take(self, rows: Array) -> "LabelledRows":
         """Return some of the rows."""
         groups = None if self.groups is None else self.groups[rows]
-        return Rows(self.source, self.y[rows], self.classes, self.all_weights[rows], groups)
+        return LabelledRows(self.source, self.y[rows], self.classes, self.all_weights[rows], groups)
 
     @property
     def counted(self) -> Array:
@@ -71,7 +71,7 @@ class Predicted:
 
 
 def paired_difference(
-    metric: Metric, rows: Rows, one: Predicted, other: Predicted, n_comparisons: int = 1
+    metric: Metric, rows: LabelledRows, one: Predicted, other: Predicted, n_comparisons: int = 1
 ) -> Estimate | None:
     """Score one prediction minus another, with an interval that allows for so many comparisons.
 
@@ -93,7 +93,7 @@ def paired_difference(
 
 
 def score_contenders(
-    metric: Metric, rows: Rows, predictions: list[Predicted], also: Sequence[Metric] = ()
+    metric: Metric, rows: LabelledRows, predictions: list[Predicted], also: Sequence[Metric] = ()
 ) -> tuple[Evidence, list[Scores]]:
     """Score the whole model, which comes first, and each other one against it.
 
@@ -120,12 +120,12 @@ def score_contenders(
     return _evidence(metric, rows), scores
 
 
-def is_defined(name: str, rows: Rows) -> bool:
+def is_defined(name: str, rows: LabelledRows) -> bool:
     """Whether a metric has a value here. Some have none if all rows have the same target."""
     return name not in ("roc_auc", "average_precision", "r2") or np.ptp(rows.y[rows.counted]) > 0
 
 
-def _evidence(metric: Metric, rows: Rows) -> Evidence:
+def _evidence(metric: Metric, rows: LabelledRows) -> Evidence:
     y = rows.y[rows.counted]
     class_rows = {}
     if rows.classes is not None:
@@ -138,7 +138,7 @@ def _evidence(metric: Metric, rows: Rows) -> Evidence:
     )
 
 
-def _other_metrics(metric: Metric, rows: Rows) -> dict[str, Metric]:
+def _other_metrics(metric: Metric, rows: LabelledRows) -> dict[str, Metric]:
     regression = rows.classes is None
     found = {}
     for name in ["r2", "rmse", "mae"] if regression else ["accuracy", "roc_auc", "log_loss"]:
@@ -149,7 +149,7 @@ def _other_metrics(metric: Metric, rows: Rows) -> dict[str, Metric]:
 
 
 def _own_scores(
-    metric: Metric, others: dict[str, Metric], rows: Rows, predicted: Predicted
+    metric: Metric, others: dict[str, Metric], rows: LabelledRows, predicted: Predicted
 ) -> Scores:
     output = predicted.seen_by(metric)
     interval = score_interval(
@@ -168,7 +168,7 @@ def _own_scores(
     return Scores(score, other_metrics=values, recall=_recall(rows, predicted))
 
 
-def _recall(rows: Rows, predicted: Predicted) -> dict[str, float]:
+def _recall(rows: LabelledRows, predicted: Predicted) -> dict[str, float]:
     if rows.classes is None:
         return {}
     weights = rows.all_weights
@@ -177,7 +177,7 @@ def _recall(rows: Rows, predicted: Predicted) -> dict[str, float]:
     return {str(rows.classes[code]): float(hits[code] / support[code]) for code in present}
 
 
-def _estimate(interval: Interval, rows: Rows) -> Estimate | None:
+def _estimate(interval: Interval, rows: LabelledRows) -> Estimate | None:
     value = float(interval.value)
     low = float(interval.low)
     high = float(interval.high)

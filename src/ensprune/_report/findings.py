@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
-Source = Literal["test", "cross_validation", "out_of_bag"]
+ScoreSource = Literal["test", "cross_validation", "out_of_bag"]
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Evidence:
 
     metric: str
     greater_is_better: bool
-    source: Source
+    source: ScoreSource
     rows: int
     groups: int | None = None
     pessimistic: bool = False

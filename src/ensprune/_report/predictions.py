@@ -10,20 +10,22 @@ from ensprune._adapters.measure import joint_output
 from ensprune._adapters.wrappers import reading_rows, shielded
 from ensprune._pool import validation
 from ensprune._pool.labels import encode_vector
-from ensprune._report.estimates import Predicted, Rows
+from ensprune._report.estimates import LabelledRows, Predicted
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError
 
 
 def predict_rows(
     models: Sequence[Any], X: Any, y: ArrayLike, classes: Array | None, weights: ArrayLike | None
-) -> tuple[Rows, list[Predicted]]:
+) -> tuple[LabelledRows, list[Predicted]]:
     """Return the rows, and what each model predicts for them."""
     rows = labelled_rows(X, y, classes, weights)
     return rows, [predict(model, X, classes, len(rows.y)) for model in models]
 
 
-def labelled_rows(X: Any, y: ArrayLike, classes: Array | None, weights: ArrayLike | None) -> Rows:
+def labelled_rows(
+    X: Any, y: ArrayLike, classes: Array | None, weights: ArrayLike | None
+) -> LabelledRows:
     """Encode the labels, and check the weights."""
     if X is None or y is None:
         raise InputError("Give both X_test and y_test, or neither.")
@@ -34,7 +36,7 @@ def labelled_rows(X: Any, y: ArrayLike, classes: Array | None, weights: ArrayLik
     else:
         truth = encode_vector(truth, classes, "y_test")
     checked = validation.weights(weights, len(truth), "sample_weight", "test rows")
-    return Rows("test", truth, classes, checked)
+    return LabelledRows("test", truth, classes, checked)
 
 
 def predict(model: Any, X: Any, classes: Array | None, n_rows: int) -> Predicted:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ensprune._evaluate.metrics import Metric, get_metric
-from ensprune._report.estimates import Predicted, Rows, is_defined, paired_difference
+from ensprune._report.estimates import LabelledRows, Predicted, is_defined, paired_difference
 from ensprune._report.findings import Part
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, listing
@@ -69,7 +69,11 @@ def _in_row_order(values: Any, X: Any) -> Any:
 
 
 def compare_segments(
-    metric: Metric, rows: Rows, whole: Predicted, smaller: Predicted, masks: dict[str, Array]
+    metric: Metric,
+    rows: LabelledRows,
+    whole: Predicted,
+    smaller: Predicted,
+    masks: dict[str, Array],
 ) -> tuple[Part, ...]:
     """Score both models in each segment. The intervals hold for all the segments at once."""
     has_weight = np.zeros(len(rows.y), bool)
@@ -82,7 +86,7 @@ def compare_segments(
     )
 
 
-def compare_classes(rows: Rows, whole: Predicted, smaller: Predicted) -> tuple[Part, ...]:
+def compare_classes(rows: LabelledRows, whole: Predicted, smaller: Predicted) -> tuple[Part, ...]:
     """Compare each class's recall, which is the accuracy on its own rows."""
     if rows.classes is None:
         return ()
@@ -93,7 +97,7 @@ def compare_classes(rows: Rows, whole: Predicted, smaller: Predicted) -> tuple[P
 def _part(
     name: str,
     metric: Metric,
-    rows: Rows,
+    rows: LabelledRows,
     whole: Predicted,
     smaller: Predicted,
     among: Array,

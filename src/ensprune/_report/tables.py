@@ -11,7 +11,7 @@ from ensprune._utils.text import counted
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """Rows of cells, the first of each a label. A label that starts with a space is a detail."""
 
     title: str
@@ -21,13 +21,13 @@ class Table:
     of_names: bool = False  # the labels are the user's own text
 
 
-def tables(found: Findings) -> list[Table]:
+def tables(found: Findings) -> list[TextTable]:
     """Return the tables that have something to show."""
     labels = [contender.label for contender in found.contenders]
     scores = [contender.scores for contender in found.contenders if contender.scores]
-    made = [Table("Size and speed", ["", *labels], _costs(found), 2)]
+    made = [TextTable("Size and speed", ["", *labels], _costs(found), 2)]
     if evidence := found.evidence:
-        made.insert(0, Table("Scores", ["", *labels], _scores(found, evidence, scores), 2))
+        made.insert(0, TextTable("Scores", ["", *labels], _scores(found, evidence, scores), 2))
         columns = ["Rows", *labels[:2], "Change"]
         title = f"{capital(metric_name(evidence.metric))} by segment"
         segments = _parts(found.segments, found.scale, evidence.greater_is_better)
@@ -35,11 +35,11 @@ def tables(found: Findings) -> list[Table]:
         made += [
             *_decisions(found, labels[:2]),
             *_gaps(found, labels[:2]),
-            Table(title, ["Segment", *columns], segments, 4, of_names=True),
-            Table("Recall by class", ["Class", *columns], classes, 4, of_names=True),
+            TextTable(title, ["Segment", *columns], segments, 4, of_names=True),
+            TextTable("Recall by class", ["Class", *columns], classes, 4, of_names=True),
         ]
     kept = [[member.name, f"{member.weight:.4f}"] for member in found.kept]
-    made.append(Table("Kept members", ["Member", "Weight"], kept, of_names=True))
+    made.append(TextTable("Kept members", ["Member", "Weight"], kept, of_names=True))
     return [table for table in made if table.rows]
 
 
@@ -129,7 +129,7 @@ def _change(change: Estimate | None, scale: float) -> str:
     return number(change.value, scale, signed=True) + margin
 
 
-def _decisions(found: Findings, labels: list[str]) -> list[Table]:
+def _decisions(found: Findings, labels: list[str]) -> list[TextTable]:
     flags = found.decisions
     if flags is None:
         return []
@@ -145,10 +145,10 @@ def _decisions(found: Findings, labels: list[str]) -> list[Table]:
         ["Flips to not flagged", "", f"{flags.flips_to_negative:,}"],
     ]
     where = "" if flags.threshold is None else f" at {flags.threshold:g}"
-    return [Table(f"Flagging {flags.positive!r}{where}", ["", *labels], rows, 2)]
+    return [TextTable(f"Flagging {flags.positive!r}{where}", ["", *labels], rows, 2)]
 
 
-def _gaps(found: Findings, labels: list[str]) -> list[Table]:
+def _gaps(found: Findings, labels: list[str]) -> list[TextTable]:
     totals = found.totals
     if totals is None:
         return []
@@ -161,6 +161,6 @@ def _gaps(found: Findings, labels: list[str]) -> list[Table]:
         change = number(gap.smaller - gap.whole, scale, signed=True)
         gaps.append([f"X[{gap.row}]", number(gap.whole, scale), number(gap.smaller, scale), change])
     return [
-        Table("Total predicted", ["", *labels, "Change"], summed, 3, of_names=True),
-        Table("Largest gaps", ["Row", *labels, "Change"], gaps, 3, of_names=True),
+        TextTable("Total predicted", ["", *labels, "Change"], summed, 3, of_names=True),
+        TextTable("Largest gaps", ["Row", *labels, "Change"], gaps, 3, of_names=True),
     ]

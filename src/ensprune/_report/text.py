@@ -3,7 +3,7 @@
 import textwrap
 
 from ensprune._report.findings import Findings
-from ensprune._report.tables import Table, tables
+from ensprune._report.tables import TextTable, tables
 from ensprune._report.verdict import notes, verdict
 from ensprune._utils.tables import aligned
 from ensprune._utils.text import printable
@@ -24,7 +24,7 @@ def as_text(found: Findings) -> str:
     return "\n\n".join(block for block in blocks if block)
 
 
-def table_text(table: Table) -> str:
+def table_text(table: TextTable) -> str:
     """Align a table's first rows."""
     text = aligned([[table.title, *table.header[1:]], *table.rows[:MAX_ROWS]], WIDTH)
     more = len(table.rows) - MAX_ROWS

@@ -14,7 +14,7 @@ from ensprune._utils.errors import InputError
 
 
 @dataclass(frozen=True)
-class Grid:
+class SearchGrid:
     """The training shares to try, and how many bags to average at each."""
 
     train_shares: tuple[float, ...]
@@ -22,9 +22,9 @@ class Grid:
 
 
 # The paper gives only the ranges: 1% to 70% of the rows, and 3 to 20 hidden units.
-GRID = Grid((0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7), bags=5)
+GRID = SearchGrid((0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7), bags=5)
 # That of a folder whose study.json names none, as ensprune 0.1 wrote it.
-UNRECORDED_GRID = Grid((0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7), bags=1)
+UNRECORDED_GRID = SearchGrid((0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7), bags=1)
 _HIDDEN_UNITS = (3, 7, 12, 20)  # those in its Table 3, less one network of 8 units
 
 
@@ -36,7 +36,7 @@ def search(
     n_classes: int,
     members: int,
     seed: int,
-    grid: Grid = GRID,
+    grid: SearchGrid = GRID,
     **parameters: Any,
 ) -> dict[str, Any]:
     """Return the `train_share`, and a network's `hidden_units`, at which pruning matters most.

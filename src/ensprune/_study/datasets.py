@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ensprune._io.tables import read_table
-from ensprune._study.spec import Source
+from ensprune._study.spec import DatasetSpec
 from ensprune._utils.arrays import Array, Floats, Indices
 from ensprune._utils.errors import InputError, listing
 from ensprune._utils.text import counted
@@ -44,7 +44,7 @@ class Data:
         return hashlib.sha256(str(table.shape).encode() + table.tobytes()).hexdigest()
 
 
-def find(folder: Path, name: str, source: Source, aliases: Sequence[str] = ()) -> Path | None:
+def find(folder: Path, name: str, source: DatasetSpec, aliases: Sequence[str] = ()) -> Path | None:
     """Return a data set's file: under its own name, else in an archive or under an alias."""
     if source.file:
         return _only(folder, name, [source.file])
@@ -66,7 +66,7 @@ def _only(folder: Path, name: str, files: list[str]) -> Path | None:
     return found[0] if found else None
 
 
-def read(path: Path, source: Source) -> Data:
+def read(path: Path, source: DatasetSpec) -> Data:
     """Read a table. A column of text becomes one column of 0 and 1 for each of its values."""
     try:
         return _read(path, source)
@@ -79,7 +79,7 @@ def read(path: Path, source: Source) -> Data:
         ) from error
 
 
-def _read(path: Path, source: Source) -> Data:
+def _read(path: Path, source: DatasetSpec) -> Data:
     target, features, y = read_rows([path], source)
     classes = np.unique(y)
     if not 2 <= len(classes) <= max(2, len(y) // 2):
@@ -102,7 +102,7 @@ def encode(features: pd.DataFrame, labels: Array) -> Data:
     return Data(np.ascontiguousarray(X), np.unique(labels, return_inverse=True)[1])
 
 
-def read_rows(paths: Sequence[Path], source: Source) -> tuple[str, pd.DataFrame, Array]:
+def read_rows(paths: Sequence[Path], source: DatasetSpec) -> tuple[str, pd.DataFrame, Array]:
     """Join the rows of tables or archives. Return the class column's name, features and labels."""
     features = []
     labels = []

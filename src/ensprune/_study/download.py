@@ -14,11 +14,11 @@ from ensprune._io.options import ReadOptions
 from ensprune._io.output import write_table
 from ensprune._study.datasets import MOST_BYTES, Data, encode, read, read_rows, scratch_folder
 from ensprune._study.sources import Published
-from ensprune._study.spec import Source
+from ensprune._study.spec import DatasetSpec
 from ensprune._utils.errors import InputError
 
 _TIMEOUT = 30  # seconds of silence
-_CACHED = Source(None, ReadOptions(delimiter=",", decimal=".", header=True), None, (), {})
+_CACHED = DatasetSpec(None, ReadOptions(delimiter=",", decimal=".", header=True), None, (), {})
 
 
 def cache_folder() -> Path:
@@ -54,7 +54,7 @@ class Downloads:
 
     def _download(self, origin: Published) -> Data:
         reading = ReadOptions(decimal=".", header=origin.header)
-        source = Source(None, reading, origin.target, tuple(origin.drop), {})
+        source = DatasetSpec(None, reading, origin.target, tuple(origin.drop), {})
         with scratch_folder(origin.urls[0].rpartition("/")[0]) as folder:
             paths = [folder / url.rpartition("/")[2] for url in origin.urls]
             for path, url in zip(paths, origin.urls, strict=True):

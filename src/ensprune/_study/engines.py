@@ -23,20 +23,20 @@ _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", 
 _DIED = "Its worker process died, perhaps for want of memory."
 
 
-class Job(Protocol):
+class StudyJob(Protocol):
     @property
     def dataset(self) -> str: ...
 
     def __call__(self, data: Data) -> dict[str, Any]: ...
 
 
-J = TypeVar("J", bound=Job)
-Outcomes = Generator[tuple[J, dict[str, Any] | BaseException], None, None]
+J = TypeVar("J", bound=StudyJob)
+FinishedJobs = Generator[tuple[J, dict[str, Any] | BaseException], None, None]
 
 
 def execute(
     jobs: Sequence[J], data: Mapping[str, Data], n_jobs: int | None, scheduler: str | None
-) -> Outcomes[J]:
+) -> FinishedJobs[J]:
     """Run the jobs. Close the generator to stop those that are left."""
     if not jobs:
         return
@@ -48,7 +48,7 @@ def execute(
         yield from _in_processes(jobs, data, effective_n_jobs(n_jobs))
 
 
-def _here(jobs: Sequence[J], data: Mapping[str, Data]) -> Outcomes[J]:
+def _here(jobs: Sequence[J], data: Mapping[str, Data]) -> FinishedJobs[J]:
     with threadpool_limits(1):
         for job in jobs:
             try:
@@ -57,7 +57,7 @@ def _here(jobs: Sequence[J], data: Mapping[str, Data]) -> Outcomes[J]:
                 yield job, error
 
 
-def _in_processes(jobs: Sequence[J], data: Mapping[str, Data], count: int) -> Outcomes[J]:
+def _in_processes(jobs: Sequence[J], data: Mapping[str, Data], count: int) -> FinishedJobs[J]:
     # A worker's death breaks its whole executor, so each has its own and takes just one job down.
     waiting = deque(jobs)
     idle: list[Any] = []
@@ -105,7 +105,7 @@ def _serve(parent: int) -> None:
         threading.Thread(target=watch, daemon=True).start()
 
 
-def _on_cluster(jobs: Sequence[J], data: Mapping[str, Data], address: str) -> Outcomes[J]:
+def _on_cluster(jobs: Sequence[J], data: Mapping[str, Data], address: str) -> FinishedJobs[J]:
     distributed = require("distributed", "dask", "A scheduler")
     try:
         client = distributed.Client(address, set_as_default=False)
@@ -136,6 +136,6 @@ def _same(data: Data) -> Data:
     return data
 
 
-def _on_one_thread(job: Job, data: Data) -> dict[str, Any]:
+def _on_one_thread(job: StudyJob, data: Data) -> dict[str, Any]:
     threadpool_limits(1)  # never lifted, since the worker's other threads may be mid-job
     return job(data)

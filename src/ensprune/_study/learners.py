@@ -67,10 +67,10 @@ def _count(value: Any) -> bool:
     return _number(value) and value >= 1 and isinstance(value, Integral)
 
 
-_Rule = tuple[Callable[[Any], bool], str]
-_COUNT: _Rule = (_count, "a whole number, 1 or more")
-_NOT_NEGATIVE: _Rule = (lambda v: _number(v) and v >= 0, "a number, 0 or more")
-_RULES: dict[str, _Rule] = {
+_Requirement = tuple[Callable[[Any], bool], str]
+_COUNT: _Requirement = (_count, "a whole number, 1 or more")
+_NOT_NEGATIVE: _Requirement = (lambda v: _number(v) and v >= 0, "a number, 0 or more")
+_RULES: dict[str, _Requirement] = {
     "threshold": _NOT_NEGATIVE,
     "max_features": (
         lambda v: v in ("sqrt", "log2") or _count(v) or (_number(v) and 0 < v <= 1),

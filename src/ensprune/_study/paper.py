@@ -8,7 +8,7 @@ from itertools import groupby, product
 
 import pandas as pd
 
-from ensprune._report.tables import Table
+from ensprune._report.tables import TextTable
 from ensprune._study.comparisons import BETTER, NO_DIFFERENCE, UNDECIDED, WORSE, Comparison, Group
 
 NAME = "ahmed2018"
@@ -186,7 +186,7 @@ TABLE_1_KEY = (
 )
 
 
-def table_1(ours: pd.DataFrame) -> Table:
+def table_1(ours: pd.DataFrame) -> TextTable:
     """Lay each row of our correlations out above the published one."""
     names = list(_MEASURES)
     rows = []
@@ -197,4 +197,4 @@ def table_1(ours: pd.DataFrame) -> Table:
         ]:
             rows.append([label, *[""] * i, *(f"{value:.4f}" for value in values)])
     header = ["", *list(_MEASURES.values())[1:]]
-    return Table("Table 1 of Ahmed et al. (2018), ours above the published", header, rows)
+    return TextTable("Table 1 of Ahmed et al. (2018), ours above the published", header, rows)

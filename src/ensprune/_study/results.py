@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ensprune._study.store import Key
-from ensprune._study.tasks import Record
+from ensprune._study.tasks import JobResult
 from ensprune._utils.text import counted, printable
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ class Study:
     __repr__ = __str__
 
 
-def scores_table(records: Mapping[Key, Record], labels: Sequence[str]) -> pd.DataFrame:
+def scores_table(records: Mapping[Key, JobResult], labels: Sequence[str]) -> pd.DataFrame:
     """Lay out the scores by task, then in the order of `labels`, then by size."""
     rows = [
         (*key, label, row["size"], row["members"], row["score"])
@@ -87,7 +87,7 @@ def scores_table(records: Mapping[Key, Record], labels: Sequence[str]) -> pd.Dat
     return frame.astype({"size": "Int64"})
 
 
-def timings_table(records: Mapping[Key, Record]) -> pd.DataFrame:
+def timings_table(records: Mapping[Key, JobResult]) -> pd.DataFrame:
     """Lay out each task's seconds."""
     spent = ((key, records[key]["seconds"]) for key in sorted(records))
     rows = [(*key, s["training"], sum(s["selection"].values()), s["total"]) for key, s in spent]

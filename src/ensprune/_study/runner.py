@@ -15,7 +15,7 @@ from ensprune._study.gathering import gather
 from ensprune._study.results import Study, scores_table, timings_table
 from ensprune._study.spec import SEARCH, Spec, Training, load
 from ensprune._study.store import Key, Store, claim
-from ensprune._study.tasks import Record, Search, Task, describe
+from ensprune._study.tasks import JobResult, RunJob, SearchJob, describe
 from ensprune._study.variants import WHOLE
 from ensprune._utils.atomic import check_output
 from ensprune._utils.errors import InputError, listing, unknown, warn
@@ -125,14 +125,14 @@ class _Work:
     progress: bool
     computed: int = 0
     failed: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    searches: dict[tuple[str, str], Record] = field(default_factory=dict)
+    searches: dict[tuple[str, str], JobResult] = field(default_factory=dict)
 
     def settle(self, trainings: _Trainings) -> _Trainings:
         """Replace each "search" by what it finds. Where it fails, the pair is left out."""
         wanted = [pair for pair, how in trainings.items() if how.train_share == SEARCH]
         found = {pair: self.store.get((*pair, SEARCH)) for pair in wanted}
         jobs = [
-            Search(*pair, trainings[pair], self.study.rules, self.study.grid)
+            SearchJob(*pair, trainings[pair], self.study.rules, self.study.grid)
             for pair in wanted
             if found[pair] is None
         ]
@@ -151,16 +151,16 @@ class _Work:
                 settled[pair] = replace(trainings[pair], train_share=share, parameters=parameters)
         return settled
 
-    def complete(self, trainings: _Trainings, runs: int) -> dict[Key, Record]:
+    def complete(self, trainings: _Trainings, runs: int) -> dict[Key, JobResult]:
         """Return every task's record, after running the methods that it has no scores for."""
         methods = [variant for variant in self.study.methods if not variant.lacks_extra]
-        records: dict[Key, Record] = {}
+        records: dict[Key, JobResult] = {}
         jobs = []
         for run, (pair, training) in product(range(1, runs + 1), trainings.items()):
             if stored := self.store.get((*pair, run)):
                 records[*pair, run] = stored
             if left := tuple(v for v in methods if not stored or v.label not in stored["scores"]):
-                jobs.append(Task(*pair, run, training, self.study.rules, left))
+                jobs.append(RunJob(*pair, run, training, self.study.rules, left))
         for job, result in self._run(jobs, "Running tasks"):
             key = (job.dataset, job.learner, job.run)
             records[key] = _merged(records[key], result) if key in records else result
@@ -170,7 +170,7 @@ class _Work:
                 self._fail(job, f"The method {label} failed: {error}")
         return records
 
-    def _run(self, jobs: Sequence[J], description: str) -> Iterator[tuple[J, Record]]:
+    def _run(self, jobs: Sequence[J], description: str) -> Iterator[tuple[J, JobResult]]:
         with closing(execute(jobs, self.tables, self.n_jobs, self.scheduler)) as outcomes:
             for job, outcome in track(outcomes, description, self.progress, len(jobs)):
                 if isinstance(outcome, BaseException):
@@ -179,14 +179,14 @@ class _Work:
                     yield job, outcome
 
     def _fail(self, job: object, cause: str) -> None:
-        assert isinstance(job, Task | Search)
-        step = f"run {job.run}" if isinstance(job, Task) else SEARCH
+        assert isinstance(job, RunJob | SearchJob)
+        step = f"run {job.run}" if isinstance(job, RunJob) else SEARCH
         self.failed[cause].append(f"{job.dataset}/{job.learner}/{step}")
         if len(self.failed[cause]) == 1:
             warn(f"{self.failed[cause][0]}: {cause}")
 
 
-def _merged(old: Record, new: Record) -> Record:
+def _merged(old: JobResult, new: JobResult) -> JobResult:
     """Add the methods that were tried again to those that had finished."""
     seconds = {step: old["seconds"][step] + new["seconds"][step] for step in ("training", "total")}
     seconds["selection"] = old["seconds"]["selection"] | new["seconds"]["selection"]
@@ -194,7 +194,7 @@ def _merged(old: Record, new: Record) -> Record:
 
 
 def _report(
-    work: _Work, records: dict[Key, Record], folder: Path, notes: list[str], missing: list[str]
+    work: _Work, records: dict[Key, JobResult], folder: Path, notes: list[str], missing: list[str]
 ) -> Study:
     # These bring in matplotlib.
     from ensprune._study.curves import Searched

@@ -49,7 +49,7 @@ class Training:
 
 
 @dataclass(frozen=True)
-class Source:
+class DatasetSpec:
     """Where a data set is, and how each learner is trained on it."""
 
     file: str | None
@@ -60,7 +60,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Rules:
+class Conditions:
     """What all tasks share."""
 
     seed: int
@@ -80,12 +80,12 @@ class Spec:
     name: str
     runs: int
     reference: str
-    rules: Rules
+    rules: Conditions
     learners: tuple[str, ...]
-    datasets: dict[str, Source]
+    datasets: dict[str, DatasetSpec]
     methods: tuple[Variant, ...]
     path: Path | None  # None for a built-in study
-    grid: calibration.Grid = calibration.GRID
+    grid: calibration.SearchGrid = calibration.GRID
 
     @property
     def searches(self) -> bool:
@@ -93,7 +93,7 @@ class Spec:
         trainings = (how for source in self.datasets.values() for how in source.learners.values())
         return any(training.train_share == SEARCH for training in trainings)
 
-    def as_started(self, labels: Collection[str], grid: calibration.Grid) -> "Spec":
+    def as_started(self, labels: Collection[str], grid: calibration.SearchGrid) -> "Spec":
         """Read the spec as a folder did that was started with these methods and this grid.
 
         A wildcard may have gained methods since, and a built-in spec may have gained a wildcard.
@@ -164,11 +164,11 @@ def _parse(table: dict[str, Any], path: Path | None) -> Spec:
     return Spec(str(top["name"]), runs, reference, rules, tuple(kinds), datasets, methods, path)
 
 
-def _rules(top: dict[str, Any]) -> Rules:
+def _rules(top: dict[str, Any]) -> Conditions:
     if top["voting"] not in ("hard", "soft"):
         raise unknown("voting", top["voting"], ["hard", "soft"])
     validation = top["validation_share"]
-    return Rules(
+    return Conditions(
         seed=check_count("seed", top["seed"], 0),
         members=check_count("members", top["members"], 2),
         validation_share=None if validation is None else _share("validation_share", validation),
@@ -195,8 +195,8 @@ def _methods(top: dict[str, Any], members: int, home: str | None) -> tuple[Varia
 
 
 def _source(
-    entry: dict[str, Any], kinds: dict[str, dict[str, Any]], share: Any, rules: Rules
-) -> Source:
+    entry: dict[str, Any], kinds: dict[str, dict[str, Any]], share: Any, rules: Conditions
+) -> DatasetSpec:
     _check_keys(
         "key", entry, [*_TEXT_KEYS, "header", "file", "drop", "train_share", "hidden_units"]
     )
@@ -222,10 +222,10 @@ def _source(
             if value is not None:
                 settings[key] = value
         trainings[learner] = _training(settings, rules)
-    return Source(file, reading, target, tuple(map(str, drop)), trainings)
+    return DatasetSpec(file, reading, target, tuple(map(str, drop)), trainings)
 
 
-def _training(settings: dict[str, Any], rules: Rules) -> Training:
+def _training(settings: dict[str, Any], rules: Conditions) -> Training:
     kind = str(settings.pop("kind"))
     share = settings.pop("train_share")
     learners.check(kind, settings)

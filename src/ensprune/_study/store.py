@@ -10,7 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ensprune._io.output import write_text
-from ensprune._study.calibration import GRID, UNRECORDED_GRID, Grid
+from ensprune._study.calibration import GRID, UNRECORDED_GRID, SearchGrid
 from ensprune._study.spec import Spec
 from ensprune._utils.errors import InputError, warn
 
@@ -101,7 +101,7 @@ def claim(folder: Path) -> Iterator[None]:
 
 def _as_recorded(study: Spec, meaning: dict[str, Any]) -> Spec:
     search = meaning.get("search")
-    grid = Grid(tuple(search["train_shares"]), search["bags"]) if search else UNRECORDED_GRID
+    grid = SearchGrid(tuple(search["train_shares"]), search["bags"]) if search else UNRECORDED_GRID
     return study.as_started(meaning["methods"], grid)
 
 

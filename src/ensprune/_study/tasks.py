@@ -16,13 +16,13 @@ from ensprune._pool.selection import Selection
 from ensprune._study import calibration, learners, splits
 from ensprune._study.bags import bag_counts
 from ensprune._study.datasets import Data
-from ensprune._study.spec import Rules, Training
+from ensprune._study.spec import Conditions, Training
 from ensprune._study.variants import WHOLE, Variant
 from ensprune._utils.arrays import Floats
 from ensprune._utils.errors import EnspruneError, InputError
 from ensprune.methods._base import Ordering, is_ordered, metric_for, prefixes, run
 
-Record = dict[str, Any]
+JobResult = dict[str, Any]
 
 
 def seed_for(*names: object) -> int:
@@ -37,16 +37,16 @@ def describe(error: BaseException) -> str:
 
 
 @dataclass(frozen=True)
-class Search:
+class SearchJob:
     """Finds the training share, and the hidden units, for one learner on one data set."""
 
     dataset: str
     learner: str
     training: Training
-    rules: Rules
-    grid: calibration.Grid
+    rules: Conditions
+    grid: calibration.SearchGrid
 
-    def __call__(self, data: Data) -> Record:
+    def __call__(self, data: Data) -> JobResult:
         return calibration.search(
             self.training.kind,
             data.X,
@@ -71,22 +71,22 @@ class Bag:
 
 
 @dataclass(frozen=True)
-class Task:
+class RunJob:
     """One run of one learner on one data set."""
 
     dataset: str
     learner: str
     run: int
     training: Training
-    rules: Rules
+    rules: Conditions
     methods: tuple[Variant, ...]
 
-    def __call__(self, data: Data) -> Record:
+    def __call__(self, data: Data) -> JobResult:
         """Return each label's scores or its error, and the seconds that each step took."""
         start = perf_counter()
         bag = self.train(data)
         metric = metric_for(bag.validation, self.rules.metric)
-        seconds: Record = {"training": perf_counter() - start, "selection": {}}
+        seconds: JobResult = {"training": perf_counter() - start, "selection": {}}
         scores = {WHOLE: [_scored(bag.test, None, None, metric)]}
         errors = {}
         for variant in self.methods:
@@ -157,19 +157,19 @@ def choose(variant: Variant, pool: Pool, metric: Metric, seed: int) -> list[Sele
     return chosen + [run(method, pool, size, metric, seed) for size in variant.sizes[len(chosen) :]]
 
 
-def _scored(test: Pool, size: int | None, chosen: Selection | None, metric: Metric) -> Record:
+def _scored(test: Pool, size: int | None, chosen: Selection | None, metric: Metric) -> JobResult:
     members = test.n_members if chosen is None else len(chosen)
     return _record(size, members, test.score(chosen, metric), metric)
 
 
-def _dynamic(variant: Variant, bag: Bag, metric: Metric) -> Record:
+def _dynamic(variant: Variant, bag: Bag, metric: Metric) -> JobResult:
     """Score a dynamic rule. It may call on any member, so it keeps them all."""
     rows = (bag.validation, bag.X_validation, bag.test, bag.X_test)
     shares = dynamic_predict(variant.name, *rows, **variant.parameters)
     return _record(None, bag.test.n_members, metric(bag.test.y, shares, None), metric)
 
 
-def _record(size: int | None, members: int, score: float, metric: Metric) -> Record:
+def _record(size: int | None, members: int, score: float, metric: Metric) -> JobResult:
     if not math.isfinite(score):
         raise InputError(f"The {metric.name} on the test rows is {score}.")
     return {"size": size, "members": members, "score": score}

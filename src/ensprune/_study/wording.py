@@ -1,7 +1,7 @@
 """Put a study's comparisons into the sentences and tables that the terminal and the page share."""
 
 from ensprune._report.formats import capital, metric_name, number
-from ensprune._report.tables import Table
+from ensprune._report.tables import TextTable
 from ensprune._study.comparisons import BETTER, NO_DIFFERENCE, UNDECIDED, WORSE, Comparison, Group
 from ensprune._study.statistics import ALPHA
 from ensprune._utils.text import counted
@@ -64,7 +64,7 @@ def ranking_sentence(group: Group) -> str:
     )
 
 
-def overview(groups: list[Group]) -> Table:
+def overview(groups: list[Group]) -> TextTable:
     """Count each group's comparisons by their outcome."""
     outcomes = (BETTER, WORSE, NO_DIFFERENCE, UNDECIDED)
     rows = []
@@ -74,21 +74,21 @@ def overview(groups: list[Group]) -> Table:
         test = group.friedman
         rows.append([group.title, basis(group), *counts, p_text(test.p if test else None)])
     header = ["Learner and size", "Based on", "Better", "Worse", "=", "?", "Friedman p"]
-    return Table("After Holm", header, rows, of_names=True)
+    return TextTable("After Holm", header, rows, of_names=True)
 
 
-def group_table(group: Group, metric: str, *, brief: bool = False) -> Table:
+def group_table(group: Group, metric: str, *, brief: bool = False) -> TextTable:
     """List the comparisons, best first; or, if there are none, the methods' scores."""
     score = capital(metric_name(metric))
     if not group.comparisons:
         rows = [[s.method, f"{s.members:.1f}", number(s.score, s.score)] for s in group.standings]
-        return Table(group.title, ["Method", "Members", score], rows, of_names=True)
+        return TextTable(group.title, ["Method", "Members", score], rows, of_names=True)
     header = ["Method", "Runs", "Members", score, "Diff.", "W/T/L", "Effect", "p", "Holm p"]
     header.append("Outcome")
     rows = [_row(one) for one in sorted(group.comparisons, key=lambda one: -one.effect)]
     if brief:
         header, *rows = ([row[0], *row[4:]] for row in [header, *rows])
-    return Table(group.title, header, rows, of_names=True)
+    return TextTable(group.title, header, rows, of_names=True)
 
 
 def _row(one: Comparison) -> list[str]:

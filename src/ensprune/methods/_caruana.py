@@ -95,7 +95,7 @@ class Caruana(Ordering):
         """
         ranked = ranking(empty.scores(members, 1)) if self.start > 1 else []
         start = members[ranked[: self.start]]
-        shared_run = _Run(empty)
+        shared_run = _Picks(empty)
         for size in sizes:
             limit = size or len(members)
             steps = self.steps or min(max(_DEFAULT_STEPS, self.start, size or 0), _MOST_STEPS)
@@ -113,7 +113,7 @@ class Caruana(Ordering):
 
 
 @dataclass
-class _Run:
+class _Picks:
     """Picks so far, and the score after each."""
 
     objective: Objective

@@ -12,8 +12,8 @@ import numpy as np
 from ensprune._evaluate.budgets import warn_if_given_up, warn_if_too_noisy
 from ensprune._evaluate.metrics import Metric, get_metric
 from ensprune._evaluate.sizing import loss_bounds, size_grid, smallest_within
-from ensprune._evaluate.uncertainty import Curve
-from ensprune._pool.folds import Folds, Split
+from ensprune._evaluate.uncertainty import ScoreBySize
+from ensprune._pool.folds import Fold, Folds
 from ensprune._pool.growing import joint_predictions
 from ensprune._pool.pool import Pool, only, resolve, row_weights
 from ensprune._pool.selection import Selection
@@ -111,7 +111,7 @@ class Choice:
                 "Give test rows."
             )
 
-        def predict(split: Split) -> tuple[Floats, Floats]:
+        def predict(split: Fold) -> tuple[Floats, Floats]:
             decision = self._decide(self.folds.inside(split.train), quiet=True)
             sizes = [decision.size, self.pool.n_members] if self._needs_order else [decision.size]
             path = decision.plan(split.train, sizes)
@@ -126,7 +126,7 @@ class Choice:
         out_of_bag = self.pool.bag_counts is not None
         return HeldOut(rows, validation.groups, self._whole[rows], pruned, baseline, out_of_bag)
 
-    def curve(self) -> Curve | None:
+    def curve(self) -> ScoreBySize | None:
         """The cross-validated score around the chosen size, if the method orders its members."""
         validation = self._validation(self.folds.splits)
         if not (is_ordered(self.method) and validation.splits):
@@ -139,13 +139,13 @@ class Choice:
         intervals = [jackknife.score(jackknife.replicates(output)) for output in outputs]
         scores, low, high = np.array(intervals).T
         whole = float(jackknife.replicates(self._whole[validation.rows])[0])
-        return Curve(np.array(sizes), scores, low, high, whole)
+        return ScoreBySize(np.array(sizes), scores, low, high, whole)
 
     @cached_property
     def _decision(self) -> _Decision:
         return self._decide(None, quiet=False)
 
-    def _decide(self, splits: Sequence[Split] | None, quiet: bool) -> _Decision:
+    def _decide(self, splits: Sequence[Fold] | None, quiet: bool) -> _Decision:
         """Settle the plan and the size on some splits, or on the outer ones."""
         plain_plan, *weighted_plans = self._plans
         limit = self._limits[plain_plan]
@@ -277,8 +277,8 @@ class Choice:
     def _whole(self) -> Floats:
         return next(joint_predictions(self.pool, [resolve(self.pool, None)]))
 
-    def _validation(self, splits: Sequence[Split], quiet: bool = True) -> Validation:
-        def map_splits(work: Callable[[Split], Any], items: Sequence[Split]) -> Iterable[Any]:
+    def _validation(self, splits: Sequence[Fold], quiet: bool = True) -> Validation:
+        def map_splits(work: Callable[[Fold], Any], items: Sequence[Fold]) -> Iterable[Any]:
             show = self.progress and not quiet
             return spread(work, items, None if quiet else self.n_jobs, "Cross-validating", show)
 

@@ -7,23 +7,23 @@ import numpy as np
 
 from ensprune._evaluate.metrics import Metric
 from ensprune._evaluate.uncertainty import Jackknife
-from ensprune._pool.folds import Folds, Split
+from ensprune._pool.folds import Fold, Folds
 from ensprune._pool.growing import joint_predictions
 from ensprune._pool.pool import Pool, resolve
 from ensprune._utils.arrays import Floats
 from ensprune.methods._base import Plan
 
-Spread = Callable[[Callable[[Split], Any], Sequence[Split]], Iterable[Any]]
+Spread = Callable[[Callable[[Fold], Any], Sequence[Fold]], Iterable[Any]]
 _SAMPLED_MEMBERS = 24
 
 
 class Validation:
     """The test rows of some splits, joined end to end, and out-of-fold predictions for them."""
 
-    def __init__(self, pool: Pool, folds: Folds, splits: Sequence[Split], spread: Spread) -> None:
+    def __init__(self, pool: Pool, folds: Folds, splits: Sequence[Fold], spread: Spread) -> None:
         if pool.bag_counts is not None:  # a row that every member saw can score none of them
             usable = (pool.bag_counts == 0).any(axis=0)
-            splits = [Split(train, test[usable[test]]) for train, test in splits]
+            splits = [Fold(train, test[usable[test]]) for train, test in splits]
         self.splits = [split for split in splits if len(split.test)]
         self.rows = np.concatenate([np.empty(0, np.intp), *(split.test for split in self.splits)])
         # A row that several splits test appears several times, and its copies form one group.
@@ -40,7 +40,7 @@ class Validation:
     def outputs(self, plan: Plan, sizes: Sequence[int]) -> Iterator[Floats]:
         """Yield, for each size, the prediction of members that were chosen on the other rows."""
 
-        def predict(split: Split) -> Iterator[Floats]:
+        def predict(split: Fold) -> Iterator[Floats]:
             test = self._pool.take(split.test)
             if test.bag_counts is None:
                 return joint_predictions(test, plan(split.train, sizes))

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ensprune._utils.arrays import Floats
 from ensprune._utils.jit import kernel, summing_kernel
 
-Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Shorts = NDArray[np.uint16]
 Bytes = NDArray[np.uint8]

@@ -7,23 +7,19 @@ exactly when `own` is at least every rival. The true class's own entry in `rival
 that it never matters.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from ensprune._pool.kernels.bits import Words, count_under, gather_flags, set_bits
+from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.jit import kernel
 
-Codes = NDArray[Any]
-Floats = NDArray[np.float64]
 _ONE_BYTE = np.uint64(0x00FF00FF00FF00FF)
 _TWO_BYTES = np.uint64(0x0000FFFF0000FFFF)
 _FOUR_BYTES = np.uint64(0x00000000FFFFFFFF)
 
 
 @kernel
-def cast_votes(own: Codes, rivals: Codes, codes: Codes, y: Codes, step: int) -> None:
+def cast_votes(own: Array, rivals: Array, codes: Array, y: Array, step: int) -> None:
     """Add one member's votes to the tally, or take them away."""
     amount = own.dtype.type(2 * step)
     nothing = own.dtype.type(0)
@@ -38,7 +34,7 @@ def cast_votes(own: Codes, rivals: Codes, codes: Codes, y: Codes, step: int) -> 
 
 @kernel
 def rows_right(
-    own: Codes, rivals: Codes, y: Codes, right: Words, by_row: Codes, step: int
+    own: Array, rivals: Array, y: Array, right: Words, by_row: Array, step: int
 ) -> Floats:
     """Count the rows that would be right with each member's votes added, or taken away.
 
@@ -59,7 +55,7 @@ def rows_right(
 
 @kernel
 def weight_right(
-    own: Codes, rivals: Codes, y: Codes, weights: Floats, by_row: Codes, step: int
+    own: Array, rivals: Array, y: Array, weights: Floats, by_row: Array, step: int
 ) -> Floats:
     """Like `rows_right`, with a weight for each row. Spare members may follow the real ones."""
     now, by_own, by_rival = _masks(own, rivals, step)
@@ -72,7 +68,7 @@ def weight_right(
 
 
 @kernel
-def _masks(own: Codes, rivals: Codes, step: int) -> tuple[Words, Words, Words]:
+def _masks(own: Array, rivals: Array, step: int) -> tuple[Words, Words, Words]:
     """Mark the rows that are right now, that the true class can turn, and that a rival can."""
     strongest = rivals[0].copy()
     for label in range(1, len(rivals)):
@@ -89,7 +85,7 @@ def _masks(own: Codes, rivals: Codes, step: int) -> tuple[Words, Words, Words]:
 
 
 @kernel
-def _rival_votes(own: Codes, rivals: Codes, close: Codes, step: int) -> tuple[Codes, Codes]:
+def _rival_votes(own: Array, rivals: Array, close: Array, step: int) -> tuple[Array, Array]:
     """List the row and class of each rival vote that would turn one of the `close` rows."""
     rows = np.empty(len(close) * len(rivals) + 1, np.intp)
     labels = np.empty(len(rows), np.intp)
@@ -107,7 +103,7 @@ def _rival_votes(own: Codes, rivals: Codes, close: Codes, step: int) -> tuple[Co
 
 
 @kernel
-def _count_votes(by_row: Codes, rows: Codes, labels: Codes) -> Floats:
+def _count_votes(by_row: Array, rows: Array, labels: Array) -> Floats:
     """Count, for each member, the listed (row, class) votes that it casts."""
     totals = np.zeros(by_row.shape[1])
     recent = np.zeros(by_row.shape[1], np.uint8)
@@ -123,7 +119,7 @@ def _count_votes(by_row: Codes, rows: Codes, labels: Codes) -> Floats:
 
 
 @kernel
-def _weigh_votes(by_row: Codes, rows: Codes, labels: Codes, weights: Floats) -> Floats:
+def _weigh_votes(by_row: Array, rows: Array, labels: Array, weights: Floats) -> Floats:
     """Like `_count_votes`, with a weight for each row."""
     totals = np.zeros(by_row.shape[1])
     for k in range(len(rows)):
@@ -135,7 +131,7 @@ def _weigh_votes(by_row: Codes, rows: Codes, labels: Codes, weights: Floats) -> 
     return totals
 
 
-def transpose(codes: Codes) -> Codes:
+def transpose(codes: Array) -> Array:
     """Return (rows, members) codes; spare members may follow the real ones."""
     if codes.dtype != np.uint8:
         return np.ascontiguousarray(codes.T)
@@ -146,7 +142,7 @@ def transpose(codes: Codes) -> Codes:
 
 
 @kernel
-def _transpose_bytes(codes: Codes, by_row: Words) -> None:
+def _transpose_bytes(codes: Array, by_row: Words) -> None:
     """Transpose eight by eight bytes at a time, as words, by swapping ever smaller quarters."""
     tile = np.zeros((8, 64), np.uint64)
     tile_bytes = tile.view(np.uint8)

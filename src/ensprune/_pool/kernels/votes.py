@@ -5,14 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.jit import kernel, summing_kernel
-
-Floats = NDArray[np.float64]
-Codes = NDArray[np.integer[Any]]
 
 
 @kernel
-def winners_after_vote(tally: Floats, codes: Codes, weights: Floats, tie: Floats) -> Codes:
+def winners_after_vote(tally: Floats, codes: Array, weights: Floats, tie: Floats) -> Array:
     """Return (candidates, rows): the winner once each candidate adds its weight to its class."""
     n_rows, n_classes = tally.shape
     winners = np.empty(codes.shape, np.int32)
@@ -34,7 +32,7 @@ def winners_after_vote(tally: Floats, codes: Codes, weights: Floats, tie: Floats
 
 
 @kernel
-def winners_after_mean(tally: Floats, block: NDArray[Any], weights: Floats, tie: Floats) -> Codes:
+def winners_after_mean(tally: Floats, block: NDArray[Any], weights: Floats, tie: Floats) -> Array:
     """Like `winners_after_vote`, for candidates that spread their weight over the classes."""
     n_members, n_rows, n_classes = block.shape
     winners = np.empty((n_members, n_rows), np.int32)
@@ -52,7 +50,7 @@ def winners_after_mean(tally: Floats, block: NDArray[Any], weights: Floats, tie:
 
 
 @kernel
-def add_counts(winners: Codes, y: Codes, weights: Floats, hits: Floats, predicted: Floats) -> None:
+def add_counts(winners: Array, y: Array, weights: Floats, hits: Floats, predicted: Floats) -> None:
     """Add, for each candidate and class, the weight of rows called so, and rightly called so."""
     for member in range(len(winners)):
         for i in range(len(y)):
@@ -62,7 +60,7 @@ def add_counts(winners: Codes, y: Codes, weights: Floats, hits: Floats, predicte
 
 
 @summing_kernel
-def add_error_products(errors: Codes, weights: Floats | None, gram: Floats) -> None:
+def add_error_products(errors: Array, weights: Floats | None, gram: Floats) -> None:
     """Add the products of one-hot residuals to the lower triangle of `gram`.
 
     `errors` is 0 where a member is right, else its class plus 1. Two residuals have product 2 for

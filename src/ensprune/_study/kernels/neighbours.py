@@ -1,13 +1,9 @@
 """Nearest neighbours within every bag, from one ranking of the training rows."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from ensprune._utils.arrays import Array
 from ensprune._utils.jit import kernel
-
-Array = NDArray[Any]
 
 
 @kernel

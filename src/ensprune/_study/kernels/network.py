@@ -7,11 +7,10 @@ Activations are (units, rows), so every inner loop runs along rows and vectorise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ensprune._utils.arrays import Array
 from ensprune._utils.jit import summing_kernel
 
-Array = NDArray[Any]
 TILE = 4
 
 # A plain literal would turn the arithmetic around it into double precision.
