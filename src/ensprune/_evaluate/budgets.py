@@ -7,6 +7,7 @@ import numpy as np
 from ensprune._evaluate.metrics import Metric, get_metric, winners
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import InputError, listing, warn
+from ensprune._utils.spelling import parameter
 from ensprune._utils.text import counted
 
 T = TypeVar("T")
@@ -90,7 +91,8 @@ def what_was_given_up(y: Array, classes: Array | None, parent: Floats, small: Fl
     finding = f"{opening}, and has" if constant else "The smaller model has largely"
     return (
         f"{finding} given up {named}, which a score over all rows can hide. To keep every class, "
-        f"allow a larger size, or set a tolerance on metric={better!r} or 'balanced_accuracy'."
+        f"allow a larger size, or set a tolerance with {parameter('metric', better)} or "
+        f"{parameter('metric', 'balanced_accuracy')}."
     )
 
 

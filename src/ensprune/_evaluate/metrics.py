@@ -14,6 +14,7 @@ from ensprune._evaluate.custom_metric import Score, custom_metric, takes_labels,
 from ensprune._evaluate.deviances import pinball, tweedie_deviance
 from ensprune._utils.arrays import Array, Floats, Indices, ratio
 from ensprune._utils.errors import InputError, UnsupportedError, listing, unknown
+from ensprune._utils.spelling import parameter
 
 _EPS = float(np.finfo(float).eps)  # log loss clips probabilities here, as scikit-learn does
 TIE = 1e-9  # shares of the vote that differ by less are tied
@@ -243,7 +244,9 @@ def get_metric(
         described = custom_metric(metric, classes, y, winners)
         return Metric(*described, regression=regression, of_labels=takes_labels(metric))
     if not isinstance(metric, str):
-        raise UnsupportedError(f"metric must be a function or one of {', '.join(_METRICS)}.")
+        raise UnsupportedError(
+            f"{parameter('metric')} must be a function or one of {', '.join(_METRICS)}."
+        )
     found = _named(metric)
     _check_task(found, regression, classes, y)
     return found

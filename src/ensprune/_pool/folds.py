@@ -10,6 +10,7 @@ from ensprune._pool.labels import as_labels, distinct, encode_vector
 from ensprune._pool.pool import Pool
 from ensprune._utils.arrays import Array, Indices
 from ensprune._utils.errors import InputError, UnsupportedError
+from ensprune._utils.spelling import parameter
 
 _FEWEST_ROWS = 6  # or groups; with fewer, a fold cannot be split again
 
@@ -36,7 +37,8 @@ class Folds:
         is_count = isinstance(self._cv, Integral)
         if is_count and self._cv < 2:
             raise InputError(
-                f"cv must be at least 2 folds, or a scikit-learn splitter, not {cv!r}."
+                f"{parameter('cv')} must be at least 2 folds, or a scikit-learn splitter, "
+                f"not {cv!r}."
             )
         if not is_count:
             self.splits = self._users_splits()
@@ -99,20 +101,27 @@ class Folds:
         cv = self._cv
         rows = np.arange(self._pool.n_rows)
         if isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
-            raise UnsupportedError(f"cv must be a count or a scikit-learn splitter, not {cv!r}.")
+            raise UnsupportedError(
+                f"{parameter('cv')} must be a count or a scikit-learn splitter, not {cv!r}."
+            )
         try:
             pairs = (
                 cv.split(rows[:, None], self._pool.y, self.groups) if hasattr(cv, "split") else cv
             )
             splits = [Fold(np.unique(rows[train]), rows[test]) for train, test in pairs]
         except (IndexError, TypeError, ValueError) as error:
-            raise InputError(f"cv could not split the {len(rows)} rows: {error}") from error
+            raise InputError(
+                f"{parameter('cv')} could not split the {len(rows)} rows: {error}"
+            ) from error
         if not splits or not all(len(train) and len(test) for train, test in splits):
-            raise InputError("cv must give at least one split, with rows on both sides.")
+            raise InputError(
+                f"{parameter('cv')} must give at least one split, with rows on both sides."
+            )
         units = rows if self.groups is None else self.groups
         if any(np.isin(units[test], units[train]).any() for train, test in splits):
             raise InputError(
-                "cv puts a row, or a group, on both sides of a split. With `groups`, give a count "
+                f"{parameter('cv')} puts a row, or a group, on both sides of a split. With "
+                f"{parameter('groups')}, give a count "
                 "of folds or a splitter such as GroupKFold."
             )
         return splits
@@ -121,5 +130,7 @@ class Folds:
 def _group_codes(groups: Any, n_rows: int) -> Array:
     array = as_labels(groups)
     if array.shape != (n_rows,):
-        raise InputError(f"groups has shape {array.shape}, but there are {n_rows} rows.")
+        raise InputError(
+            f"{parameter('groups')} has shape {array.shape}, but there are {n_rows} rows."
+        )
     return encode_vector(array, distinct(array, "groups"), "groups")

@@ -9,6 +9,7 @@ import numpy as np
 from ensprune._pool.kernels.checks import look_up, narrow
 from ensprune._utils.arrays import Array, Indices, chunks
 from ensprune._utils.errors import InputError, listing
+from ensprune._utils.spelling import parameter
 
 _WIDEST_TABLE = 1 << 16
 
@@ -56,7 +57,8 @@ def refuse_continuous(classes: Array, owner: str) -> None:
     if len(fractions):
         raise InputError(
             f"{owner} holds continuous values ({listing(fractions, 3)}), not class labels. Use "
-            "Pool.from_probabilities for probabilities and Pool.from_values for regression."
+            f"{parameter('Pool.from_probabilities')} for probabilities and "
+            f"{parameter('Pool.from_values')} for regression."
         )
 
 

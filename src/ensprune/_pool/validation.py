@@ -19,6 +19,7 @@ from ensprune._pool.storage import Coded, Dense
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import InputError, listing, warn
 from ensprune._utils.limits import check_members
+from ensprune._utils.spelling import parameter
 
 MemberNames = tuple[str, ...]
 
@@ -92,7 +93,8 @@ def _in_class_order(frame: Any, classes: list[Any], name: object) -> Any:
         return frame
     raise InputError(
         f"Member {name!r} has the columns {listing(columns)}, which are not the classes "
-        f"{listing(classes)}. Rename them, pass `classes`, or pass an array in class order."
+        f"{listing(classes)}. Rename them, pass {parameter('classes')}, or pass an array in "
+        "class order."
     )
 
 
@@ -102,7 +104,9 @@ def members(predictions: Any, names: Sequence[str] | None, n_rows: int) -> tuple
         predictions = _named_columns(predictions)
     if isinstance(predictions, Mapping):
         if names is not None:
-            raise InputError("The mapping's keys already name the members. Leave out `names`.")
+            raise InputError(
+                f"The mapping's keys already name the members. Leave out {parameter('names')}."
+            )
         names = list(predictions)
         predictions = list(predictions.values())
     if not isinstance(predictions, list | tuple | Coded):
@@ -223,7 +227,7 @@ def label_codes(labels: Array, y: Array, classes: Any, names: MemberNames) -> tu
     if labels.ndim != 2:
         raise InputError(
             f"Labels must have shape (members, rows), not {labels.shape}. "
-            "Use Pool.from_probabilities for probabilities."
+            f"Use {parameter('Pool.from_probabilities')} for probabilities."
         )
     owners = [f"Member {name!r}" for name in names]
     if classes is not None:
@@ -250,7 +254,7 @@ def _all_classes(labels: Array, true: Array, owners: list[str]) -> Array:
         warn(
             f"No member predicts {listing(sorted(unpredicted))}, and y never holds "
             f"{listing(sorted(predicted - set(true.tolist())))}. If the members predict codes, "
-            "convert them to y's labels; if not, pass `classes` to confirm."
+            f"convert them to y's labels; if not, pass {parameter('classes')} to confirm."
         )
     return np.array(sorted(predicted | set(true.tolist())))
 
@@ -270,7 +274,8 @@ def probabilities(
     if len(classes) != n_columns:
         raise InputError(
             f"The probabilities are for {n_columns} classes, but {len(classes)} are known: "
-            f"{listing(classes)}. Pass `classes`, with the label of each column in order."
+            f"{listing(classes)}. Pass {parameter('classes')}, with the label of each column "
+            "in order."
         )
     if isinstance(proba, Coded):
         return proba, classes

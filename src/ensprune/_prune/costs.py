@@ -11,6 +11,7 @@ from ensprune._pool.selection import Selection
 from ensprune._utils.arrays import Floats
 from ensprune._utils.errors import InputError, listing
 from ensprune._utils.parameters import check_number
+from ensprune._utils.spelling import parameter
 from ensprune.methods._choice import Choice
 from ensprune.methods._costs import WithinCost, searches_by_cost, within
 
@@ -19,7 +20,10 @@ def read_costs(costs: Any, max_cost: float | None, names: Sequence[str]) -> Floa
     """Return a cost for each member, from a sequence or from a mapping by name."""
     if costs is None:
         if max_cost is not None:
-            raise InputError("max_cost needs `costs`: what each member costs, in the same unit.")
+            raise InputError(
+                f"{parameter('max_cost')} needs {parameter('costs')}: what each member costs, "
+                "in the same unit."
+            )
         return None
     if isinstance(costs, Mapping) or _is_labelled_series(costs, names):
         by_name = {str(name): cost for name, cost in costs.items()}
@@ -28,7 +32,9 @@ def read_costs(costs: Any, max_cost: float | None, names: Sequence[str]) -> Floa
         costs = [by_name[name] for name in names]
     values = validation.numbers(np.asarray(costs), "costs").astype(float)
     if values.shape != (len(names),):
-        raise InputError(f"costs has the shape {values.shape}, but there are {len(names)} members.")
+        raise InputError(
+            f"{parameter('costs')} has the shape {values.shape}, but there are {len(names)} members."
+        )
     if faulty := np.flatnonzero(~(np.isfinite(values) & (values >= 0))).tolist():
         raise InputError(
             f"The cost of member {names[faulty[0]]!r} is {values[faulty[0]]:g}. A cost must be a "
@@ -39,8 +45,8 @@ def read_costs(costs: Any, max_cost: float | None, names: Sequence[str]) -> Floa
         if not within(values.min(), max_cost):
             cheapest = names[int(values.argmin())]
             raise InputError(
-                f"max_cost is {max_cost:g}, but the cheapest member, {cheapest!r}, "
-                f"costs {values.min():g}. Raise max_cost."
+                f"{parameter('max_cost')} is {max_cost:g}, but the cheapest member, {cheapest!r}, "
+                f"costs {values.min():g}. Raise {parameter('max_cost')}."
             )
     return values
 
@@ -59,7 +65,10 @@ def under_cost(choice: Choice, max_cost: float) -> Choice:
     offered = np.arange(len(costs)) if choice.eligible is None else choice.eligible
     eligible = offered[within(costs[offered], max_cost)]
     if not len(eligible):
-        raise InputError("No member is within both max_cost and max_bytes. Raise one of them.")
+        raise InputError(
+            f"No member is within both {parameter('max_cost')} and {parameter('max_bytes')}. "
+            "Raise one of them."
+        )
     # A tolerance must not be judged at sizes that no blend can reach.
     most = int(within(np.cumsum(np.sort(costs[eligible])), max_cost).sum())
     limited = replace(

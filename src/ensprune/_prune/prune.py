@@ -20,6 +20,7 @@ from ensprune._prune.select import check_request, choose
 from ensprune._utils.arrays import Indices
 from ensprune._utils.errors import InputError, recording_warnings, warn
 from ensprune._utils.parameters import check_number
+from ensprune._utils.spelling import parameter
 from ensprune.methods._base import Method, check_size
 from ensprune.methods._choice import Choice
 from ensprune.methods._registry import get_method
@@ -331,5 +332,6 @@ def _fitting_alone(ensemble: Ensemble, max_bytes: int) -> Indices | None:
 def _too_big(ensemble: Ensemble, max_bytes: int, what: str, needed: int) -> InputError:
     cut = ", or learn smaller trees with compress" if can_compress(ensemble.given) else ""
     return InputError(
-        f"max_bytes is {max_bytes:,}, but {what} takes {needed} bytes. Raise max_bytes{cut}."
+        f"{parameter('max_bytes')} is {max_bytes:,}, but {what} takes {needed} bytes. "
+        f"Raise {parameter('max_bytes')}{cut}."
     )

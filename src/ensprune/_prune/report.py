@@ -24,6 +24,7 @@ from ensprune._report.review import about, with_evidence, with_note_on_labels
 from ensprune._report.segments import read_segments
 from ensprune._utils.arrays import Array, Indices, best
 from ensprune._utils.errors import InputError, recording_warnings
+from ensprune._utils.spelling import parameter
 from ensprune.methods._base import pool_on_rows
 from ensprune.methods._choice import Choice
 from ensprune.methods._ranking import member_scores
@@ -56,7 +57,10 @@ def model_report(
 ) -> Report:
     """Report on a pruned model. X holds the selection rows; the rest is about the test rows."""
     if test is None and (sample_weight is not None or segments is not None):
-        raise InputError("sample_weight and segments are for test rows, but none were given.")
+        raise InputError(
+            f"{parameter('sample_weight')} and {parameter('segments')} are for test rows, "
+            "but none were given."
+        )
     check_threshold(threshold, choice.pool.classes)
     subsets = _subsets(choice)
     _, _, *rivals = subsets.values()

@@ -15,6 +15,7 @@ from ensprune._prune.origin import with_origin
 from ensprune._utils.arrays import Indices
 from ensprune._utils.errors import InputError, UnsupportedError, recording_warnings
 from ensprune._utils.parameters import as_seed, check_number
+from ensprune._utils.spelling import parameter
 from ensprune._utils.threads import check_jobs
 from ensprune.methods._base import (
     BuiltIn,
@@ -169,6 +170,6 @@ def check_request(
     check_number("tolerance", tolerance, 0)
     if not is_ordered(method):
         raise InputError(
-            f"tolerance needs a method that orders its members, such as 'auto' or 'forward', and "
-            f"{name_of(method)} does not. Give it a `size`."
+            f"{parameter('tolerance')} needs a method that orders its members, such as 'auto' "
+            f"or 'forward', and {name_of(method)} does not. Give {parameter('size')}."
         )

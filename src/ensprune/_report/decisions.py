@@ -8,6 +8,7 @@ from ensprune._report.findings import Calibration, Decisions, Gap, OperatingPoin
 from ensprune._utils.arrays import Array, Floats, ratio
 from ensprune._utils.errors import InputError, listing
 from ensprune._utils.parameters import check_number
+from ensprune._utils.spelling import parameter
 
 _MOST_BINS = 10
 _ROWS_PER_BIN = 20
@@ -21,7 +22,9 @@ def check_threshold(threshold: float | None, classes: Array | None) -> None:
     check_number("threshold", threshold, 0, 1)
     if classes is None or len(classes) != 2:
         task = "is a regressor" if classes is None else f"has the classes {listing(classes)}"
-        raise InputError(f"threshold needs two classes, but the model {task}. Leave it out.")
+        raise InputError(
+            f"{parameter('threshold')} needs two classes, but the model {task}. Leave it out."
+        )
 
 
 def decisions(
@@ -31,7 +34,9 @@ def decisions(
     if rows.classes is None or len(rows.classes) != 2:
         return None
     if threshold is not None and not (whole.graded and smaller.graded):
-        raise InputError("threshold needs probabilities, and a model here gives labels alone.")
+        raise InputError(
+            f"{parameter('threshold')} needs probabilities, and a model here gives labels alone."
+        )
     before, after = (
         one.codes() == 1 if threshold is None else one.output[:, 1] >= threshold
         for one in (whole, smaller)

@@ -13,6 +13,7 @@ from ensprune._pool.labels import encode_vector
 from ensprune._report.estimates import LabelledRows, Predicted
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError
+from ensprune._utils.spelling import parameter
 
 
 def predict_rows(
@@ -28,7 +29,7 @@ def labelled_rows(
 ) -> LabelledRows:
     """Encode the labels, and check the weights."""
     if X is None or y is None:
-        raise InputError("Give both X_test and y_test, or neither.")
+        raise InputError(f"Give both {parameter('X_test')} and {parameter('y_test')}, or neither.")
     truth = validation.target(y)
     if classes is None:
         truth = validation.numbers(truth, "y_test").astype(float)

@@ -12,6 +12,7 @@ from ensprune._report.estimates import LabelledRows, Predicted, is_defined, pair
 from ensprune._report.findings import Part
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, listing
+from ensprune._utils.spelling import parameter
 
 _MOST_SEGMENTS = 1000
 
@@ -27,7 +28,7 @@ def read_segments(segments: Any, X: Any, n_rows: int) -> dict[str, Array]:
     for title, values in _columns(segments, X, n_rows).items():
         if np.ndim(values) != 1 or len(values) != n_rows:
             raise InputError(
-                f"segments must give one value for each of the {n_rows:,} rows, but "
+                f"{parameter('segments')} must give one value for each of the {n_rows:,} rows, but "
                 f"{'it' if title is None else repr(title)} has the shape {np.shape(values)}."
             )
         codes, names = pd.factorize(pd.Series(_in_row_order(values, X)), use_na_sentinel=False)
@@ -54,8 +55,8 @@ def _columns(segments: Any, X: Any, n_rows: int) -> dict[Any, Any]:
         return {getattr(segments, "name", None): segments}
     if absent := [name for name in names if name not in known]:
         raise InputError(
-            f"segments must name columns of X, or give one value for each of the {n_rows:,} rows. "
-            f"X has no column {listing(absent)}."
+            f"{parameter('segments')} must name columns of the rows, or give one value for each "
+            f"of the {n_rows:,} rows. There is no column {listing(absent)}."
         )
     return {name: X[name] for name in names}
 

@@ -13,6 +13,7 @@ from ensprune._pool.selection import Selection
 from ensprune._utils.arrays import Indices
 from ensprune._utils.errors import InputError, UnsupportedError
 from ensprune._utils.parameters import as_seed
+from ensprune._utils.spelling import parameter
 
 
 @runtime_checkable
@@ -50,7 +51,7 @@ class BuiltIn(ABC):
         """Choose `size` members, or as many as the method's published rule says."""
         self.check(training_rows=pool.bag_counts is not None, regression=pool.classes is None)
         if size is None and not self.has_rule:
-            raise InputError(f"{self.name} has no rule for when to stop. Give it a `size`.")
+            raise InputError(f"{self.name} has no rule for when to stop. Give {parameter('size')}.")
         size = check_size(size, pool.n_members)
         scorer = metric_for(pool, metric)
         return resolve(pool, self._choose(pool, size, scorer, as_seed(random_state)))
@@ -59,7 +60,8 @@ class BuiltIn(ABC):
         """Refuse rows or a task that the method cannot work with."""
         if training_rows and not self.out_of_bag:
             raise InputError(
-                f"{self.name} cannot work out of bag, so it cannot use training_rows=True. "
+                f"{self.name} cannot work out of bag, so it cannot use "
+                f"{parameter('training_rows', True)}. "
                 "Give it held-out rows, or use the method 'auto'."
             )
         if regression and not self.regression:
@@ -113,7 +115,7 @@ def default_tolerance(method: Method, metric: Metric) -> float | None:
     if tolerance is not None and metric.in_target_units:
         raise InputError(
             f"{metric.name} is in the target's units, so no default tolerance suits it. "
-            "Give a `size` or a `tolerance`."
+            f"Give {parameter('size')} or {parameter('tolerance')}."
         )
     return tolerance
 
@@ -131,7 +133,9 @@ def run(method: Method, pool: Pool, size: int | None, metric: Metric, seed: int)
     if not isinstance(chosen, Selection):
         raise UnsupportedError(f"The method returned {type(chosen).__name__}, not a Selection.")
     if size is not None and len(chosen) > size:
-        raise InputError(f"The method chose {len(chosen)} members, but size is {size}.")
+        raise InputError(
+            f"The method chose {len(chosen)} members, but {parameter('size')} is {size}."
+        )
     return resolve(pool, chosen)
 
 
@@ -164,6 +168,7 @@ def check_size(size: object, n_members: int) -> int | None:
         return None
     if isinstance(size, bool) or not isinstance(size, Integral) or not 1 <= int(size) <= n_members:
         raise InputError(
-            f"size must be a whole number from 1 to the pool's {n_members} members, not {size!r}."
+            f"{parameter('size')} must be a whole number from 1 to the pool's {n_members} "
+            f"members, not {size!r}."
         )
     return int(size)

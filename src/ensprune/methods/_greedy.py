@@ -13,6 +13,7 @@ from ensprune._pool.pool import Pool, own_weights
 from ensprune._utils.arrays import Floats, Indices, best
 from ensprune._utils.errors import InputError
 from ensprune._utils.parameters import check_number
+from ensprune._utils.spelling import parameter
 from ensprune.methods._base import BuiltIn, Ordering
 from ensprune.methods._driver import (
     Objective,
@@ -49,7 +50,10 @@ def _check_diversity(diversity: str | None, weight: float | None) -> None:
     if weight is not None:
         check_number("diversity_weight", weight)
     if diversity is None and weight:
-        raise InputError("diversity_weight has nothing to weigh. Name a `diversity` measure.")
+        raise InputError(
+            f"{parameter('diversity_weight')} has nothing to weigh. Name a measure "
+            f"with {parameter('diversity')}."
+        )
 
 
 def _with_diversity(
