@@ -1,12 +1,17 @@
 import os
 import subprocess
+import re
 import sys
+from pathlib import Path
 
 import pytest
 
 import ensprune
 from ensprune._cli.printing import print_json
-from ensprune._cli.wording import for_command_line
+from ensprune._cli import app
+from ensprune._cli.spelling import as_typed
+from ensprune._compress.limits import LIMITS
+from ensprune._utils.spelling import parameter
 from ensprune._utils.text import printable
 
 COMMANDS = ["demo", "train", "prune", "compress", "select", "predict", "diversity", "methods"]
@@ -63,18 +68,49 @@ def test_methods_lists_every_method(cli):
     assert set(listed) <= set(cli("methods").out.splitlines())
 
 
+# Only Python can pass these, so no command's message names them.
+PYTHON_ONLY = {"names"}
+# What these name is typed as in Python: after --set, or in a study's spec.
+NAMED_AS_IN_PYTHON = {"methods", "_dynamic", "_study"}
+
+
+def named_parameters():
+    """Find each parameter that the source names in a message, or checks by name."""
+    root = Path(ensprune.__file__).parent
+    for path in root.rglob("*.py"):
+        text = path.read_text()
+        yield from re.findall(r"""(?<![\w.])parameter\(\s*["']([\w.]+)""", text)
+        if path.relative_to(root).parts[0] not in NAMED_AS_IN_PYTHON:
+            yield from re.findall(r'check_(?:count|number)\(\s*"(\w+)', text)
+    yield from (limit.keyword for limit in LIMITS)
+
+
+def test_every_parameter_is_spelt_as_a_real_flag_or_argument(cli):
+    commands = [*COMMANDS, "compare", "export"]
+    words = {w for name in commands for w in re.findall(r"[\w-]+", cli(name, "--help").out)}
+    typed = {name: as_typed(app, name).split()[0] for name in set(named_parameters()) - PYTHON_ONLY}
+    assert {"into", "X_sample", "max_flash"} <= typed.keys()
+    real = {word for word in words if word.startswith("--") or word.isupper()}
+    assert {name: word for name, word in typed.items() if word not in real} == {}
+
+
 @pytest.mark.parametrize(
-    ("message", "expected"),
+    ("named", "typed"),
     [
-        ("It's so. Pass training_rows=True.", "It's so. Pass --training-rows."),
-        ("Give it a `size` or `max_bytes`.", "Give it --size or --max-bytes."),
-        ("size must be 1, or tolerance=0.01.", "--size must be 1, or --tolerance 0.01."),
-        ("No column 'a training_rows=True b' in cv/max_bytes.csv. Check its size.", None),
-        ('Class "it\'s `size` here" is new.', None),
+        (("into", "sklearn"), "--into sklearn"),
+        (("training_rows", True), "--training-rows"),
+        (("y", None), "--imitate"),
+        (("name", "a b"), "--name 'a b'"),
+        (("runs", 3), "runs=3"),
     ],
 )
-def test_messages_name_flags_and_leave_the_users_text(message, expected):
-    assert for_command_line(message) == (expected or message)
+def test_a_value_is_spelt_with_its_flag(named, typed):
+    assert as_typed(app, *named) == typed
+
+
+def test_only_a_command_spells_flags(cli, files):
+    assert "--max-nodes" in cli("compress", files / "model.joblib", files / "train.csv").mistake()
+    assert parameter("max_nodes") == "max_nodes"
 
 
 def test_demo(cli, tmp_path, monkeypatch):

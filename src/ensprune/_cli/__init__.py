@@ -4,6 +4,7 @@ The commands import the library inside their functions, so that help appears at 
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -25,7 +26,9 @@ from ensprune._cli import (
 from ensprune._cli.failures import PrintableUsageErrors, run
 from ensprune._cli.groups import with_option_groups
 from ensprune._cli.options import PICKLE_WARNING
+from ensprune._cli.spelling import as_typed
 from ensprune._utils.progress import announce_compiling
+from ensprune._utils.spelling import spelling_with
 
 app = typer.Typer(
     cls=PrintableUsageErrors,
@@ -73,4 +76,5 @@ def _root(
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line on `arguments`, by default the process's, and return the exit code."""
     announce_compiling()
-    return run(lambda: app(arguments, prog_name="ensprune"))
+    with spelling_with(partial(as_typed, app)):
+        return run(lambda: app(arguments, prog_name="ensprune"))

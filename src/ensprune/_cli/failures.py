@@ -9,7 +9,6 @@ from typing import Any
 
 from typer.core import TyperGroup
 
-from ensprune._cli.wording import for_command_line
 from ensprune._utils.errors import EnspruneError, EnspruneWarning, InputError
 from ensprune._utils.text import printable
 
@@ -86,7 +85,7 @@ def _exit_code(command: Callable[[], object]) -> int:
 
 
 def _fail(message: str) -> int:
-    print(f"Error: {printable(for_command_line(message))}", file=sys.stderr)
+    print(f"Error: {printable(message)}", file=sys.stderr)
     return _MISTAKE
 
 
@@ -107,8 +106,7 @@ def _plain_warnings() -> Iterator[None]:
                 seen.add(str(message))
                 # On a terminal, first wipe the progress bar that may be on this line.
                 wipe = "\r\x1b[K" if stream.isatty() else ""
-                text = printable(for_command_line(str(message)))
-                print(f"{wipe}Warning: {text}", file=stream)
+                print(f"{wipe}Warning: {printable(str(message))}", file=stream)
 
         warnings.showwarning = show
         yield

@@ -19,9 +19,10 @@ PICKLE_WARNING = (
 )
 
 
-def _check_jobs(jobs: int) -> int:
+def check_jobs(jobs: int) -> int:
+    """Refuse a --jobs that means nothing."""
     if jobs == 0 or jobs < -1:
-        raise typer.BadParameter("give a number of threads, or -1 for one a core.")
+        raise typer.BadParameter("give a number from 1 up, or -1 for one a core.")
     return jobs
 
 
@@ -93,7 +94,7 @@ Target = Annotated[
 ]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="The random seed.")]
 Jobs = Annotated[
-    int, Option(metavar="N", callback=_check_jobs, help="Threads to use; -1 is one a core.")
+    int, Option(metavar="N", callback=check_jobs, help="Threads to use; -1 is one a core.")
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 

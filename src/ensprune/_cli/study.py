@@ -8,6 +8,7 @@ import typer
 
 from ensprune._cli import options
 from ensprune._cli.printing import print_json
+from ensprune._utils.spelling import in_python, spelling_with
 from ensprune._utils.text import printable
 
 _TASKS_FAILED = 1
@@ -41,7 +42,7 @@ def study(
         Names, typer.Option(metavar="NAME", help="Only this data set. Repeat it for several.")
     ] = None,
     jobs: Annotated[
-        int, typer.Option(min=-1, metavar="N", help="Processes to use; -1 is one a core.")
+        int, typer.Option(metavar="N", callback=options.check_jobs, help="Processes to use; -1 is one a core.")
     ] = -1,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run the tasks on this Dask cluster.")
@@ -51,17 +52,18 @@ def study(
     """Compare pruning methods over many data sets and splits."""
     from ensprune._study.runner import run_study
 
-    result = run_study(
-        spec,
-        data,
-        output,
-        runs=runs,
-        learners=learner or None,
-        datasets=dataset or None,
-        n_jobs=jobs,
-        scheduler=scheduler,
-        progress=True,
-    )
+    with spelling_with(in_python):  # A spec's keys are not flags.
+        result = run_study(
+            spec,
+            data,
+            output,
+            runs=runs,
+            learners=learner or None,
+            datasets=dataset or None,
+            n_jobs=jobs,
+            scheduler=scheduler,
+            progress=True,
+        )
     if as_json:
         print_json(**result.to_dict())
     else:
