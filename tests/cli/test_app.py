@@ -1,16 +1,16 @@
 import os
-import subprocess
 import re
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 import ensprune
-from ensprune._cli.printing import print_json
 from ensprune._cli import app
+from ensprune._cli.printing import print_json
 from ensprune._cli.spelling import as_typed
-from ensprune._compress.limits import LIMITS
+from ensprune._compress.budget import LIMITS
 from ensprune._utils.spelling import parameter
 from ensprune._utils.text import printable
 

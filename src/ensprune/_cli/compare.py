@@ -17,7 +17,7 @@ def compare(
     data: options.DataFile,
     *,
     target: options.Target = None,
-    metric: options.Metric = None,
+    metric: options.MetricName = None,
     segment: Annotated[
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Also compare within each of its values. Repeatable."),
@@ -37,7 +37,7 @@ def compare(
     report: options.Page = None,
     trust: options.Trust = None,
     reading: options.Reading,
-    as_json: options.Json = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Gather the evidence for replacing one model with another.
 

@@ -17,12 +17,12 @@ def compress(
     data: options.DataFile,
     *,
     output: options.SmallerModel = None,
-    layout: options.Layout = None,
+    layout: options.LayoutName = None,
     target: options.Target = None,
     max_nodes: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="The most splits and leaves to keep.")
     ] = None,
-    max_bytes: options.MaxBytes = None,
+    max_bytes: options.ByteLimit = None,
     max_flash: Annotated[
         int | None,
         typer.Option(
@@ -44,7 +44,7 @@ def compress(
     test: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Other held-out rows, to score the result.")
     ] = None,
-    metric: options.Metric = None,
+    metric: options.MetricName = None,
     weights: options.Weights = None,
     report: options.Page = None,
     imitate: Annotated[
@@ -65,7 +65,7 @@ def compress(
     jobs: options.Jobs = -1,
     trust: options.Trust = None,
     reading: options.Reading,
-    as_json: options.Json = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Replace a model with a small ensemble of trees.
 

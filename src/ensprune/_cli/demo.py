@@ -9,7 +9,7 @@ _NODES = 1000
 
 
 def demo(
-    seed: options.Seed = 0, report: options.Page = None, as_json: options.Json = False
+    seed: options.Seed = 0, report: options.Page = None, as_json: options.AsJson = False
 ) -> None:
     """Train a forest on bundled data, prune it, compress it, and compare."""
     from sklearn.datasets import load_digits

@@ -26,7 +26,7 @@ def diversity(
     jobs: options.Jobs = -1,
     trust: options.Trust = None,
     reading: options.Reading,
-    as_json: options.Json = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Measure how differently a model's members err."""
     from ensprune._adapters import open_ensemble

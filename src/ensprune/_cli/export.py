@@ -15,7 +15,7 @@ def export(
     data: options.DataFile,
     *,
     output: Annotated[Path, options.output_option("Where to write it: .c or .onnx.")],
-    layout: options.Layout = None,
+    layout: options.LayoutName = None,
     name: Annotated[
         str | None,
         typer.Option(
@@ -27,7 +27,7 @@ def export(
     target: options.FeaturesOnly = None,
     trust: options.Trust = None,
     reading: options.Reading,
-    as_json: options.Json = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Write a tree model as one C file, or as ONNX.
 

@@ -4,7 +4,7 @@ from ensprune._cli import options
 from ensprune._cli.printing import print_json, say
 
 
-def methods(as_json: options.Json = False) -> None:
+def methods(as_json: options.AsJson = False) -> None:
     """List the pruning methods and their parameters."""
     from ensprune.methods import available
     from ensprune.methods._registry import describe

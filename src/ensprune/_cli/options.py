@@ -67,7 +67,7 @@ SmallerModel = Annotated[
         ".json or .ubj, for LightGBM .txt, and for CatBoost .cbm."
     ),
 ]
-Layout = Annotated[
+LayoutName = Annotated[
     str | None,
     Option(
         metavar="fast|small",
@@ -96,13 +96,13 @@ Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="The random
 Jobs = Annotated[
     int, Option(metavar="N", callback=check_jobs, help="Threads to use; -1 is one a core.")
 ]
-Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
-Metric = Annotated[
+MetricName = Annotated[
     str | None,
     Option(metavar="NAME", help="The score that matters. By default, accuracy or r2."),
 ]
-MaxBytes = Annotated[
+ByteLimit = Annotated[
     int | None,
     Option(metavar="SIZE", parser=parse_bytes, help="The largest model to save: 500k, 2MB."),
 ]
@@ -171,7 +171,7 @@ class Choosing:
         list[str] | None,
         Option("--set", metavar="NAME=VALUE", help="A parameter of the method. Repeatable."),
     ] = None
-    metric: Metric = None
+    metric: MetricName = None
     cv: Annotated[
         int | None, Option(min=2, metavar="N", help="Folds that size and judge the selection.")
     ] = None

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ensprune._cli.printing import print_table, say
-from ensprune._io.output import Predicted, table_text, write_table
+from ensprune._io.output import PredictedRows, table_text, write_table
 from ensprune._utils.errors import InputError, warn
 from ensprune._utils.text import counted, printable
 
@@ -58,7 +58,7 @@ def show(report: "Report | None", kept: "Selection") -> None:
         print()
 
 
-def deliver(predicted: Predicted, output: Path | None, as_json: bool) -> dict[str, Any]:
+def deliver(predicted: PredictedRows, output: Path | None, as_json: bool) -> dict[str, Any]:
     """Save or print predictions. Return what JSON says of them: all, if they were not saved."""
     n_rows = len(predicted.predictions)
     summary = {"rows": n_rows, "classes": predicted.classes, "output": output}

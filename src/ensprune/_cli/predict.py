@@ -20,7 +20,7 @@ def predict(
     target: options.FeaturesOnly = None,
     trust: options.Trust = None,
     reading: options.Reading,
-    as_json: options.Json = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Predict each row of a table, which may hold the target."""
     import numpy as np
@@ -31,7 +31,7 @@ def predict(
     from ensprune._cli.outcome import deliver
     from ensprune._io.matching import features_for
     from ensprune._io.models import load_fitted
-    from ensprune._io.output import Predicted, check_table_path
+    from ensprune._io.output import PredictedRows, check_table_path
     from ensprune._io.tables import read_table
     from ensprune._utils.atomic import check_output
 
@@ -48,6 +48,6 @@ def predict(
         labels = np.reshape(fitted.predict(X), len(X))  # Some libraries return a column.
         probabilities = fitted.predict_proba(X) if proba else None
 
-    summary = deliver(Predicted(labels, probabilities, classes_of(fitted)), output, as_json)
+    summary = deliver(PredictedRows(labels, probabilities, classes_of(fitted)), output, as_json)
     if as_json:
         print_json(**summary)

@@ -13,7 +13,7 @@ from ensprune._cli.printing import print_json, say
 from ensprune._utils.text import counted
 
 
-class Voting(StrEnum):
+class VotingRule(StrEnum):
     HARD = "hard"
     SOFT = "soft"
 
@@ -24,15 +24,15 @@ def prune(
     choosing: options.Choosing,
     *,
     output: options.SmallerModel = None,
-    layout: options.Layout = None,
+    layout: options.LayoutName = None,
     target: options.Target = None,
-    max_bytes: options.MaxBytes = None,
+    max_bytes: options.ByteLimit = None,
     test: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Other rows to score on, instead of cross-validating."),
     ] = None,
     voting: Annotated[
-        Voting | None,
+        VotingRule | None,
         typer.Option(help="Count votes, or average probabilities. By default, as the model does."),
     ] = None,
     training_rows: Annotated[
@@ -48,7 +48,7 @@ def prune(
     jobs: options.Jobs = -1,
     trust: options.Trust = None,
     reading: options.Reading,
-    as_json: options.Json = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Keep the few members of a model that matter most.
 

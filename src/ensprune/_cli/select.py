@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _CHOOSING = ["kind", "classes", "report", *(field.name for field in fields(options.Choosing))]
 
 
-class Kind(StrEnum):
+class PredictionKind(StrEnum):
     LABELS = "labels"
     PROBABILITIES = "probabilities"
     VALUES = "values"
@@ -51,7 +51,7 @@ def select(
         typer.Option("--id", metavar="COLUMN", help="Match rows by this column, not by position."),
     ] = None,
     kind: Annotated[
-        Kind | None, typer.Option(help="What the predictions are. Detected by default.")
+        PredictionKind | None, typer.Option(help="What the predictions are. Detected by default.")
     ] = None,
     classes: Annotated[
         str | None,
@@ -75,7 +75,7 @@ def select(
     report: options.Page = None,
     jobs: options.Jobs = -1,
     reading: options.Reading,
-    as_json: options.Json = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Choose among models from their predictions alone.
 
@@ -137,7 +137,7 @@ def _choose(
     files: "PredictionFiles",
     choosing: options.Choosing,
     reading: options.Reading,
-    kind: Kind | None,
+    kind: PredictionKind | None,
     classes: str | None,
     jobs: int,
     page: Path | None,

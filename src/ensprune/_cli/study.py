@@ -42,12 +42,15 @@ def study(
         Names, typer.Option(metavar="NAME", help="Only this data set. Repeat it for several.")
     ] = None,
     jobs: Annotated[
-        int, typer.Option(metavar="N", callback=options.check_jobs, help="Processes to use; -1 is one a core.")
+        int,
+        typer.Option(
+            metavar="N", callback=options.check_jobs, help="Processes to use; -1 is one a core."
+        ),
     ] = -1,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run the tasks on this Dask cluster.")
     ] = None,
-    as_json: options.Json = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Compare pruning methods over many data sets and splits."""
     from ensprune._study.runner import run_study

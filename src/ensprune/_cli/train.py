@@ -19,7 +19,7 @@ class Base(StrEnum):
     MLP = "mlp"
 
 
-class Task(StrEnum):
+class TaskName(StrEnum):
     CLASSIFICATION = "classification"
     REGRESSION = "regression"
 
@@ -39,8 +39,8 @@ def train(
         ),
     ] = None,
     task: Annotated[
-        Task, typer.Option(help="Predict a class, or a quantity.")
-    ] = Task.CLASSIFICATION,
+        TaskName, typer.Option(help="Predict a class, or a quantity.")
+    ] = TaskName.CLASSIFICATION,
     base: Annotated[
         Base, typer.Option(help="A random forest, or bagged trees, neighbours or networks.")
     ] = Base.FOREST,
@@ -48,7 +48,7 @@ def train(
     seed: options.Seed = 0,
     jobs: options.Jobs = -1,
     reading: options.Reading,
-    as_json: options.Json = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Train an ensemble on a table.
 
@@ -63,7 +63,7 @@ def train(
     check_model_path(output)
     table = read_table(data, reading)
     column = table.target(target)
-    regression = task is Task.REGRESSION
+    regression = task is TaskName.REGRESSION
     X = table.features(exclude=[column])
     y = table.numbers(column) if regression else table.labels(column)
     with blaming(f"Cannot train on {data}"):

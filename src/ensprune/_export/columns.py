@@ -15,7 +15,7 @@ import pandas as pd
 from ensprune._adapters.predictor import Encoding
 from ensprune._adapters.sklearn.steps import ARITHMETIC, Scaling, Steps, StepVisitor
 from ensprune._export.backend import Backend
-from ensprune._export.features import Gap
+from ensprune._export.features import MissingRange
 from ensprune._export.floats import last_where, next_float
 from ensprune._export.sample import check_categories
 from ensprune._table import Table
@@ -37,7 +37,7 @@ class FoldedColumn:
     # input rises. That is what lets a threshold be carried back to the input.
     ordered_stages: tuple[Stage, ...] = ()
     scaled: bool = False
-    gaps: tuple[Gap, ...] = ()
+    gaps: tuple[MissingRange, ...] = ()
     looked_up: bool = False  # whether an encoder has read the input as a category
     keys: tuple[Any, ...] = ()  # the input's values that are told apart
 
@@ -64,7 +64,7 @@ class FoldedColumn:
         # The double next to 0 is subnormal, and some libraries make a process read those as 0.
         under = min(np.nextafter(mark, -np.inf), mark - 1e-300)
         below, high = self.last_input_up_to(np.array([under, mark]))
-        gap = Gap(float(next_float(below, 1)), float(high))
+        gap = MissingRange(float(next_float(below, 1)), float(high))
         if below == high or gap in self.gaps:  # No input has that value, or it is marked already.
             return marked
         return replace(marked, gaps=(*self.gaps, gap))
@@ -82,7 +82,7 @@ class FoldedColumn:
         return self.then(stage, is_text=False, looked_up=True, keys=told_apart, gaps=())
 
 
-Columns = list[FoldedColumn]
+FoldedColumns = list[FoldedColumn]
 
 
 class FoldedSteps(StepVisitor[FoldedColumn]):
@@ -93,11 +93,11 @@ class FoldedSteps(StepVisitor[FoldedColumn]):
         self.backend = backend
         self.names = sample.names
         self.text = sample.holds_text()
-        self.refusals: Columns = []  # Each is 1 where an encoder would raise an error.
+        self.refusals: FoldedColumns = []  # Each is 1 where an encoder would raise an error.
         inputs = [FoldedColumn(j, text, backend.precision) for j, text in enumerate(self.text)]
         self.columns = self.visit(inputs, steps, sample)
 
-    def scale(self, columns: Columns, scaling: Scaling) -> Columns:
+    def scale(self, columns: FoldedColumns, scaling: Scaling) -> FoldedColumns:
         if any(name in ("Mul", "Div") and (by < 0).any() for name, by in scaling.operations):
             raise UnsupportedError("it multiplies by a negative number")
         return [
@@ -118,7 +118,9 @@ class FoldedSteps(StepVisitor[FoldedColumn]):
         looked_up = column.looked_up or column.is_text
         return replace(flagged, ordered_stages=(np.zeros_like,), is_text=False, looked_up=looked_up)
 
-    def encode(self, column: FoldedColumn, keys: list[Any], table: Array, one_hot: bool) -> Columns:
+    def encode(
+        self, column: FoldedColumn, keys: list[Any], table: Array, one_hot: bool
+    ) -> FoldedColumns:
         numbered = column.numbered(keys, self.backend.missing_text)
         if len(table) == len(keys):
             self.refusals.append(numbered.then(_is_unknown))
@@ -126,10 +128,12 @@ class FoldedSteps(StepVisitor[FoldedColumn]):
             table = np.vstack([table, np.full(table.shape[1], 0 if one_hot else np.nan)])
         return [numbered.then(outputs.take) for outputs in table.T]
 
-    def other(self, columns: Columns, step: Any, before: Table, after: Table) -> Columns:
+    def other(
+        self, columns: FoldedColumns, step: Any, before: Table, after: Table
+    ) -> FoldedColumns:
         raise UnsupportedError("only scalers, SimpleImputer, encoders and feature selectors can")
 
-    def with_categories(self, encoding: Encoding) -> tuple[Columns, Columns]:
+    def with_categories(self, encoding: Encoding) -> tuple[FoldedColumns, FoldedColumns]:
         """Let the library code its own categories. Return the columns, and all the refusals."""
         columns = list(self.columns)
         refusals = list(self.refusals)

@@ -27,7 +27,7 @@ class Codes:
         return np.where(known, codes, self.count + np.isnan(values)).astype(np.intp)
 
 
-class Gap(NamedTuple):
+class MissingRange(NamedTuple):
     """A range of inputs that mean "missing", and the number that is read in their place."""
 
     low: float
@@ -40,7 +40,7 @@ class Feature:
     """An input as it is, or something that is looked up by its category."""
 
     input: int
-    gaps: tuple[Gap, ...] = ()  # These are filled first.
+    gaps: tuple[MissingRange, ...] = ()  # These are filled first.
     # With codes alone, the feature is the code, or NaN if the category is not known.
     codes: Codes | None = None
     right: bytes | None = None  # or else a 0 or 1 for each result of `Codes.of`,
@@ -77,5 +77,5 @@ def read_features(features: list[Feature], rows: Array) -> Array:
 
 def gap_layers(features: list[Feature]) -> list[Floats]:
     """Return the features' first gaps as (3, features) lows, highs and stand-ins, and so on."""
-    layers = zip_longest(*(feature.gaps for feature in features), fillvalue=Gap(1, 0))
+    layers = zip_longest(*(feature.gaps for feature in features), fillvalue=MissingRange(1, 0))
     return [np.array([[low, high, float(by)] for low, high, by in layer]).T for layer in layers]

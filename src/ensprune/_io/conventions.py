@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from itertools import product, takewhile
 
 from ensprune._io.cells import is_number, matcher
-from ensprune._io.tables import Table
+from ensprune._io.tables import FileTable
 from ensprune._utils.arrays import Array
 
 # The row's number in the data, from tidymodels, caret and mlr3, which list the rows fold by fold.
@@ -28,7 +28,7 @@ _TEST = re.compile(r"(?i)(?<![^\W_])(?:test|sub|submission)(?![^\W_])")
 Match = Callable[[str], int | None]
 
 
-def model_columns(table: Table, columns: list[str], classes: Array | None) -> list[str]:
+def model_columns(table: FileTable, columns: list[str], classes: Array | None) -> list[str]:
     """Of the columns in one model's file, keep its probabilities or else its one prediction."""
     if tidy := [name for name in columns if re.match(r"\.pred(_|$)", name)]:
         columns = tidy

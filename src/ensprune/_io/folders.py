@@ -10,9 +10,9 @@ import numpy as np
 
 from ensprune._evaluate.metrics import winners
 from ensprune._io import predictions
-from ensprune._io.members import Member, MemberReader, entries, member_name
+from ensprune._io.members import MemberOutput, MemberReader, entries, member_name
 from ensprune._io.options import ReadOptions
-from ensprune._io.output import Predicted, check_outputs, check_table_path
+from ensprune._io.output import PredictedRows, check_outputs, check_table_path
 from ensprune._io.selections import SavedSelection, digest, is_selection_name
 from ensprune._io.suspects import warn_if_far_worse_than_chance, warn_of_suspects
 from ensprune._io.tables import read_table
@@ -57,7 +57,7 @@ class PredictionFiles:
         warn_of_suspects(members.values(), pool)
         return pool, table.groups(self.groups), truth.target
 
-    def apply(self, saved: SavedSelection, proba: bool) -> tuple[Predicted, float | None]:
+    def apply(self, saved: SavedSelection, proba: bool) -> tuple[PredictedRows, float | None]:
         """Combine the kept members' predictions, and score them if there is a truth."""
         if proba and saved.classes is None:
             raise InputError("A regression has no probabilities. Leave out --proba.")
@@ -71,7 +71,7 @@ class PredictionFiles:
         blend = stacked.pool().combine(kept)
         labels = blend if classes is None else classes[winners(blend)]
         ids = None if self.id is None else members[saved.names[0]].keys
-        predicted = Predicted(labels, blend if proba else None, classes, self.id, ids)
+        predicted = PredictedRows(labels, blend if proba else None, classes, self.id, ids)
         if truth is None:
             return predicted, None
 
@@ -88,7 +88,7 @@ class PredictionFiles:
 
     def _read(
         self, classes: Array | None, saved: SavedSelection | None = None
-    ) -> tuple[Truth | None, dict[str, Member]]:
+    ) -> tuple[Truth | None, dict[str, MemberOutput]]:
         """Read the truth and the members, with their rows lined up."""
         reader = MemberReader(self.options, self.id, self.drop)
         aside = [name for name in (self.weights, self.groups) if name is not None]

@@ -15,7 +15,7 @@ from ensprune._adapters.tasks import classes_of
 from ensprune._io.cells import TRUTH
 from ensprune._io.column import Column
 from ensprune._io.options import ReadOptions
-from ensprune._io.tables import Table, as_frame, read_table
+from ensprune._io.tables import FileTable, as_frame, read_table
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, listing, warn
 
@@ -23,7 +23,7 @@ _NAMELESS = re.compile(r"column_\d+")
 
 
 @dataclass(frozen=True)
-class Rows:
+class LabelledRows:
     """A table as the library takes it, and the name of its target."""
 
     X: Any
@@ -46,20 +46,20 @@ def read_rows(
     groups: str | None = None,
     *,
     needs_groups: bool = True,
-) -> Rows:
+) -> LabelledRows:
     """Read the features that `model` takes, and the columns that the other arguments name."""
     table = read_table(path, options)
     column, others = find_target(table, [model], target, filter(None, [weights, groups]))
     X = features_for(table, model, exclude=[column, *others])
     classes = classes_of(model)
     y = table.numbers(column) if classes is None else table.labels(column, classes)
-    return Rows(
+    return LabelledRows(
         X, y, table.weights(weights), table.groups(groups if needs_groups else None), column
     )
 
 
 def find_target(
-    table: Table, models: list[Any], target: str | None, named: Iterable[str]
+    table: FileTable, models: list[Any], target: str | None, named: Iterable[str]
 ) -> tuple[str, list[str]]:
     """Return the target's column, and those of the `named` ones that no model takes by name."""
     known = [names for names in map(columns.feature_names, models) if names is not None]
@@ -86,7 +86,7 @@ def read_unlabelled_rows(
     return X, None, table.weights(weights)
 
 
-def features_for(table: Table, model: Any, exclude: Iterable[str] = ()) -> pd.DataFrame | Array:
+def features_for(table: FileTable, model: Any, exclude: Iterable[str] = ()) -> pd.DataFrame | Array:
     """Return the columns that a fitted model expects, in its order and of its types."""
     names = table.without(exclude)
     wanted = columns.feature_names(model)
@@ -121,7 +121,7 @@ def _typed(column: Column, position: int, kinds: dict[int, list[Any] | None]) ->
     return column.numeric_feature() if categories is None else column.text(categories)
 
 
-def _spare_column(table: Table, taken: list[str] | None, others: list[str]) -> str:
+def _spare_column(table: FileTable, taken: list[str] | None, others: list[str]) -> str:
     """Find the target when the user has not named it."""
     declared = table.declared_target()
     if declared is not None and declared not in (taken or ()):
@@ -143,7 +143,7 @@ def _spare_column(table: Table, taken: list[str] | None, others: list[str]) -> s
     return spare[0]
 
 
-def _by_name(table: Table, offered: list[str], wanted: list[str]) -> list[str]:
+def _by_name(table: FileTable, offered: list[str], wanted: list[str]) -> list[str]:
     """Return the table's name for each wanted column. If either side has none, go by position."""
     unnamed_model = all(map(_NAMELESS.fullmatch, wanted))
     if not table.has_header:
@@ -183,7 +183,7 @@ def _by_name(table: Table, offered: list[str], wanted: list[str]) -> list[str]:
     return names
 
 
-def _check_count(table: Table, offered: list[str], count: int) -> None:
+def _check_count(table: FileTable, offered: list[str], count: int) -> None:
     if len(offered) != count:
         raise InputError(
             f"The model takes {count} columns, but {table.path} offers {len(offered)}: "
@@ -192,7 +192,7 @@ def _check_count(table: Table, offered: list[str], count: int) -> None:
         )
 
 
-def _warn_of_order(table: Table, names: list[str]) -> None:
+def _warn_of_order(table: FileTable, names: list[str]) -> None:
     """Names suggest that order is free, which it is not for a model that has none."""
     if table.has_header and len(names) > 1:
         warn(

@@ -13,7 +13,7 @@ from ensprune._io import conventions
 from ensprune._io.cells import is_number, matcher
 from ensprune._io.options import ReadOptions
 from ensprune._io.source import unreadable
-from ensprune._io.tables import Table, read_table
+from ensprune._io.tables import FileTable, read_table
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, listing, warn
 
@@ -26,7 +26,7 @@ MAP_FROM_BYTES = 2**22
 
 
 @dataclass(frozen=True)
-class Member:
+class MemberOutput:
     """One model's predictions, (rows, columns): numbers, or one column of text."""
 
     where: str
@@ -57,7 +57,7 @@ class MemberReader:
 
     def read(
         self, source: Path, truth: Path | None, kept: Sequence[str] | None = None
-    ) -> dict[str, Member]:
+    ) -> dict[str, MemberOutput]:
         """Read every member by name, or just those that a selection `kept` and in that order."""
         if source.is_dir():
             files = _member_files(source, truth, warn_of_strays=kept is None)
@@ -71,7 +71,7 @@ class MemberReader:
             )
         return self._checked(self._from_wide(self.table(source), kept), source, kept)
 
-    def table(self, path: Path) -> Table:
+    def table(self, path: Path) -> FileTable:
         """Read a table. If it lists all the data's rows fold by fold, put them back in order."""
         table = read_table(path, self.options)
         self._seen_drops.update(key for key in self.drop if table.matching([key]))
@@ -95,7 +95,7 @@ class MemberReader:
             raise InputError(f"{path} has no column of IDs. Leave out --id, or save it as a table.")
         return found
 
-    def member(self, table: Table, values: Array) -> Member:
+    def member(self, table: FileTable, values: Array) -> MemberOutput:
         """Describe the `values` that were taken from a table."""
         lone = len(table.columns) == 1 and not table.has_header and self.options.header is None
         doubtful = lone and table.texts(table.columns[0])[0] == "0"
@@ -109,15 +109,15 @@ class MemberReader:
                     f"{table.path} has empty or repeated IDs: {listing(bad, 5)}. Give each row "
                     "its own."
                 )
-        return Member(str(table.path), values, None, column, keys, doubtful)
+        return MemberOutput(str(table.path), values, None, column, keys, doubtful)
 
-    def _row_numbers(self, table: Table) -> str | None:
+    def _row_numbers(self, table: FileTable) -> str | None:
         present = [name for name in conventions.ROW_NUMBERS if name in table.columns]
         return next((name for name in present if name not in table.matching(self.drop)), None)
 
     def _checked(
-        self, members: dict[str, Member], source: Path, kept: Sequence[str] | None
-    ) -> dict[str, Member]:
+        self, members: dict[str, MemberOutput], source: Path, kept: Sequence[str] | None
+    ) -> dict[str, MemberOutput]:
         if not members:
             raise InputError(
                 f"{source} holds no predictions. Give a folder of {_ENDINGS} files, "
@@ -129,7 +129,7 @@ class MemberReader:
             raise InputError(f"{source} has no column {listing(idle)} to drop. Check the name.")
         return members
 
-    def _candidates(self, table: Table) -> list[str]:
+    def _candidates(self, table: FileTable) -> list[str]:
         key = None if self.id is None else table.find(self.id)
         unwanted = {key, *table.matching(self.drop), *conventions.ROW_NUMBERS}
         columns = [name for name in table.columns if name not in unwanted]
@@ -140,7 +140,7 @@ class MemberReader:
         # A lone column is the prediction, even under the target's name.
         return [name for name in columns if name not in self.aside] or columns
 
-    def _refuse_ids(self, table: Table, columns: list[str]) -> None:
+    def _refuse_ids(self, table: FileTable, columns: list[str]) -> None:
         ids = [name for name in columns if _ID.fullmatch(name)]
         if ids and self.id is None:
             raise InputError(
@@ -148,16 +148,16 @@ class MemberReader:
                 "out with --drop, or rename it. If every file has it, --id matches the rows by it."
             )
 
-    def _from_file(self, path: Path) -> Member:
+    def _from_file(self, path: Path) -> MemberOutput:
         if self.is_array_file(path):
-            return Member(str(path), read_array(path))
+            return MemberOutput(str(path), read_array(path))
         table = self.table(path)
         columns = conventions.model_columns(table, self._candidates(table), self.classes)
         self._refuse_ids(table, columns)
         member = self.member(table, _values(table, columns))
         return replace(member, titles=columns if table.has_header else None)
 
-    def _from_wide(self, table: Table, kept: Sequence[str] | None) -> dict[str, Member]:
+    def _from_wide(self, table: FileTable, kept: Sequence[str] | None) -> dict[str, MemberOutput]:
         columns = self._candidates(table)
         self._refuse_ids(table, columns)
         models = {} if self.classes is None else _class_groups(table, columns, self.classes)
@@ -267,7 +267,7 @@ def read_array(path: Path) -> Array:
     return np.asarray(array) if array.nbytes >= MAP_FROM_BYTES else np.array(array)
 
 
-def _values(table: Table, columns: list[str]) -> Array:
+def _values(table: FileTable, columns: list[str]) -> Array:
     """Read columns as numbers or, if there is just one and it holds labels, as text."""
     first = table.column(columns[0])
     if len(columns) == 1 and first.raw.declared:
@@ -287,7 +287,9 @@ def _values(table: Table, columns: list[str]) -> Array:
         return first.spelling()[:, None]
 
 
-def _class_groups(table: Table, columns: list[str], classes: Array) -> dict[str, dict[str, str]]:
+def _class_groups(
+    table: FileTable, columns: list[str], classes: Array
+) -> dict[str, dict[str, str]]:
     """Find columns named MODEL_CLASS that cover the classes, by model and then by class.
 
     They must also sum to 1, since `tree_0` and `tree_1` may as well be two models.

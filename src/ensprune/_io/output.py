@@ -46,7 +46,7 @@ def write_text(text: str, path: str | Path) -> None:
 
 
 @dataclass(frozen=True)
-class Predicted:
+class PredictedRows:
     """A model's or a selection's answers for the rows of a file."""
 
     predictions: Any

@@ -12,7 +12,7 @@ import pandas as pd
 from ensprune._evaluate.metrics import winners
 from ensprune._io.cells import matcher, meaning
 from ensprune._io.conventions import class_matcher, column_labels, named_class
-from ensprune._io.members import OTHER_COLUMNS, Member
+from ensprune._io.members import OTHER_COLUMNS, MemberOutput
 from ensprune._io.truth import Truth
 from ensprune._pool.pool import Pool
 from ensprune._utils.arrays import Array
@@ -43,7 +43,7 @@ class Predictions:
         return build(self.array, y, classes=self.classes, **common)
 
 
-def detect_kind(members: list[Member], truth: Truth) -> str:
+def detect_kind(members: list[MemberOutput], truth: Truth) -> str:
     """Tell labels, probabilities and regression values apart, or ask."""
     if any(member.values.shape[1] > 1 for member in members):
         return "probabilities"
@@ -67,7 +67,7 @@ def detect_kind(members: list[Member], truth: Truth) -> str:
     )
 
 
-def stack(by_name: Mapping[str, Member], kind: str, classes: Array | None) -> Predictions:
+def stack(by_name: Mapping[str, MemberOutput], kind: str, classes: Array | None) -> Predictions:
     """Join the members. `classes` grows by those that only the predictions mention."""
     names = list(by_name)
     members = list(by_name.values())
@@ -83,7 +83,7 @@ def stack(by_name: Mapping[str, Member], kind: str, classes: Array | None) -> Pr
 
 
 def _joined(
-    members: Sequence[Member], convert: Callable[[Member], Array], tail: tuple[int, ...]
+    members: Sequence[MemberOutput], convert: Callable[[MemberOutput], Array], tail: tuple[int, ...]
 ) -> Array:
     """Fill one array member by member, on disk if it is large."""
     single = all(member.values.dtype in (np.float16, np.float32) for member in members)
@@ -104,7 +104,7 @@ def _joined(
     return array
 
 
-def _numbers(member: Member, purpose: str) -> Array:
+def _numbers(member: MemberOutput, purpose: str) -> Array:
     if member.is_text:
         words = [text for text in member.values[:, 0] if not isinstance(meaning(text), Decimal)]
         raise InputError(
@@ -117,14 +117,14 @@ def _numbers(member: Member, purpose: str) -> Array:
     return values
 
 
-def _refuse_rows(member: Member, bad: Any, advice: str) -> None:
+def _refuse_rows(member: MemberOutput, bad: Any, advice: str) -> None:
     if bad.any():
         row = int(bad.argmax())
         place = f"row {row + 1}" if member.keys is None else f"row {member.keys[row]!r}"
         raise InputError(f"{member.where} holds {listing(member.values[row])} at {place}. {advice}")
 
 
-def _regression_values(member: Member) -> Array:
+def _regression_values(member: MemberOutput) -> Array:
     if member.values.shape[1] > 1:
         raise InputError(
             f"{member.where} has {member.values.shape[1]} columns, but regression takes one. "
@@ -133,7 +133,7 @@ def _regression_values(member: Member) -> Array:
     return _numbers(member, "numbers")[:, 0]
 
 
-def _probabilities(member: Member, classes: Array) -> Array:
+def _probabilities(member: MemberOutput, classes: Array) -> Array:
     values = _numbers(member, "probabilities")
     outside = ((values < -1e-6) | (values > 1 + 1e-6)).any(axis=1)
     advice = f"Probabilities lie between 0 and 1: convert scores first. {OTHER_COLUMNS}"
@@ -160,7 +160,7 @@ def _probabilities(member: Member, classes: Array) -> Array:
     return aligned
 
 
-def _column_labels(member: Member, classes: Array) -> list[str] | None:
+def _column_labels(member: MemberOutput, classes: Array) -> list[str] | None:
     """Return the class of each column, or None if the columns are unnamed."""
     titles = member.titles
     if titles is None:
@@ -177,13 +177,13 @@ def _column_labels(member: Member, classes: Array) -> list[str] | None:
     )
 
 
-def _distinct_labels(member: Member) -> tuple[Array, list[str]]:
+def _distinct_labels(member: MemberOutput) -> tuple[Array, list[str]]:
     column = member.values[:, 0] if member.is_text else _numbers(member, "labels")[:, 0]
     codes, labels = pd.factorize(column)
     return codes, [str(label) if member.is_text else f"{label:.15g}" for label in labels]
 
 
-def _label_codes(member: Member, classes: Array) -> Array:
+def _label_codes(member: MemberOutput, classes: Array) -> Array:
     dtype = np.min_scalar_type(len(classes))
     if member.values.shape[1] > 1:
         return winners(_probabilities(member, classes)).astype(dtype)
@@ -191,7 +191,7 @@ def _label_codes(member: Member, classes: Array) -> Array:
     return np.asarray(np.array(list(map(matcher(classes), labels)), dtype)[codes])
 
 
-def all_classes(members: Collection[Member], kind: str, classes: Array) -> Array:
+def all_classes(members: Collection[MemberOutput], kind: str, classes: Array) -> Array:
     """Add the labels that only `members` mention, with a warning; refuse a different coding."""
     for member in members:
         if member.values.shape[1] > 1:

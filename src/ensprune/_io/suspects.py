@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ensprune._io.members import Member
+from ensprune._io.members import MemberOutput
 from ensprune._pool.pool import Pool
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import listing, warn
@@ -13,7 +13,7 @@ from ensprune._utils.errors import listing, warn
 _MIN_ROWS = 100
 
 
-def warn_of_suspects(members: Iterable[Member], pool: Pool) -> None:
+def warn_of_suspects(members: Iterable[MemberOutput], pool: Pool) -> None:
     """Name members that look like something else, and doubt a truth that none of them follows."""
     suspects: dict[str, list[str]] = {}
     for position, member in enumerate(members):

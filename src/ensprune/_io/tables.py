@@ -44,12 +44,12 @@ _REFUSED = {
 }
 
 
-def read_table(path: str | Path, options: ReadOptions = ReadOptions()) -> "Table":  # noqa: B008
+def read_table(path: str | Path, options: ReadOptions = ReadOptions()) -> "FileTable":  # noqa: B008
     """Read a table in any of the supported formats."""
     path = Path(path)
     try:
         grid = _read_grid(Source(path, options.encoding), options)
-        table = Table(path, grid, options)
+        table = FileTable(path, grid, options)
     except MemoryError as error:
         raise InputError(f"{path} does not fit in memory. Use a sample of its rows.") from error
     if ends_in_totals([table.column(name) for name in table.names]):
@@ -75,7 +75,7 @@ def _read_grid(source: Source, options: ReadOptions) -> Grid:
     return checked.read(options.decimal)
 
 
-class Table:
+class FileTable:
     """A file's columns by name, each typed when its purpose is known.
 
     `names` has every column. `columns` leaves out the row `index` and those that have neither a
@@ -108,9 +108,9 @@ class Table:
     def __len__(self) -> int:
         return len(self._grid.lines)
 
-    def take(self, rows: Any) -> "Table":
+    def take(self, rows: Any) -> "FileTable":
         """Return the table of some of the rows."""
-        return Table(self.path, self._grid.take(rows), self._options)
+        return FileTable(self.path, self._grid.take(rows), self._options)
 
     def column(self, key: str) -> Column:
         """Return the column that `find` finds."""

@@ -10,9 +10,9 @@ import pandas as pd
 from ensprune._io.cells import is_gap, is_number, matcher
 from ensprune._io.conventions import ROW_NUMBERS
 from ensprune._io.grid import Cells, Grid
-from ensprune._io.members import Member, MemberReader, read_array
+from ensprune._io.members import MemberOutput, MemberReader, read_array
 from ensprune._io.options import ReadOptions
-from ensprune._io.tables import Table
+from ensprune._io.tables import FileTable
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, listing
 
@@ -21,9 +21,9 @@ from ensprune._utils.errors import InputError, listing
 class Truth:
     """A table, its target column, and the rows against which members are lined up."""
 
-    table: Table
+    table: FileTable
     target: str
-    rows: Member
+    rows: MemberOutput
 
     @property
     def is_numeric(self) -> bool:
@@ -58,15 +58,17 @@ def read_truth(
     return Truth(table, column, replace(rows, doubtful=False) if is_array else rows)
 
 
-def _array_table(path: Path) -> Table:
+def _array_table(path: Path) -> FileTable:
     array = read_array(path)
     if array.dtype.kind in "bU":
         array = array.astype(str).astype(object)
     grid = Grid(None, list(map(Cells, array.T)), np.arange(1, len(array) + 1), decimal=".")
-    return Table(path, grid, ReadOptions())
+    return FileTable(path, grid, ReadOptions())
 
 
-def line_up(members: Mapping[str, Member], reference: Member, *, by_id: bool) -> dict[str, Member]:
+def line_up(
+    members: Mapping[str, MemberOutput], reference: MemberOutput, *, by_id: bool
+) -> dict[str, MemberOutput]:
     """Put the members' rows in the order of the reference."""
     if all(member.doubtful for member in (*members.values(), reference)):
         raise InputError(
@@ -80,7 +82,7 @@ def line_up(members: Mapping[str, Member], reference: Member, *, by_id: bool) ->
     return lined
 
 
-def _aligned(member: Member, reference: Member, by_id: bool) -> Member:
+def _aligned(member: MemberOutput, reference: MemberOutput, by_id: bool) -> MemberOutput:
     ours = member.keys
     theirs = reference.keys
     if ours is not None and theirs is not None and not np.array_equal(ours, theirs):

@@ -9,7 +9,7 @@ from ensprune._adapters.columns import feature_count
 from ensprune._io.matching import features_for, find_target
 from ensprune._io.models import load_fitted
 from ensprune._io.options import ReadOptions
-from ensprune._io.tables import Table, read_table
+from ensprune._io.tables import FileTable, read_table
 from ensprune._report.compare import compared, shared_classes
 from ensprune._report.report import Report
 from ensprune._utils.errors import muted_warnings
@@ -60,7 +60,7 @@ def compare_files(
     return Report(replace(found, about=replace(found.about, models=names)))
 
 
-def _unless_needed(table: Table, model: Any, aside: list[str], target: str) -> list[str]:
+def _unless_needed(table: FileTable, model: Any, aside: list[str], target: str) -> list[str]:
     """Return the columns of `aside` that the model can do without.
 
     A model that knows only how many columns it takes may need a segment's column as a feature.

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ensprune._export.c.sums import leaf_unit, sum_constants
-from ensprune._export.c.tables import CArray, Part, narrowest
+from ensprune._export.c.tables import CArray, Definitions, narrowest
 from ensprune._export.floats import to_keys
 from ensprune._export.program import Program
 from ensprune._trees import FlatTrees
@@ -52,7 +52,7 @@ class _Shape:
         return np.append(0, np.cumsum(_whole(self.n_edges, _LANES)))
 
 
-def fast_tables(program: Program) -> tuple[Part, int]:
+def fast_tables(program: Program) -> tuple[Definitions, int]:
     """Choose the designs that suit the trees. Return their tables, and their arrays' stack."""
     shape = _shape(program)
     tree_start, group_words = _place_leaves(shape)
@@ -126,7 +126,7 @@ def _place_leaves(shape: _Shape) -> tuple[Array, Array]:
     return starts, np.array(group_words)
 
 
-def _leaves(program: Program, position: Array, merge: bool) -> tuple[Part, Array]:
+def _leaves(program: Program, position: Array, merge: bool) -> tuple[Definitions, Array]:
     """Tabulate the leaves' values at their positions. The last row is zero, to pad with."""
     trees = program.body
     is_leaf = trees.is_leaf
@@ -146,19 +146,20 @@ def _leaves(program: Program, position: Array, merge: bool) -> tuple[Part, Array
     table[np.arange(len(values)) if merge else position[is_leaf], :n_values] = values
     constants = {"WIDTH": width, "STRIDE": max(width, len(trees.base)), "NO_LEAF": len(table) - 1}
     leaves = CArray("leaf_values", table, "WIDTH values for each leaf, in units of UNIT.")
-    return Part(constants, [leaves]) + sum_constants(program, trees.base, unit, dtype), position
+    sums = sum_constants(program, trees.base, unit, dtype)
+    return Definitions(constants, [leaves]) + sums, position
 
 
-def _edges(shape: _Shape) -> Part:
+def _edges(shape: _Shape) -> Definitions:
     first = shape.first_edge
     table = np.full(first[-1], np.inf, np.float32)
     for start, edges in zip(first, shape.edges, strict=False):
         table[start : start + len(edges)] = edges
     meaning = "Each feature's thresholds in ascending order, padded to a multiple of 8."
-    return Part(tables=[CArray("edges", table, meaning)])
+    return Definitions(tables=[CArray("edges", table, meaning)])
 
 
-def _masks(shape: _Shape, position: Array, group_words: Array, n_words: int) -> Part:
+def _masks(shape: _Shape, position: Array, group_words: Array, n_words: int) -> Definitions:
     """A feature's rows are for NaN, and then for each number of thresholds that it exceeds."""
     trees = shape.trees
     first_mask = np.append(0, np.cumsum(shape.n_edges + 2))
@@ -181,10 +182,10 @@ def _masks(shape: _Shape, position: Array, group_words: Array, n_words: int) -> 
     if shape.tree_leaves.max() <= 64:
         counts = np.bincount(position[trees.starts[:-1]] // 64, minlength=n_words)
         tables.append(CArray.of_integers("word_trees", counts, "How many trees lie in each word."))
-    return Part({"N_WORDS": n_words}, tables)
+    return Definitions({"N_WORDS": n_words}, tables)
 
 
-def _blocks(shape: _Shape, tree_start: Array, leaf_values: Array) -> Part:
+def _blocks(shape: _Shape, tree_start: Array, leaf_values: Array) -> Definitions:
     trees = shape.trees
     counts = -(-shape.n_edges // _EDGES_A_RANKING)
     first_ranking = np.cumsum(counts) - counts
@@ -223,10 +224,10 @@ def _blocks(shape: _Shape, tree_start: Array, leaf_values: Array) -> Part:
         planes = padded.astype("<i4").view(np.uint8).reshape(-1, 16, 4).transpose(0, 2, 1)
         meaning = "The values again, 16 leaves at a time: all their first bytes, then the second..."
         tables.append(CArray("leaf_bytes", planes, meaning, avx2_only=True))
-    return Part({"BLOCK": BLOCK, "N_RANKINGS": len(rankings)}, tables)
+    return Definitions({"BLOCK": BLOCK, "N_RANKINGS": len(rankings)}, tables)
 
 
-def _walk(shape: _Shape, position: Array, block: int) -> Part:
+def _walk(shape: _Shape, position: Array, block: int) -> Definitions:
     """Put siblings side by side. A leaf leads to itself, and its `limit` is its position."""
     trees = shape.trees
     splits = shape.splits
@@ -252,7 +253,7 @@ def _walk(shape: _Shape, position: Array, block: int) -> Part:
         CArray("nodes", _structs(limit=limit, left=left, key=key), meaning),
         CArray("roots", _structs(node=roots, score=np.pad(trees.column[order], extra))),
     ]
-    return Part({"N_ROOTS": len(roots), "WALK_ROWS": block}, tables)
+    return Definitions({"N_ROOTS": len(roots), "WALK_ROWS": block}, tables)
 
 
 def tree_depths(trees: FlatTrees) -> Array:

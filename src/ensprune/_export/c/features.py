@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from ensprune._export.c.tables import CArray, Part
+from ensprune._export.c.tables import CArray, Definitions
 from ensprune._export.features import Feature, gap_layers
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import UnsupportedError
 
 
-def feature_tables(features: list[Feature]) -> Part:
+def feature_tables(features: list[Feature]) -> Definitions:
     """Lay out what the C function `read_feature` needs."""
     inputs = np.array([feature.input for feature in features])
     tables = [CArray.of_integers("feature_input", inputs, "The column that each feature reads.")]
@@ -33,7 +33,7 @@ def feature_tables(features: list[Feature]) -> Part:
         constants["FIRST_CATEGORICAL"] = len(features) - len(categorical)
         constants["TRUNCATES"] = any(f.codes.truncates for f in categorical if f.codes)
         tables += _category_tables(categorical)
-    return Part(constants, tables)
+    return Definitions(constants, tables)
 
 
 def _category_tables(features: list[Feature]) -> list[CArray]:

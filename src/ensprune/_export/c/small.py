@@ -8,7 +8,7 @@ import numpy as np
 
 from ensprune._export.c.quantise import Quantised
 from ensprune._export.c.sums import LARGEST_SUM, sum_constants
-from ensprune._export.c.tables import CArray, Part
+from ensprune._export.c.tables import CArray, Definitions
 from ensprune._export.program import Program, largest_score
 from ensprune._trees import FlatTrees
 from ensprune._utils.arrays import Array
@@ -16,10 +16,10 @@ from ensprune._utils.arrays import Array
 # In a tree with more splits than this, counting takes too long, so each split stores the count.
 _MOST_SPLITS_TO_SCAN = 255
 
-Fields = tuple[Array, int]  # some numbers, and the bits that each takes
+BitFields = tuple[Array, int]  # some numbers, and the bits that each takes
 
 
-def small_tables(program: Program, quantised: Quantised) -> Part:
+def small_tables(program: Program, quantised: Quantised) -> Definitions:
     """Pack the trees."""
     trees = quantised.counts
     part, tests, splits = _tests(program, trees)
@@ -51,10 +51,10 @@ def small_tables(program: Program, quantised: Quantised) -> Part:
         "STRIDE": len(trees.base),
     }
     stream = CArray("stream", _packed(fields), "Each test's feature, and then the trees.")
-    return part + Part(constants, [stream]) + _sums(program, quantised)
+    return part + Definitions(constants, [stream]) + _sums(program, quantised)
 
 
-def _tests(program: Program, trees: FlatTrees) -> tuple[Part, Fields, Fields]:
+def _tests(program: Program, trees: FlatTrees) -> tuple[Definitions, BitFields, BitFields]:
     """Number the distinct (feature, threshold) pairs. Return their fields, and each node's.
 
     Thresholds whose lower 16 bits are zero come last, and those bits are not stored. The side for
@@ -88,10 +88,10 @@ def _tests(program: Program, trees: FlatTrees) -> tuple[Part, Fields, Fields]:
         "SIDE_IN_TEST": side_in_test,
     }
     fields = (test_fields, _bits(test_fields)), (split_fields, _bits(split_fields))
-    return Part(constants, tables), *fields
+    return Definitions(constants, tables), *fields
 
 
-def _sums(program: Program, quantised: Quantised) -> Part:
+def _sums(program: Program, quantised: Quantised) -> Definitions:
     """A classifier's sums count fractions of a step, so that they can start from its base."""
     trees = quantised.trees
     shift = 0
@@ -99,14 +99,14 @@ def _sums(program: Program, quantised: Quantised) -> Part:
         n_steps = largest_score(trees, trees.base) / quantised.step
         shift = int(np.log2(LARGEST_SUM / (n_steps + 1)))
     sums = sum_constants(program, trees.base, quantised.step / 2**shift, np.dtype(np.int32))
-    return sums + Part({"STEP_SHIFT": shift})
+    return sums + Definitions({"STEP_SHIFT": shift})
 
 
 def _bits(values: Array) -> int:
     return int(values.max()).bit_length()
 
 
-def _packed(fields: list[Fields]) -> Array:
+def _packed(fields: list[BitFields]) -> Array:
     """Join fields lowest bit first. Spare bytes follow, since each read takes four."""
     runs = [
         ((values.astype(np.int64)[:, None] >> np.arange(width)) & 1).astype(np.uint8).ravel()

@@ -10,7 +10,7 @@ from ensprune._export.c.fast import fast_tables, tree_depths
 from ensprune._export.c.features import feature_tables
 from ensprune._export.c.quantise import Quantised
 from ensprune._export.c.small import small_tables
-from ensprune._export.c.tables import Part, literal, quoted
+from ensprune._export.c.tables import Definitions, literal, quoted
 from ensprune._export.program import Program
 
 # Upper bounds on the instructions for a Cortex-M4 at -Os, in bytes: of each link with the rest of
@@ -40,12 +40,12 @@ _FRAME_BYTES = {"fast": 2048, "small": 384}  # of stack, beside the arrays
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class CLayout:
     """Everything that the templates are filled from."""
 
     kind: str
     program: Program
-    part: Part
+    part: Definitions
     array_bytes: int  # on the stack
 
     @property
@@ -85,16 +85,16 @@ class Layout:
         return header, header + _templates().get_template("model.c").render(context)
 
 
-def fast_layout(program: Program) -> Layout:
+def fast_layout(program: Program) -> CLayout:
     part, array_bytes = fast_tables(program)
-    return Layout("fast", program, feature_tables(program.features) + part, array_bytes)
+    return CLayout("fast", program, feature_tables(program.features) + part, array_bytes)
 
 
-def small_layout(program: Program, quantised: Quantised) -> Layout:
+def small_layout(program: Program, quantised: Quantised) -> CLayout:
     part = small_tables(program, quantised)
     if not all(feature.is_plain for feature in program.features):
         part = feature_tables(program.features) + part
-    return Layout("small", program, part, 4 * len(program.body.base))
+    return CLayout("small", program, part, 4 * len(program.body.base))
 
 
 @cache

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ensprune._export.c.tables import CArray, Part
+from ensprune._export.c.tables import CArray, Definitions
 from ensprune._export.program import Program, largest_score
 from ensprune._utils.arrays import Floats
 
@@ -31,7 +31,7 @@ def leaf_unit(program: Program) -> tuple[float, bool]:
     return unit, bool(unit * np.sqrt(n_added / 12) <= _MOST_ERROR * scale)
 
 
-def sum_constants(program: Program, base: Floats, unit: float, dtype: np.dtype[Any]) -> Part:
+def sum_constants(program: Program, base: Floats, unit: float, dtype: np.dtype[Any]) -> Definitions:
     """Say where the sums start, and what they count. A regression adds its base afterwards."""
     real = np.float32 if dtype == np.int32 else np.float64
     constants = {"N_SCORES": len(base), "UNIT": real(unit)}
@@ -41,6 +41,6 @@ def sum_constants(program: Program, base: Floats, unit: float, dtype: np.dtype[A
     if program.task.threshold is not None:
         constants["THRESHOLD"] = np.float32(program.task.threshold.level)
     if program.task.regression:
-        return Part(constants | {"OFFSET": real(base[0])})
+        return Definitions(constants | {"OFFSET": real(base[0])})
     start = np.rint(base / unit).astype(dtype)
-    return Part(constants, [CArray("base", start, "The sums before any tree is added.")])
+    return Definitions(constants, [CArray("base", start, "The sums before any tree is added.")])

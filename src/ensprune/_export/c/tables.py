@@ -53,14 +53,14 @@ class CArray:
 
 
 @dataclass(frozen=True)
-class Part:
+class Definitions:
     """The constants and tables that some of the code needs."""
 
     constants: dict[str, Any] = field(default_factory=dict)
     tables: list[CArray] = field(default_factory=list)
 
-    def __add__(self, other: "Part") -> "Part":
-        return Part(self.constants | other.constants, self.tables + other.tables)
+    def __add__(self, other: "Definitions") -> "Definitions":
+        return Definitions(self.constants | other.constants, self.tables + other.tables)
 
     def __contains__(self, name: str) -> bool:
         return name in self.constants or any(table.name == name for table in self.tables)

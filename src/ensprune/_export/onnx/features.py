@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from ensprune._export.features import Codes, Feature, gap_layers
-from ensprune._export.onnx.graph import MISSING_TEXT, Columns, Graph, GraphColumn, columns_of
+from ensprune._export.onnx.graph import MISSING_TEXT, Graph, GraphColumn, GraphColumns, columns_of
 from ensprune._export.program import Program
 from ensprune._utils.arrays import Array
 
 _MOST_TABLED_CODES = 32  # A table for one-hot columns grows with the square of their number.
 
 
-def add_features(graph: Graph, inputs: Columns, program: Program) -> tuple[str, Array]:
+def add_features(graph: Graph, inputs: GraphColumns, program: Program) -> tuple[str, Array]:
     """Return a tensor of doubles that holds the features, and the column of each in it."""
     by_input = defaultdict(list)
     for feature in dict.fromkeys(program.features + program.refusals):
@@ -37,7 +37,9 @@ def add_features(graph: Graph, inputs: Columns, program: Program) -> tuple[str, 
     return graph.matrix(columns), np.array([place[made[feature]] for feature in program.features])
 
 
-def _numbers(graph: Graph, inputs: Columns, features: list[Feature]) -> dict[Feature, GraphColumn]:
+def _numbers(
+    graph: Graph, inputs: GraphColumns, features: list[Feature]
+) -> dict[Feature, GraphColumn]:
     """Read the inputs of some features, and fill their gaps."""
     made = {feature: inputs[feature.input] for feature in features if not feature.gaps}
     if gapped := [feature for feature in features if feature.gaps]:

@@ -31,10 +31,10 @@ class GraphColumn:
         return self.dtype == TEXT
 
 
-Columns = list[GraphColumn]
+GraphColumns = list[GraphColumn]
 
 
-def columns_of(tensor: str, width: int, dtype: Any = np.float64) -> Columns:
+def columns_of(tensor: str, width: int, dtype: Any = np.float64) -> GraphColumns:
     """List every column of a tensor."""
     return [GraphColumn(tensor, position, width, np.dtype(dtype)) for position in range(width)]
 
@@ -53,7 +53,7 @@ class Graph:
     def name(self, hint: str) -> str:
         return f"{self.prefix}{hint}_{next(self.numbers)}"
 
-    def input(self, name: str, width: int, dtype: Any) -> Columns:
+    def input(self, name: str, width: int, dtype: Any) -> GraphColumns:
         self.inputs.append(helper.make_tensor_value_info(name, _type(dtype), ["rows", width]))
         return columns_of(name, width, dtype)
 

@@ -7,7 +7,7 @@ from ensprune._adapters.sklearn.steps import precision
 from ensprune._export.backend import Rendered
 from ensprune._export.ending import Curve, Ending
 from ensprune._export.onnx.features import add_features
-from ensprune._export.onnx.graph import TEXT, Columns, Graph
+from ensprune._export.onnx.graph import TEXT, Graph, GraphColumns
 from ensprune._export.onnx.steps import OnnxSteps
 from ensprune._export.onnx.trees import add_trees
 from ensprune._export.program import Program
@@ -35,7 +35,7 @@ def render(program: Program, sample: Table) -> Rendered[onnx.ModelProto]:
         ) from error
 
 
-def _declare(sample: Table) -> tuple[Graph, Columns]:
+def _declare(sample: Table) -> tuple[Graph, GraphColumns]:
     """Start a graph with one input `X` or, if there is text, with an input for each column."""
     text = sample.holds_text()
     if not any(text):

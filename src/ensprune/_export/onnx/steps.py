@@ -14,9 +14,9 @@ from ensprune._export.onnx.graph import (
     MISSING_TEXT,
     OPSETS,
     TEXT,
-    Columns,
     Graph,
     GraphColumn,
+    GraphColumns,
     columns_of,
 )
 from ensprune._export.onnx.runtime import start
@@ -34,7 +34,7 @@ class OnnxSteps(StepVisitor[GraphColumn]):
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
 
-    def scale(self, columns: Columns, scaling: Scaling) -> Columns:
+    def scale(self, columns: GraphColumns, scaling: Scaling) -> GraphColumns:
         graph = self._graph
         inner = scaling.inner
         tensor = graph.matrix(columns, scaling.dtype)
@@ -61,7 +61,9 @@ class OnnxSteps(StepVisitor[GraphColumn]):
         cells = self._graph.matrix([column], dtype)
         return columns_of(self._is_mark(cells, mark, dtype), 1, bool)[0]
 
-    def encode(self, column: GraphColumn, keys: list[Any], table: Array, one_hot: bool) -> Columns:
+    def encode(
+        self, column: GraphColumn, keys: list[Any], table: Array, one_hot: bool
+    ) -> GraphColumns:
         graph = self._graph
         check_categories(keys, column.is_text, MISSING_TEXT)
         blank = MISSING_TEXT if column.is_text else np.nan
@@ -74,7 +76,7 @@ class OnnxSteps(StepVisitor[GraphColumn]):
             return columns_of(graph.add("Flatten", found), width)
         return columns_of(graph.add("Equal", found, np.arange(width)), width, bool)
 
-    def other(self, columns: Columns, step: Any, before: Table, after: Table) -> Columns:
+    def other(self, columns: GraphColumns, step: Any, before: Table, after: Table) -> GraphColumns:
         return _borrow(self._graph, columns, step, before, after)
 
     def _is_mark(self, cells: str, mark: Any, dtype: np.dtype[Any]) -> str:
@@ -84,7 +86,9 @@ class OnnxSteps(StepVisitor[GraphColumn]):
         return self._graph.add("Equal", cells, np.array([spelt], dtype))
 
 
-def _borrow(graph: Graph, columns: Columns, step: Any, before: Table, after: Table) -> Columns:
+def _borrow(
+    graph: Graph, columns: GraphColumns, step: Any, before: Table, after: Table
+) -> GraphColumns:
     """Convert a numeric step with skl2onnx, and try the result alone so that it can be named."""
     try:
         from skl2onnx import convert_sklearn
