@@ -11,6 +11,7 @@ from ensprune._cli import app
 from ensprune._cli.printing import print_json
 from ensprune._cli.spelling import as_typed
 from ensprune._compress.budget import LIMITS
+from ensprune._export.backends import BACKENDS
 from ensprune._utils.spelling import parameter
 from ensprune._utils.text import printable
 
@@ -33,6 +34,13 @@ assert not {{"numba", "numpy", "sklearn", "pandas"}} & set(sys.modules)
 )
 def test_help_says_that_model_files_run_code(cli, command):
     assert "runs code when it is loaded" in " ".join(cli(*command, "--help").out.split())
+
+
+@pytest.mark.parametrize("command", ["export", "prune", "compress"])
+def test_help_names_every_target(cli, command):
+    """Help cannot read the table of backends, which is slow to import."""
+    named = set(re.findall(r"\.\w+", cli(command, "--help").out))
+    assert {backend.suffixes[0] for backend in BACKENDS} <= named
 
 
 def test_version(cli):

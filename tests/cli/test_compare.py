@@ -1,6 +1,7 @@
 """`ensprune compare`, and the options for costs and imitation."""
 
 import json
+from functools import partial
 
 import joblib
 import numpy as np
@@ -9,6 +10,9 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import ensprune as ep
+from ensprune._cli import app
+from ensprune._cli.spelling import as_typed
+from ensprune._utils.spelling import spelling_with
 
 
 @pytest.fixture(autouse=True)
@@ -36,11 +40,11 @@ def test_the_report_is_that_of_python(cli, files, small, tmp_path):
     )
     models = map(joblib.load, (files / "model.joblib", small))
     X = table.drop(columns=["label", "site"])
-    expected = ep.compare(
-        *models, X, table.label, segments=table[["site", "colour"]], threshold=0.3
-    )
+    segments = table[["site", "colour"]]
+    with spelling_with(partial(as_typed, app)):  # The verdict's advice names flags.
+        expected = ep.compare(*models, X, table.label, segments=segments, threshold=0.3).to_dict()
     for key in ("segments", "decisions", "verdict"):
-        assert done.json()["report"][key] == expected.to_dict()[key]
+        assert done.json()["report"][key] == expected[key]
     assert "small.joblib (StackingClassifier in a Pipeline)" in page.read_text()
 
 

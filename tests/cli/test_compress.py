@@ -40,8 +40,9 @@ def test_onnx(compress, tmp_path):
 def test_mistakes_come_before_the_work(compress, files, monkeypatch):
     monkeypatch.setattr("ensprune._compress.run.make_problem", None)
     train, val = files / "train.csv", files / "val.csv"
-    assert "--max-nodes, --max-bytes, --max-flash or --tolerance" in compress().mistake()
-    assert "Give --validation FILE." in compress("--tolerance", 0.01).mistake()
+    budgets = {"--max-nodes", "--max-bytes", "--max-flash", "--tolerance"}
+    assert budgets <= {word.strip(",.") for word in compress().mistake().split()}
+    assert "as --validation." in compress("--tolerance", 0.01).mistake()
     assert "are training rows" in compress("--max-nodes", 9, "--test", train).mistake()
     flags = "--tolerance", 0.01, "--validation", val, "--test", val
     assert "are validation rows" in compress(*flags).mistake()

@@ -34,7 +34,7 @@ def test_failed_tasks_set_the_exit_code_and_the_rest_go_on(cli, tmp_path):
         (["survey", "--data", "."], "holds none of the data sets"),
         (["spec.toml", "--learner", "mlp"], "Unknown learner"),
         (["spec.toml", "--dataset", "on"], "Did you mean 'one'"),
-        (["spec.toml", "--jobs", "0"], "--jobs must be"),
+        (["spec.toml", "--jobs", "0"], "-1 for one a core"),
         (["spec.toml", "-o", "one.csv"], "as the output folder"),
     ],
 )

@@ -166,6 +166,7 @@ def _find_rows(text: str, delimiter: str, path: Path) -> Spans:
 
 def _find_lines(text: str, delimiter: str) -> Iterator[tuple[Spans, Array, Array]]:
     """Yield, for a block of lines: their spans, which may be miscounted, and which be blank."""
+    is_blank = np.isin(np.arange(256), list(map(ord, _BLANK + delimiter)))
     offset = 0
     while block := text[offset : text.find("\n", offset + _BLOCK_CHARACTERS) + 1 or None]:
         # A byte for each character, so that the offsets are those of the text.
@@ -180,7 +181,7 @@ def _find_lines(text: str, delimiter: str) -> Iterator[tuple[Spans, Array, Array
         in_doubt = (ends - starts > csv.field_size_limit()) | (delimiter == " ")
         if '"' in block:
             in_doubt |= np.logical_or.reduceat(codes == ord('"'), starts)
-        yield lines, in_doubt, np.isin(codes[starts], list(map(ord, _BLANK + delimiter)))
+        yield lines, in_doubt, is_blank[codes[starts]]
         offset += len(block)
 
 

@@ -49,10 +49,11 @@ class Source:
         """Read the text, without its byte order mark and with every line ending in a line feed."""
         text, encoding = self._decode()
         text = text.removeprefix("\ufeff")
+        self.is_utf8_on_disk = self._content is None and encoding == "utf-8"
         if "\r" in text:
             text = text.replace("\r\n", "\n")
-        self.is_utf8_on_disk = self._content is None and encoding == "utf-8" and "\r" not in text
-        text = text.replace("\r", "\n")
+            self.is_utf8_on_disk &= "\r" not in text
+            text = text.replace("\r", "\n")
         return text if text.endswith("\n") else text + "\n"
 
     def _decode(self) -> tuple[str, str]:

@@ -42,7 +42,9 @@ def _sign(column: Column) -> str:
     last = float(values[-1])
     if math.isnan(last):
         return "blank"
-    above = values[:-1][abs(values[:-1]) < 1e300]  # no gaps, and no sum that overflows
+    above = values[:-1]
+    if not -1e300 < above.min() <= above.max() < 1e300:  # gaps, or a sum that would overflow
+        above = above[abs(above) < 1e300]
     total = float(above.sum())
     if not total and not last:
         return "zeros"
