@@ -28,10 +28,8 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from ensprune._adapters.measure import pickled_size
-from ensprune._utils.errors import InputError, listing, unknown, warn
+from ensprune._utils.errors import InputError, listing, warn
 from ensprune._utils.limits import check_classes, check_members, check_memory, memory
-
-BASES = ("forest", "tree", "knn", "mlp")
 
 # How many of a text column's values the model tells apart; rarer ones count as unseen.
 _MAX_CODES = 1000
@@ -73,8 +71,6 @@ def train(
     progress : bool
         Show a bar if stderr is a terminal.
     """
-    if base not in BASES:
-        raise unknown("base", base, BASES)
     check_members(members)
     if not regression:
         _check_classes(y)
