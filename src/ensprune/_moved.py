@@ -16,6 +16,7 @@ _NEW_HOMES = {
     "_core.selection": "_pool.selection",
     "_core.storage": "_pool.storage",
     "_export.c.inputs": "_export.inputs",
+    "_io.selections": "_pool.saved",
 }
 
 

@@ -20,7 +20,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 import ensprune as ep
 from ensprune._adapters import open_ensemble
 from ensprune._adapters.measure import joint_output, n_members
-from ensprune._pool.pool import resolve
+from ensprune._pool.selection import resolve
 
 _X, _codes = make_classification(300, 6, n_informative=4, n_classes=3, flip_y=0.1, random_state=0)
 _X = pd.DataFrame(_X, columns=list("abcdef"))

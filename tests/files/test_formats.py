@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ensprune._io import column, source
+from ensprune._io import column
 from ensprune._io.tables import read_table
+from ensprune._utils import source
 from ensprune._utils.errors import EnspruneWarning, InputError
 
 ROWS = [

@@ -7,9 +7,9 @@ import pytest
 
 from ensprune._io import output
 from ensprune._io.options import ReadOptions
-from ensprune._io.output import table_text, write_table, write_text
+from ensprune._io.output import table_text, write_table
 from ensprune._io.tables import read_table
-from ensprune._utils.atomic import atomic, check_output
+from ensprune._utils.atomic import atomic, check_output, write_text
 from ensprune._utils.errors import InputError
 
 

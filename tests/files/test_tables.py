@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ensprune._io import source
 from ensprune._io.tables import read_table
+from ensprune._utils import source
 from ensprune._utils.errors import EnspruneWarning, InputError
 
 CLEAN = "size,weight,city,class\n1,2.5,Köln,a\n2,,Oslo,b\n3,1200.25,Köln,a\n4,-0.5,Oslo,b\n"

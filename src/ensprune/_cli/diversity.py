@@ -37,7 +37,7 @@ def diversity(
     from ensprune._io.matching import read_rows
     from ensprune._io.models import load_fitted
     from ensprune._io.output import check_outputs
-    from ensprune._io.selections import is_selection_name
+    from ensprune._pool.saved import is_selection_name
 
     check_outputs(None, report, [model, data, kept])
     fitted = load_fitted(model, trust)

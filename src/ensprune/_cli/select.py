@@ -16,7 +16,7 @@ from ensprune._utils.text import counted, printable
 
 if TYPE_CHECKING:
     from ensprune._io.folders import PredictionFiles
-    from ensprune._io.selections import SavedSelection
+    from ensprune._pool.saved import SavedSelection
     from ensprune._report import Report
     from ensprune.methods._choice import Choice
 
@@ -83,7 +83,7 @@ def select(
     with -o selection.json, and use it with 'ensprune select TEST --apply selection.json'.
     """
     from ensprune._io.folders import PredictionFiles, check_select_outputs
-    from ensprune._io.selections import is_selection, is_selection_name, read_selection
+    from ensprune._pool.saved import is_selection, is_selection_name, read_selection
 
     # The saved selection and the predictions may be given either way round.
     if apply is not None and is_selection(predictions):
@@ -144,7 +144,7 @@ def _choose(
 ) -> _Chosen:
     """Read the predictions, choose among them, and estimate the result's score."""
     from ensprune._cli.outcome import try_report
-    from ensprune._io.selections import SavedSelection
+    from ensprune._pool.saved import SavedSelection
     from ensprune._prune.report import selection_report
     from ensprune._prune.select import choose
 
@@ -157,7 +157,7 @@ def _choose(
 
 def _save(chosen: _Chosen, selection_file: Path | None, page: Path | None) -> None:
     from ensprune._cli.outcome import save_page
-    from ensprune._io.output import write_text
+    from ensprune._utils.atomic import write_text
 
     if selection_file is not None:
         write_text(json_text(chosen.summary()), selection_file)

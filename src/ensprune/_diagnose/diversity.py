@@ -7,8 +7,8 @@ import numpy as np
 
 from ensprune._diagnose.decomposition import ambiguity, good_and_bad_diversity
 from ensprune._pool.diversity import measure_all
+from ensprune._pool.members import member_indices
 from ensprune._pool.pool import Pool
-from ensprune._pool.selection import member_indices
 from ensprune._utils.arrays import Indices
 from ensprune._utils.errors import UnsupportedError, recording_warnings, warn
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ensprune._io.selections import read_selection
+from ensprune._pool.members import member_indices
 from ensprune._pool.pool import Pool
-from ensprune._pool.selection import member_indices
+from ensprune._pool.saved import read_selection
 from ensprune._utils.arrays import Array, Indices
 from ensprune._utils.errors import InputError
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from ensprune._diagnose.plots import charts
 from ensprune._diagnose.tables import FiguresByHeading, figure, notes, subject, tables
-from ensprune._io.output import write_text
 from ensprune._pool.pool import Pool
 from ensprune._report.page import render
 from ensprune._utils.arrays import Indices
+from ensprune._utils.atomic import write_text
 
 
 def save_page(

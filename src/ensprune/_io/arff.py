@@ -13,9 +13,9 @@ import pandas as pd
 
 from ensprune._io.cells import are_distinct_numbers, is_gap, is_number, matcher
 from ensprune._io.grid import Cells, Grid
-from ensprune._io.source import check_shape, lines_of
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, listing
+from ensprune._utils.source import check_shape, lines_of
 
 _START = re.compile(r"(?i)@(?:relation|attribute)\s")
 

@@ -19,14 +19,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ensprune._io import source as limits
 from ensprune._io.cells import GAPS, decimal_mark, is_gap, is_number
 from ensprune._io.grid import Cells, Grid
 from ensprune._io.header import Heading, Row, find_heading, usual_width
 from ensprune._io.options import ReadOptions
-from ensprune._io.source import NAME_THE_ENCODING, Source, check_shape, lines_of
+from ensprune._utils import source as limits
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, listing
+from ensprune._utils.source import NAME_THE_ENCODING, Source, check_shape, lines_of
 from ensprune._utils.text import counted
 
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " "}

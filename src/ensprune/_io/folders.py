@@ -13,11 +13,11 @@ from ensprune._io import predictions
 from ensprune._io.members import MemberOutput, MemberReader, entries, member_name
 from ensprune._io.options import ReadOptions
 from ensprune._io.output import PredictedRows, check_outputs, check_table_path
-from ensprune._io.selections import SavedSelection, digest, is_selection_name
 from ensprune._io.suspects import warn_if_far_worse_than_chance, warn_of_suspects
 from ensprune._io.tables import read_table
 from ensprune._io.truth import Truth, line_up, read_truth
 from ensprune._pool.pool import Pool
+from ensprune._pool.saved import SavedSelection, digest, is_selection_name
 from ensprune._pool.selection import Selection
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, listing, warn

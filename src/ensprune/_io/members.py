@@ -12,10 +12,10 @@ import pandas as pd
 from ensprune._io import conventions
 from ensprune._io.cells import is_number, matcher
 from ensprune._io.options import ReadOptions
-from ensprune._io.source import unreadable
 from ensprune._io.tables import FileTable, read_table
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, listing, warn
+from ensprune._utils.source import unreadable
 
 _SUFFIX = re.compile(r"\.(npy|(csv|tsv|parquet|xlsx|arff|data?)(\.gz)?)$", re.IGNORECASE)
 _ID = re.compile(r"(.*[ _.])?id|index|row|(?-i:.*[a-z]I[dD])", re.IGNORECASE)

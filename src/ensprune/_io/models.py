@@ -12,10 +12,10 @@ from ensprune._adapters.registry import ADAPTERS, BY_SUFFIX
 from ensprune._adapters.tasks import is_usable
 from ensprune._adapters.wrappers import models_in
 from ensprune._io import model_pickle, model_skops
-from ensprune._io.source import unreadable
 from ensprune._utils.atomic import atomic
 from ensprune._utils.errors import InputError, UnsupportedError
 from ensprune._utils.limits import check_memory
+from ensprune._utils.source import unreadable
 
 _PICKLES = (".joblib", ".pkl", ".pickle")
 _GENERAL = (*_PICKLES, ".skops")

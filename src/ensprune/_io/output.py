@@ -1,7 +1,6 @@
 """Write text and tables, and check a command's output paths."""
 
 import csv
-import gzip
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from ensprune._io.cells import protect
-from ensprune._utils.atomic import atomic, check_output
+from ensprune._utils.atomic import check_output, write_text
 from ensprune._utils.errors import InputError
 from ensprune._utils.text import printable
 
@@ -35,14 +34,6 @@ def check_outputs(output: Path | None, page: Path | None, inputs: Iterable[Path 
         check_output(page, [*inputs, output])
         if page.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"--report writes a web page. End the name {page} in .html.")
-
-
-def write_text(text: str, path: str | Path) -> None:
-    """Write UTF-8 text, gzipped if the name ends in .gz."""
-    data = text.encode(errors="backslashreplace")
-    packed = Path(path).suffix.lower() == ".gz"
-    with atomic(path) as temporary:
-        temporary.write_bytes(gzip.compress(data, compresslevel=6, mtime=0) if packed else data)
 
 
 @dataclass(frozen=True)

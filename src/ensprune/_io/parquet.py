@@ -10,9 +10,9 @@ import numpy as np
 from ensprune._io.cells import are_distinct_numbers, is_zero_padded
 from ensprune._io.grid import Cells, Grid
 from ensprune._io.options import ReadOptions
-from ensprune._io.source import Source, check_shape, check_size
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, require
+from ensprune._utils.source import Source, check_shape, check_size
 
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 

@@ -20,11 +20,11 @@ from ensprune._io.delimited import check_delimited
 from ensprune._io.grid import Grid
 from ensprune._io.options import ReadOptions
 from ensprune._io.parquet import read_parquet
-from ensprune._io.source import Source
 from ensprune._io.totals import ends_in_totals
 from ensprune._io.workbook import read_workbook
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import InputError, listing, warn
+from ensprune._utils.source import Source
 
 _INDEX = re.compile(r"(Unnamed: 0(\.\d+)*)?")
 

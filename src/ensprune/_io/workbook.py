@@ -14,9 +14,9 @@ from ensprune._io.cells import is_zero_padded
 from ensprune._io.grid import Cells, Grid
 from ensprune._io.header import find_heading
 from ensprune._io.options import ReadOptions
-from ensprune._io.source import Source, check_shape, check_size
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, listing, require, warn
+from ensprune._utils.source import Source, check_shape, check_size
 
 # Excel's own limit. openpyxl makes up every empty row before one that claims a later number.
 _MAX_ROWS = 2**20

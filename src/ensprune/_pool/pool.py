@@ -12,7 +12,7 @@ from ensprune._evaluate.metrics import MetricLike, get_metric, winners
 from ensprune._pool import validation
 from ensprune._pool.kernels.bits import Words, pack_equal
 from ensprune._pool.labels import encode_vector
-from ensprune._pool.selection import Selection, member_indices
+from ensprune._pool.members import Members, member_indices
 from ensprune._pool.storage import Coded, Dense, Span, Storage
 from ensprune._utils.arrays import Array, Floats, Indices, chunks, read_only
 from ensprune._utils.errors import InputError
@@ -311,7 +311,7 @@ class Pool:
             Vote shares or mean probabilities, of shape (rows, classes), or mean values, of shape
             (rows,).
         """
-        selection = resolve(self, members)
+        selection = weighted_members(self, members)
         total = np.zeros(output_shape(self))
         for member, weight in zip(selection.indices, selection.weights, strict=True):
             add_member(total, self, member, weight)
@@ -338,7 +338,7 @@ class Pool:
         scorer = get_metric(metric, self.classes is None, self.classes, self.y)
         if self.bag_counts is None:
             return scorer(self.y, self.combine(members), self.sample_weight)
-        selection = resolve(self, members)
+        selection = weighted_members(self, members)
         total = np.zeros(output_shape(self))
         total_weight = np.zeros(self.n_rows)
         for member, weight in zip(selection.indices, selection.weights, strict=True):
@@ -405,14 +405,15 @@ def only(pool: Pool, members: Indices) -> Pool:
     )
 
 
-def resolve(pool: Pool, members: Any) -> Selection:
-    """Turn a Selection, positions, names or None (all members) into a checked, named Selection.
+def weighted_members(pool: Pool, members: Any) -> Members:
+    """Check a Selection, positions, names or None (all members), and give them weights.
 
-    It gets the ensemble's own weights, unless it is a Selection whose method chose its weights.
+    Those are the ensemble's own, unless a Selection's method chose them. They sum to 1.
     """
     indices = member_indices(members, pool.names)
-    names = [pool.names[i] for i in indices]
-    if isinstance(members, Selection) and members.weighted:
-        return Selection(indices, members.weights, names)
-    weights = own_weights(pool)[indices]
-    return Selection(indices, weights if weights.any() else None, names, weighted=False)
+    weighted = isinstance(members, Members) and members.weighted
+    weights = members.weights if weighted else own_weights(pool)[indices]
+    if not weights.any():
+        weights = np.ones(len(indices))
+    names = tuple(pool.names[i] for i in indices)
+    return Members(indices, weights / weights.sum(), names, weighted)

@@ -4,20 +4,31 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ensprune._pool import validation
-from ensprune._utils.arrays import Array, Floats, Indices, read_only
-from ensprune._utils.errors import InputError, listing
+from ensprune._pool.blend import blend
+from ensprune._pool.members import Members, checked_positions
+from ensprune._pool.pool import Pool, weighted_members
+from ensprune._pool.saved import NO_REPORT, SavedSelection, read_selection
+from ensprune._utils.arrays import Array, read_only
+from ensprune._utils.errors import InputError
+
+
+class KnownOrigin(Protocol):
+    """How a selection came to be. Whoever made it knows how to report on it."""
+
+    def saved(self) -> SavedSelection: ...
+
+    def report(self) -> Any: ...
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
-class Selection:
+class Selection(Members):
     """Distinct members in the order chosen, with their weights.
 
     Parameters
@@ -38,11 +49,7 @@ class Selection:
     Selection(indices=[4, 1], weights=[0.75, 0.25], names=['4', '1'])
     """
 
-    indices: Indices
-    weights: Floats
-    names: tuple[str, ...]
-    weighted: bool
-    _origin: Any = None  # how it was chosen, if that is known
+    _origin: KnownOrigin | None = None
 
     def __init__(
         self,
@@ -52,7 +59,7 @@ class Selection:
         *,
         weighted: bool | None = None,
     ) -> None:
-        positions = _positions(indices)
+        positions = checked_positions(indices)
         shares = validation.weights(weights, len(positions), "weights", "members")
         if shares is None:
             shares = np.ones(len(positions))
@@ -90,16 +97,23 @@ class Selection:
         >>> Selection([0, 1], [3, 1], ["a", "b"]).apply({"b": [0.0, 8.0], "a": [4.0, 4.0]})
         array([3., 5.])
         """
-        return _blend().apply(self, predictions)  # type: ignore[no-any-return]
+        return blend(self, predictions, self._origin.saved() if self._origin else None)
 
     def save(self, path: str | Path) -> None:
         """Write the JSON that `load` and `ensprune select --apply` read."""
-        _blend().save(self, path)
+        if self._origin is None:
+            raise InputError(
+                "A selection that was built by hand does not know its pool's kind or classes, so "
+                "it cannot be saved. Save one that select returned."
+            )
+        self._origin.saved().write(path)
 
     @staticmethod
     def load(path: str | Path) -> "Selection":
         """Read what `save` or `ensprune select -o` wrote."""
-        return _blend().load(path)  # type: ignore[no-any-return]
+        stored = read_selection(Path(path))
+        indices = stored.indices or list(range(len(stored.names)))
+        return Selection(indices, stored.weights, stored.names)._from(stored)
 
     def report(self) -> Any:
         """Estimate the blend's score, by repeating the whole choice inside cross-validation.
@@ -111,9 +125,11 @@ class Selection:
         Report
             The estimate, beside those of the whole pool and of simpler choices.
         """
-        return _blend().report(self)
+        if self._origin is None:
+            raise InputError(NO_REPORT)
+        return self._origin.report()
 
-    def _from(self, origin: Any) -> Self:
+    def _from(self, origin: KnownOrigin) -> Self:
         duplicate = copy(self)
         vars(duplicate)["_origin"] = origin
         return duplicate
@@ -137,49 +153,6 @@ class Selection:
         )
 
 
-def _blend() -> Any:
-    """Import the code for files and reports on first use: it is in a higher layer, and is slow."""
-    return import_module("ensprune._prune.blend")
-
-
-def _positions(indices: Any) -> Indices:
-    positions = np.array(indices)
-    if positions.ndim != 1 or not len(positions):
-        raise InputError("A selection needs a flat list of at least one member.")
-    if positions.dtype.kind not in "iu" or positions.min() < 0:
-        raise InputError(f"Members must be whole numbers from 0 up, not {listing(positions)}.")
-    if len(np.unique(positions)) < len(positions):
-        raise InputError(
-            f"The members {listing(positions)} are not distinct. To turn repeats into weights, "
-            "use Selection.from_picks."
-        )
-    return positions.astype(np.intp)
-
-
-def member_indices(members: Any, names: Sequence[str]) -> Indices:
-    """Turn a Selection, positions, names or None (everyone) into checked positions."""
-    if members is None:
-        return np.arange(len(names))
-    listed = _names_or_positions(members, names) if isinstance(members, Selection) else members
-    if isinstance(listed, str) or not isinstance(listed, Iterable):
-        raise InputError(f"members must be a list of positions or names, not {members!r}.")
-    listed = list(listed)
-    position = {name: i for i, name in enumerate(names)}
-    if unknown := [name for name in listed if isinstance(name, str) and name not in position]:
-        raise InputError(f"No member is named {listing(unknown)}. The pool has {listing(names)}.")
-    indices = _positions([position[name] if isinstance(name, str) else name for name in listed])
-    if indices.max() >= len(names):
-        raise InputError(f"There is no member {indices.max()} in a pool of {len(names)}.")
-    return indices
-
-
-def _names_or_positions(selection: Selection, names: Sequence[str]) -> Any:
-    """Return a selection's names if the pool uses them too, and otherwise its positions.
-
-    Names are safer, since another pool may list the same members in another order.
-    """
-    numbered = selection.names == tuple(map(str, selection.indices))
-    if numbered or set(selection.names).isdisjoint(names):
-        return selection.indices
-    unnamed = all(name == str(position) for position, name in enumerate(names))
-    return selection.indices if unnamed else selection.names
+def resolve(pool: Pool, members: Any) -> Selection:
+    """Turn a Selection, positions, names or None (all members) into a Selection of this pool."""
+    return Selection(**vars(weighted_members(pool, members)))

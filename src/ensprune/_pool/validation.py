@@ -175,6 +175,7 @@ def weights(values: Any, count: int, name: str, unit: str) -> Floats | None:
     """Check sample or member weights."""
     if values is None:
         return None
+    name = parameter(name)
     array = numbers(as_labels(values), name).astype(float)
     if array.shape != (count,):
         raise InputError(f"{name} has shape {array.shape}, but there are {count} {unit}.")

@@ -33,7 +33,8 @@ def read_costs(costs: Any, max_cost: float | None, names: Sequence[str]) -> Floa
     values = validation.numbers(np.asarray(costs), "costs").astype(float)
     if values.shape != (len(names),):
         raise InputError(
-            f"{parameter('costs')} has the shape {values.shape}, but there are {len(names)} members."
+            f"{parameter('costs')} has the shape {values.shape}, but there are "
+            f"{len(names)} members."
         )
     if faulty := np.flatnonzero(~(np.isfinite(values) & (values >= 0))).tolist():
         raise InputError(

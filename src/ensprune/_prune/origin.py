@@ -1,13 +1,11 @@
 """What a selection remembers of how it was chosen."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ensprune._pool.saved import SavedSelection
 from ensprune._pool.selection import Selection
 from ensprune.methods._choice import Choice
-
-if TYPE_CHECKING:
-    from ensprune._io.selections import SavedSelection
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,12 +13,10 @@ class Origin:
     """How a selection came to be: the choice itself while it is in memory, or its stored form."""
 
     choice: Choice | None = None
-    stored: "SavedSelection | None" = None
+    stored: SavedSelection | None = None
 
-    def saved(self) -> "SavedSelection":
+    def saved(self) -> SavedSelection:
         """Describe the selection so that it stands without its pool."""
-        from ensprune._io.selections import SavedSelection  # pandas is slow to import
-
         if self.stored is not None:
             return self.stored
         assert self.choice is not None
@@ -28,6 +24,12 @@ class Origin:
         return SavedSelection.of(
             choice.pool, choice.selection, choice.method_name, choice.metric.name
         )
+
+    def report(self) -> Any:
+        """See `Selection.report`."""
+        from ensprune._prune.report import selection_report  # pandas is slow to import
+
+        return self.saved().report() if self.choice is None else selection_report(self.choice)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Origin, (None, self.saved())  # A pickle leaves the pool behind.

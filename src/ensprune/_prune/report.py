@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from ensprune._adapters.ensemble import Ensemble
 from ensprune._evaluate.uncertainty import Jackknife
 from ensprune._io.suspects import warn_if_far_worse_than_chance
-from ensprune._pool.pool import Pool, resolve
-from ensprune._pool.selection import Selection
+from ensprune._pool.pool import Pool
+from ensprune._pool.selection import Selection, resolve
 from ensprune._prune.costs import under_cost
 from ensprune._prune.scoring import model_predictions, pool_predictions
 from ensprune._report.costs import measure_costs

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from ensprune._adapters.ensemble import Ensemble
 from ensprune._evaluate.overlap import RowHashes, check_apart
 from ensprune._pool.labels import encode_known
+from ensprune._pool.members import member_indices
 from ensprune._pool.pool import Pool
-from ensprune._pool.selection import Selection, member_indices
+from ensprune._pool.selection import Selection
 from ensprune._report.estimates import LabelledRows, Predicted
 from ensprune._report.predictions import predict_rows
 from ensprune._utils.arrays import Array

@@ -189,8 +189,7 @@ class About:
 class Findings:
     """All that a report shows. A part that is left out is not shown.
 
-    Scores need `evidence`, and then every contender has them. The label of `smaller`, in lower
-    case, is its key in the report's dictionary.
+    Scores need `evidence`, and then every contender has them.
     """
 
     whole: Contender
@@ -203,7 +202,7 @@ class Findings:
     member_map: MemberMap | None = None
     method: str | None = None
     title: str = "Pruning report"
-    process: str = "selection"  # what made the model smaller, as a noun
+    process: Literal["selection", "compression", "comparison"] = "selection"
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()  # raised while the model was made, or while it was scored
     best_single: Contender | None = None

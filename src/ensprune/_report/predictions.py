@@ -44,7 +44,10 @@ def predict(model: Any, X: Any, classes: Array | None, n_rows: int) -> Predicted
     """Collect a model's output and, since it may break ties or set a threshold, its own labels."""
     output = joint_output(model, X, classes)
     if len(output) != n_rows:
-        raise InputError(f"X_test has {len(output)} rows, but y_test has {n_rows}. Give one a row.")
+        raise InputError(
+            f"{parameter('X_test')} has {len(output)} rows, but {parameter('y_test')} has "
+            f"{n_rows}. Give one a row."
+        )
     if not np.isfinite(output).all():
         row = np.argwhere(~np.isfinite(output))[0, 0]
         raise InputError(f"A model predicts NaN or infinity for row {row}, so it cannot be scored.")

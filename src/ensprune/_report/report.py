@@ -5,13 +5,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ensprune._io.output import write_text
 from ensprune._report.findings import Contender, Findings
 from ensprune._report.text import as_text
 from ensprune._report.verdict import headline, notes, verdict
+from ensprune._utils.atomic import write_text
 from ensprune._utils.text import printable
 
 _FORMAT_VERSION = 1
+_SMALLER_KEYS = {"selection": "pruned", "compression": "compressed", "comparison": "small"}
 
 
 class Report:
@@ -49,7 +50,7 @@ class Report:
             "evidence": found.evidence and asdict(found.evidence),
             "tolerance": found.tolerance and asdict(found.tolerance),
             "whole": _figures(found.whole),
-            found.smaller.label.lower(): _figures(found.smaller),
+            _SMALLER_KEYS[found.process]: _figures(found.smaller),
             "baseline": found.baseline and _figures(found.baseline),
             "best_single": found.best_single and _figures(found.best_single),
             "segments": [asdict(part) for part in found.segments],

@@ -9,9 +9,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from ensprune._io.output import write_text
 from ensprune._study.calibration import GRID, UNRECORDED_GRID, SearchGrid
 from ensprune._study.spec import Spec
+from ensprune._utils.atomic import write_text
 from ensprune._utils.errors import InputError, warn
 
 _VERSION = 1

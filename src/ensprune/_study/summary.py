@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from ensprune._io.output import write_table, write_text
+from ensprune._io.output import write_table
 from ensprune._report.formats import metric_name
 from ensprune._report.page import render
 from ensprune._report.svg import Chart
@@ -28,6 +28,7 @@ from ensprune._study.comparisons import (
 from ensprune._study.curves import Searched, figure
 from ensprune._study.diagram import diagram
 from ensprune._study.simulation import measure_correlations
+from ensprune._utils.atomic import write_text
 from ensprune._utils.errors import InputError, listing
 from ensprune._utils.text import counted, printable
 

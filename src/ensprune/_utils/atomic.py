@@ -1,5 +1,6 @@
 """Atomic writes, which refuse to replace a file that was read."""
 
+import gzip
 import os
 import secrets
 import shutil
@@ -84,3 +85,11 @@ def _reporting(path: Path) -> Iterator[None]:
             f"Cannot write {path}: {error.strerror or error}. Nothing was changed. "
             "Check the space and permissions there, or choose another place."
         ) from error
+
+
+def write_text(text: str, path: str | Path) -> None:
+    """Write UTF-8 text, gzipped if the name ends in .gz."""
+    data = text.encode(errors="backslashreplace")
+    packed = Path(path).suffix.lower() == ".gz"
+    with atomic(path) as temporary:
+        temporary.write_bytes(gzip.compress(data, compresslevel=6, mtime=0) if packed else data)

@@ -11,8 +11,8 @@ import numpy as np
 from ensprune._evaluate.metrics import Metric
 from ensprune._pool.folds import Folds
 from ensprune._pool.gram import gram_from, gram_sums
-from ensprune._pool.pool import Pool, own_weights, resolve
-from ensprune._pool.selection import Selection
+from ensprune._pool.pool import Pool, own_weights
+from ensprune._pool.selection import Selection, resolve
 from ensprune._utils.arrays import Floats, Indices, best, ratio
 from ensprune._utils.errors import unknown
 from ensprune.methods._base import Ordering, Plan, default_tolerance, prefixes

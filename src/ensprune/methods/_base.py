@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Protocol, runtime_checkable
 
 from ensprune._evaluate.metrics import Metric, MetricLike, get_metric
 from ensprune._pool.folds import Folds
-from ensprune._pool.pool import Pool, resolve
-from ensprune._pool.selection import Selection
+from ensprune._pool.pool import Pool
+from ensprune._pool.selection import Selection, resolve
 from ensprune._utils.arrays import Indices
 from ensprune._utils.errors import InputError, UnsupportedError
 from ensprune._utils.parameters import as_seed
@@ -151,8 +151,8 @@ def pool_on_rows(pool: Pool, rows: Indices | None) -> Pool:
         return pool
     if pool.sample_weight is not None and not pool.sample_weight[rows].any():
         raise InputError(
-            "A split of cv would choose members on rows that all have a sample weight of 0. "
-            "Leave out the rows without weight, or give other splits."
+            f"A split of {parameter('cv')} would choose members on rows that all have a sample "
+            "weight of 0. Leave out the rows without weight, or give other splits."
         )
     return pool.take(rows)
 

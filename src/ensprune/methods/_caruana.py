@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from ensprune._evaluate.metrics import Metric
-from ensprune._pool.pool import Pool, resolve
-from ensprune._pool.selection import Selection
+from ensprune._pool.pool import Pool
+from ensprune._pool.selection import Selection, resolve
 from ensprune._utils.arrays import Floats, Indices, best, ranking
 from ensprune._utils.parameters import check_count
 from ensprune.methods._base import Ordering

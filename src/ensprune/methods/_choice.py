@@ -15,10 +15,11 @@ from ensprune._evaluate.sizing import loss_bounds, size_grid, smallest_within
 from ensprune._evaluate.uncertainty import ScoreBySize
 from ensprune._pool.folds import Fold, Folds
 from ensprune._pool.growing import joint_predictions
-from ensprune._pool.pool import Pool, only, resolve, row_weights
-from ensprune._pool.selection import Selection
+from ensprune._pool.pool import Pool, only, row_weights
+from ensprune._pool.selection import Selection, resolve
 from ensprune._utils.arrays import Array, Floats, Indices
 from ensprune._utils.errors import InputError, warn
+from ensprune._utils.spelling import parameter
 from ensprune._utils.threads import spread
 from ensprune.methods._base import (
     Method,
@@ -287,8 +288,8 @@ class Choice:
         outer = splits is self.folds.splits and validation.splits
         if outer and weights is not None and not weights[validation.rows].any():
             raise InputError(
-                "Every row that cv scores has a sample weight of 0, so nothing can be measured. "
-                "Leave out the rows without weight, or give other splits."
+                f"Every row that {parameter('cv')} scores has a sample weight of 0, so nothing can "
+                "be measured. Leave out the rows without weight, or give other splits."
             )
         return validation
 

@@ -13,8 +13,8 @@ import numpy as np
 from ensprune._evaluate.metrics import Metric
 from ensprune._pool.gram import gram
 from ensprune._pool.growing import joint_predictions
-from ensprune._pool.pool import Pool, n_outputs, only, own_weights, resolve
-from ensprune._pool.selection import Selection
+from ensprune._pool.pool import Pool, n_outputs, only, own_weights
+from ensprune._pool.selection import Selection, resolve
 from ensprune._utils.arrays import Array, Floats, Indices, chunks, ratio, tie_margin
 from ensprune.methods._auto import Auto, may_fit_weights, simplex_weights
 from ensprune.methods._base import Method, Ordering, prefixes

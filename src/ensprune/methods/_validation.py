@@ -9,7 +9,8 @@ from ensprune._evaluate.metrics import Metric
 from ensprune._evaluate.uncertainty import Jackknife
 from ensprune._pool.folds import Fold, Folds
 from ensprune._pool.growing import joint_predictions
-from ensprune._pool.pool import Pool, resolve
+from ensprune._pool.pool import Pool
+from ensprune._pool.selection import resolve
 from ensprune._utils.arrays import Floats
 from ensprune.methods._base import Plan
 

@@ -3,21 +3,24 @@
 import hashlib
 import json
 import math
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn, get_args
 
 import numpy as np
 
-from ensprune._io.predictions import KINDS
-from ensprune._io.source import Source
-from ensprune._pool.pool import Pool
-from ensprune._pool.selection import Selection
+from ensprune._pool.members import Members
+from ensprune._pool.pool import Pool, PredictionKind
 from ensprune._utils.arrays import Array
+from ensprune._utils.atomic import write_text
 from ensprune._utils.errors import InputError, listing
 
 _FORMAT = "ensprune-selection"
 _VERSION = 1
+NO_REPORT = (
+    "Only a selection that select has just returned can report: one that was built by hand, "
+    "loaded or pickled no longer has the predictions that chose it."
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class SavedSelection:
 
     @classmethod
     def of(
-        cls, pool: Pool, kept: Selection, method: str, metric: str, target: str | None = None
+        cls, pool: Pool, kept: Members, method: str, metric: str, target: str | None = None
     ) -> "SavedSelection":
         """Describe a selection so that it stands without its pool."""
         return cls(
@@ -52,6 +55,21 @@ class SavedSelection:
             indices=kept.indices.tolist(),
             n_members=pool.n_members,
         )
+
+    def saved(self) -> "SavedSelection":
+        """This is all that a loaded selection knows of its origin."""
+        return self
+
+    def report(self) -> NoReturn:
+        raise InputError(NO_REPORT)
+
+    def write(self, path: str | Path) -> None:
+        """Save as JSON. Classes that are whole floats become integers."""
+        stored = self
+        if self.classes and all(type(label) is float and label % 1 == 0 for label in self.classes):
+            stored = replace(self, classes=[int(label) for label in self.classes])
+        stored.check_savable()
+        write_text(json.dumps(stored.to_dict(), indent=2) + "\n", path)
 
     def check_savable(self) -> None:
         """Refuse to write a file that could not be read."""
@@ -87,6 +105,8 @@ def is_selection(path: Path) -> bool:
 
 def read_selection(path: Path) -> SavedSelection:
     """Read and check what `ensprune select` saved. Other keys, such as the report, are ignored."""
+    from ensprune._utils.source import Source  # Beautiful Soup is slow to import
+
     text = Source(path).text()
     try:
         stored = json.loads(text)
@@ -111,7 +131,7 @@ def _faulty_key(stored: dict[str, Any]) -> str | None:
     labels = of_one_type and classes == sorted(classes or [])
     valid = {
         "version": stored.get("version") == _VERSION,
-        "kind": kind in KINDS,
+        "kind": kind in get_args(PredictionKind),
         "classes": classes is None if kind == "values" else labels,
         "names": _distinct(names, str),
         "weights": isinstance(weights, list)

@@ -1,66 +1,27 @@
-"""Use a selection without its pool: apply it to other predictions, save it and load it."""
+"""Apply a selection to other predictions, without the pool that chose it."""
 
-import json
 from collections.abc import Mapping
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ensprune._evaluate.metrics import winners
-from ensprune._io.output import write_text
-from ensprune._io.selections import SavedSelection, read_selection
 from ensprune._pool.labels import as_labels
+from ensprune._pool.members import Members
 from ensprune._pool.pool import Pool
-from ensprune._pool.selection import Selection
-from ensprune._prune.origin import Origin
-from ensprune._prune.report import selection_report
-from ensprune._report import Report
+from ensprune._pool.saved import SavedSelection
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, listing
 
 
-def report(selection: Selection) -> Report:
-    """See `Selection.report`."""
-    if selection._origin is None or selection._origin.choice is None:
-        raise InputError(
-            "Only a selection that select has just returned can report: one that was built by "
-            "hand, loaded or pickled no longer has the predictions that chose it."
-        )
-    return selection_report(selection._origin.choice)
-
-
-def save(selection: Selection, path: str | Path) -> None:
-    """See `Selection.save`."""
-    if selection._origin is None:
-        raise InputError(
-            "A selection that was built by hand does not know its pool's kind or classes, so it "
-            "cannot be saved. Save one that select returned."
-        )
-    stored = selection._origin.saved()
-    if stored.classes and all(type(label) is float and label % 1 == 0 for label in stored.classes):
-        stored = replace(stored, classes=[int(label) for label in stored.classes])
-    stored.check_savable()
-    write_text(json.dumps(stored.to_dict(), indent=2) + "\n", path)
-
-
-def load(path: str | Path) -> Selection:
-    """See `Selection.load`."""
-    stored = read_selection(Path(path))
-    indices = stored.indices or list(range(len(stored.names)))
-    return Selection(indices, stored.weights, stored.names)._from(Origin(stored=stored))
-
-
-def apply(selection: Selection, predictions: Any) -> Array:
-    """See `Selection.apply`."""
-    stored = None if selection._origin is None else selection._origin.saved()
+def blend(selection: Members, predictions: Any, stored: SavedSelection | None) -> Array:
+    """See `Selection.apply`. `stored` describes the pool that chose the members, if it is known."""
     members = _kept_members(selection, predictions, stored)
     first = np.asarray(next(iter(members.values())))
     if not first.ndim or not len(first):
         raise InputError("Each member's predictions must hold at least one row.")
     kind, classes = _kind_and_classes(first, stored)
-    kept = Selection(np.arange(len(members)), selection.weights)
+    kept = Members(np.arange(len(members)), selection.weights, tuple(members), weighted=True)
     # A pool checks the predictions, and lines up named columns. It needs a y, so one is made up.
     if kind == "values":
         return Pool.from_values(members, np.zeros(len(first))).combine(kept)
@@ -99,7 +60,7 @@ def _kind_and_classes(member: Array, stored: SavedSelection | None) -> tuple[str
 
 
 def _kept_members(
-    selection: Selection, predictions: Any, stored: SavedSelection | None
+    selection: Members, predictions: Any, stored: SavedSelection | None
 ) -> dict[str, Any]:
     if isinstance(predictions, Mapping) or hasattr(predictions, "columns"):
         by_name = {str(name): member for name, member in predictions.items()}
