@@ -136,7 +136,7 @@ def spoil(array, value):
         (lambda: ep.Pool.from_labels(LABELS / 3, Y), "continuous.*from_probabilities"),
         (lambda: ep.Pool.from_labels(LABELS, Y / 3), "y holds continuous"),
         (lambda: ep.Pool.from_labels(PROBA, Y), "from_probabilities"),
-        (lambda: ep.Pool.from_probabilities(PROBA, [0, 1, 1, 1]), "3 classes.*Pass `classes`"),
+        (lambda: ep.Pool.from_probabilities(PROBA, [0, 1, 1, 1]), "3 classes.*Pass classes"),
         (lambda: ep.Pool.from_probabilities(PROBA, Y, classes=[0, 1, 1]), "each label once"),
         (lambda: ep.Pool.from_labels(LABELS, PROBA[0]), "Multi-output"),
         (lambda: ep.Pool.from_labels([], Y), "at least one member"),
