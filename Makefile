@@ -17,7 +17,8 @@ test: $(VENV)/.test
 test-oldest: $(VENV)-oldest/.installed
 	$(VENV)-oldest/bin/pytest -n auto -q $(TESTS)
 
-# The newest Python, with whatever pip resolves. Delete its environment to resolve again.
+# The newest Python on which the dependencies install: CatBoost has no wheel for 3.15.
+# pip resolves their versions. Delete the environment to resolve again.
 test-newest: $(VENV)-newest/.installed
 	$(VENV)-newest/bin/pytest -n auto -q $(TESTS)
 
@@ -50,7 +51,7 @@ $(VENV)-oldest/bin/python:
 	.ci/make-venv 3.11 $(VENV)-oldest
 
 $(VENV)-newest/bin/python:
-	.ci/make-venv 3.13 $(VENV)-newest
+	.ci/make-venv 3.14 $(VENV)-newest
 
 $(VENV)-oldest/.installed: pyproject.toml | $(VENV)-oldest/bin/python
 	grep -oE '"[a-z0-9-]+>=[0-9.]+' $< | sed 's/"//; s/>=/==/' > $(@D)/bounds.txt
