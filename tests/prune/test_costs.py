@@ -76,7 +76,7 @@ def test_prune_takes_costs_and_rounding_is_no_excess():
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({"max_cost": 1}, "needs `costs`"),
+        ({"max_cost": 1}, "needs costs"),
         ({"costs": [1, 2]}, "there are 3 members"),
         ({"costs": {"m0": 1, "m1": 1}}, "no cost for 'm2'"),
         ({"costs": [1, -2, 3]}, "member 'm1' is -2"),
