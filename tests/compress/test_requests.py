@@ -41,11 +41,11 @@ def no_work(monkeypatch):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"max_nodes": None}, "max_nodes, max_bytes, max_flash or `tolerance`"),
+        ({"max_nodes": None}, "max_nodes, max_flash, max_bytes or tolerance"),
         ({"max_nodes": 0.5}, "whole number"),
         ({"max_nodes": True}, "whole number"),
         ({"max_bytes": "1MB"}, "max_bytes must"),
-        ({"tolerance": 0.01}, "validation="),
+        ({"tolerance": 0.01}, "labels as validation"),
         ({"tolerance": -1, "validation": VALIDATION}, "tolerance must"),
         ({"validation": VALIDATION[0]}, "validation must"),
         ({"validation": (X[::-1], y[::-1])}, "validation rows are training rows"),
