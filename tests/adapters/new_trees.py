@@ -5,10 +5,13 @@ import numpy as np
 from ensprune._trees import FlatTrees, as_dense
 
 
-def random_trees(job, rows, rng, n_trees=5, depth=4):
+def random_trees(job, *rest, **shape):
+    return random_trees_like(job.writer.like.trees, job.parent.inner.n_categories, *rest, **shape)
+
+
+def random_trees_like(parent, n_categories, rows, rng, n_trees=5, depth=4):
     """Split anywhere: at, just beside and beyond the rows' values, and on any set of codes."""
-    parent, rows = job.writer.like.trees, as_dense(rows)
-    n_categories = job.parent.inner.n_categories
+    rows = as_dense(rows)
     link, width, n_scores = parent.link, parent.value.shape[1], len(parent.base)
     if link == "mean":
         link, width, n_scores = ("logistic", 1, 1) if width == 2 else ("softmax", width, width)

@@ -76,7 +76,7 @@ def test_few_validation_rows_are_warned_of():
 def test_too_few_nodes_for_the_classes():
     three = np.arange(len(X)) % 3
     model = GradientBoostingClassifier(n_estimators=2).fit(X, three)
-    with pytest.raises(ep.EnspruneError, match="smallest model possible has 3 nodes"):
+    with pytest.raises(ep.EnspruneError, match="has no splits, takes 3 nodes"):
         ep.compress(model, X, three, max_nodes=2)
     assert ep.compress(model, X, three, max_nodes=3).n_nodes == 3
 

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from adapters.new_trees import plain_path, random_trees
+from adapters.new_trees import plain_path, random_trees_like
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
@@ -20,8 +20,7 @@ def drawn(seed, width=1):
     rows[rng.random(rows.shape) < 0.3] = 0
     rows[rng.random(rows.shape) < 0.1] = np.nan
     parent = SimpleNamespace(link="softmax", value=np.zeros((1, width)), base=np.zeros(3))
-    adapter = SimpleNamespace(trees=parent, n_categories=np.array([0, 6, 0]))
-    return random_trees(adapter, rows, rng), rows
+    return random_trees_like(parent, np.array([0, 6, 0]), rows, rng), rows
 
 
 @pytest.mark.parametrize("seed", range(6))
