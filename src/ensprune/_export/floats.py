@@ -18,7 +18,7 @@ def to_keys(values: Array) -> Array:
 
 def _from_keys(keys: Array, precision: Any) -> Array:
     sizes = np.abs(keys).astype(f"i{np.dtype(precision).itemsize}").view(precision)
-    return np.where(keys < 0, -sizes, sizes)
+    return np.asarray(np.where(keys < 0, -sizes, sizes))
 
 
 def next_float(values: Any, steps: Any) -> Array:

@@ -46,7 +46,7 @@ def _compare(
 ) -> None:
     answers = got.answers.reshape(expected.shape)
     close = np.abs(answers - expected) <= _allowed_error(program, expected)
-    agrees = close.reshape(len(close), -1).all(axis=1)
+    agrees = np.asarray(close.reshape(len(close), -1).all(axis=1))
     classes = program.task.classes
     if agrees.all() and got.labels is not None and classes is not None:
         named = got.labels.astype(object)[:, None] == classes.astype(object)
@@ -76,7 +76,8 @@ def _in_precision(program: Program, sample: Table) -> Table:
     if program.inputs.precision is np.float64:
         return sample
     rows = program.inputs.rows(sample)
-    changed = _differs(rows, replace(program.inputs, precision=np.float64).rows(sample)).any(axis=0)
+    exact = replace(program.inputs, precision=np.float64).rows(sample)
+    changed = np.asarray(_differs(rows, exact).any(axis=0))
     numbers = program.numbers.keys() - sample.categories().keys()
     floats = {j: rows[:, j] for j in numbers if changed[j]}
     return sample.with_floats(floats) if floats else sample
@@ -103,10 +104,10 @@ def _warn_of_rounding(original: Original, program: Program, rounded_sample: Tabl
 
 def _rerouted(trees: FlatTrees, before: Array, after: Array) -> Array:
     """Return the positions of the rows whose scores differ."""
-    rows = np.flatnonzero(_differs(before, after).any(axis=1))
+    rows: Array = np.flatnonzero(_differs(before, after).any(axis=1))
     if not len(rows):
         return rows
-    return rows[(trees.scores(before[rows]) != trees.scores(after[rows])).any(axis=1)]
+    return rows.compress((trees.scores(before[rows]) != trees.scores(after[rows])).any(axis=1))
 
 
 def _differs(first: Array, second: Array) -> Array:

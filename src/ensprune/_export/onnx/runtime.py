@@ -51,5 +51,5 @@ def replies(session: Any, table: Table) -> Iterator[Replies]:
 
 def _cells(part: pd.DataFrame | pd.Series, kind: str) -> Array:
     blank, dtype = _SPELLINGS[kind]
-    cells = np.where(part.isna(), blank, part.to_numpy())
+    cells: Array = np.where(part.isna(), blank, part.to_numpy())
     return cells.astype(dtype).reshape(len(part), -1)
