@@ -93,7 +93,7 @@ def test_no_size_gives_the_shortest_best_prefix(method, seed):
     ("parameters", "message"),
     [
         ({"diversity": "disagrement"}, "Did you mean 'disagreement'.*double_fault"),
-        ({"diversity_weight": 0.5}, "Name a `diversity`"),
+        ({"diversity_weight": 0.5}, "Name a measure with diversity"),
         ({"diversity": "q", "diversity_weight": np.nan}, "finite number"),
     ],
 )

@@ -128,7 +128,8 @@ def test_upper_bounds_on_log_loss_are_never_too_low(spread, weighted):
         slack = objective.upper_bounds(members) - objective.scores(members, 1)
         assert slack.min() > 0
         objective.update(member, 1)
-    assert slack.max() < 1e-3
+    assert slack.min() < 1e-3  # only the leading candidates get the tight bound
+    assert slack.max() < 1e-2
 
 
 def test_a_difference_too_small_for_float32_decides():

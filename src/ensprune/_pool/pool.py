@@ -389,6 +389,8 @@ def add_member(total: Floats, pool: Pool, member: int | Indices, weight: Any) ->
         prediction = pool.block(slice(member, member + 1))[0]
     if pool.kind == "labels":
         total[np.arange(pool.n_rows), prediction] += weight
+    elif np.isscalar(weight) and weight == 1:
+        total += prediction
     else:
         total += np.multiply(prediction.T, weight, dtype=float).T
 

@@ -17,6 +17,9 @@ def cut(array: Array, members: Span, rows: Span) -> Array:
     if isinstance(members, slice) and array.flags.c_contiguous:
         return array[members].take(rows, axis=1)
     members = np.arange(len(array))[members]
+    if array.flags.c_contiguous:
+        cells = array.reshape(-1, *array.shape[2:])
+        return cells.take(members[:, None] * array.shape[1] + rows, axis=0)
     return array[np.ix_(members, rows)]
 
 

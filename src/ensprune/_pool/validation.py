@@ -1,12 +1,13 @@
 """Checks on what a user hands to a pool. Each error names the member, row or axis at fault."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ensprune._pool.kernels.checks import first_bad_distribution
+from ensprune._pool.kernels.checks import all_sum_to_one
 from ensprune._pool.labels import (
     as_labels,
     distinct,
@@ -288,13 +289,16 @@ def probabilities(
 
 
 def _check_probabilities(member: Array, name: str) -> None:
-    if member.ndim == 2:
-        # The slack lets through files that were saved with two decimals.
-        row = first_bad_distribution(member, min(0.005 * member.shape[1] + 1e-6, 0.05))
-    else:
-        valid = (member >= -1e-6) & (member <= 1 + 1e-6)
-        row = -1 if valid.all() else int(valid.argmin())
-    if row >= 0:
+    # The slack lets through files that were saved with two decimals.
+    slack = min(0.005 * member.shape[-1] + 1e-6, 0.05)
+
+    def valid(rows: Array) -> bool:
+        if rows.ndim == 1:
+            return bool(rows.min() >= -1e-6 and rows.max() <= 1 + 1e-6)
+        return all_sum_to_one(rows.ravel(), rows.shape[1], slack) and rows.min() >= -1e-6
+
+    if not valid(member):
+        row = bisect_left(range(len(member)), True, key=lambda last: not valid(member[: last + 1]))
         raise InputError(
             f"Member {name!r} holds {listing(np.atleast_1d(member[row]))} at row {row}. "
             "Probabilities must lie between 0 and 1, sum to 1 over the classes, and not be NaN."

@@ -8,8 +8,8 @@ from ensprune._pool.storage import Dense, cut
 from ensprune._utils.arrays import Floats, Indices, read_only
 from ensprune.methods._driver import valid_changes
 
-_CLIPPING = 2e-6  # the most that clipping can raise a probability, which may be a little under 0
 _ROUNDING = 2e-5  # the most that rounding to float32 can lower an upper bound
+_SAMPLED_MEMBERS = 32  # enough to stand for the average member
 
 
 class LogLoss:
@@ -48,9 +48,8 @@ class LogLoss:
         storage = pool._storage
         one = slice(member, member + 1)
         if isinstance(storage, Dense) and storage.binary:  # spelling out both columns is slow
-            named = 1 if storage.columns is None else int(storage.columns[1])
             given = cut(storage.array, one, slice(None) if storage.rows is None else storage.rows)
-            means.pick_true_side(given[0], pool.y, named, found)
+            means.pick_true_side(given[0], pool.y, _named_class(storage), found)
         elif pool.kind == "labels":
             found[:] = pool.block(one)[0] == pool.y
         else:
@@ -64,18 +63,34 @@ class BoundedLogLoss(LogLoss):
     def __init__(self, pool: Pool) -> None:
         super().__init__(pool)
         table = np.empty((pool.n_members, pool.n_rows), np.uint16)
-        for member, row in enumerate(table):
-            means.round_up(self._true_class_probability(member), row)
+        storage = pool._storage
+        if isinstance(storage, Dense) and storage.binary and storage.rows is None:
+            means.round_up_true_side(storage.array, pool.y == _named_class(storage), table)
+        else:
+            for member, row in enumerate(table):
+                means.round_up(self._true_class_probability(member), row)
         self._table = read_only(table)
-        self._typical = read_only(table.mean(axis=0, dtype=np.float32) * means.STEP)
+        sample = table[:: -(-len(table) // _SAMPLED_MEMBERS)]
+        self._typical = read_only(sample.mean(axis=0, dtype=np.float32) * means.STEP)
 
     def upper_bounds(self, candidates: Indices) -> Floats:
-        # Each log is expanded around the value that the pool's average member would give it.
+        """Bound each log by its tangent, and more tightly for the candidates that may still lead.
+
+        The tangent touches at the value that the pool's average member would give the row.
+        """
+        centre = np.empty(len(self._total))
+        terms = np.empty((3, len(centre)), np.float32)
         scale = 1 / (self._total_weight + 1)
-        before = self._total * scale + _CLIPPING
-        centre = before + self._typical * scale
-        offset = before / centre - 1
-        slope = means.STEP * scale / centre
-        terms = np.array([offset, slope, self._shares], np.float32)
-        gains = means.most_log_gain(self._table, candidates, *terms)
+        means.expand_logs(self._total, self._typical, scale, self._shares, centre, terms)
+        offset, slope, shares = terms
+        rise = means.weighted_sums(self._table, candidates, slope * shares)
+        gains = rise * (1 + _ROUNDING) + offset @ self._shares
+        leader = means.most_log_gain(self._table, candidates[[gains.argmax()]], *terms)
+        close = gains >= leader - _ROUNDING
+        gains[close] = means.most_log_gain(self._table, candidates[close], *terms)
         return np.asarray(np.log(centre) @ self._shares + gains + _ROUNDING)
+
+
+def _named_class(storage: Dense) -> int:
+    """The one of two classes whose probability is stored."""
+    return 1 if storage.columns is None else int(storage.columns[1])

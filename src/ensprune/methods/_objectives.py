@@ -16,7 +16,7 @@ from ensprune._pool.pool import (
     row_shares,
     row_weights,
 )
-from ensprune._utils.arrays import Floats, Indices, chunks, ratio, read_only
+from ensprune._utils.arrays import Array, Floats, Indices, chunks, ratio, read_only
 from ensprune.methods._driver import Objective, valid_changes
 from ensprune.methods._log_loss import BoundedLogLoss, LogLoss
 
@@ -157,10 +157,7 @@ class _MeanAccuracy(Tally):
 
     def __init__(self, pool: Pool) -> None:
         super().__init__(pool)
-        levels = np.empty((pool.n_members, self._total.size), np.uint8)
-        for part in chunks(pool.n_members, self._total.size, cells=1 << 15):
-            means.round_to_bytes(pool.block(part).ravel(), levels[part].ravel())
-        self._levels = read_only(plurality.transpose(levels))
+        self._levels, self._worst = map(read_only, _rounded_by_row(pool))
         self._row_weights = read_only(row_weights(pool))
         self._total_row_weight = self._row_weights.sum()
         self._find_contested_rows()
@@ -178,7 +175,7 @@ class _MeanAccuracy(Tally):
     def upper_bounds(self, candidates: Indices) -> Floats:
         pool = self._pool
         most = means.most_right(
-            self._total, pool.y, self._contested, pool.sample_weight, self._levels
+            self._total, pool.y, self._contested, pool.sample_weight, self._levels, self._worst
         )
         return np.asarray((self._safely_right + most[candidates]) / self._total_row_weight)
 
@@ -195,6 +192,21 @@ class _MeanAccuracy(Tally):
             right += (after == pool.y[rows]) @ self._row_weights[rows]
         valid = valid_changes(self._total_weight, weights, step)
         return np.where(valid, right / self._total_row_weight, -np.inf)
+
+
+def _rounded_by_row(pool: Pool) -> tuple[Array, Array]:
+    """Return the tables of `means.most_right`, made a few rows at a time to stay in the cache."""
+    n_members = pool.n_members
+    levels = np.empty((pool.n_rows, n_outputs(pool), -(-n_members // 32) * 32), np.uint8)
+    worst = np.empty(output_shape(pool), np.int16)
+    for rows in chunks(pool.n_rows, n_members * n_outputs(pool), cells=1 << 19):
+        block = pool.block(rows=rows).reshape(n_members, -1)
+        by_member = np.empty(block.shape, np.uint8)
+        means.round_to_bytes(block, by_member)
+        by_row = plurality.transpose(by_member)
+        levels[rows].reshape(by_row.shape)[:] = by_row
+        worst[rows].ravel()[:] = means.worst_gains(by_row, pool.y[rows])
+    return levels.reshape(worst.size, -1), worst.ravel()
 
 
 class SquaredError:

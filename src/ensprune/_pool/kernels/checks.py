@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ensprune._utils.jit import kernel, summing_kernel
+from ensprune._utils.jit import kernel
 
 
 @kernel
@@ -41,15 +41,27 @@ def narrow(labels: NDArray[Any], lowest: int, codes: NDArray[Any]) -> bool:
     return 0 <= seen <= np.iinfo(codes.dtype).max
 
 
-@summing_kernel
-def first_bad_distribution(block: NDArray[Any], slack: float) -> int:
-    """Return the first row that is not probabilities summing to 1, or -1."""
-    for i in range(len(block)):
-        total = 0.0
-        valid = True
-        for label in range(block.shape[1]):
-            total += block[i, label]
-            valid &= block[i, label] >= -1e-6
-        if not (valid and abs(total - 1.0) <= slack):
-            return i
-    return -1
+@kernel
+def all_sum_to_one(cells: NDArray[Any], n_classes: int, slack: float) -> bool:
+    """Whether each run of `n_classes` cells sums to 1.
+
+    A row is too short to vectorise, so four are summed at once, from the four quarters.
+    """
+    faults = False
+    width = np.uintp(n_classes)
+    n_rows = len(cells) // n_classes
+    quarter = (n_rows + 3) // 4
+    for row in range(quarter):
+        a = np.uintp(row) * width
+        b = np.uintp(min(row + quarter, n_rows - 1)) * width
+        c = np.uintp(min(row + 2 * quarter, n_rows - 1)) * width
+        d = np.uintp(min(row + 3 * quarter, n_rows - 1)) * width
+        sum_a, sum_b, sum_c, sum_d = cells[a], cells[b], cells[c], cells[d]
+        for label in range(np.uintp(1), width):
+            sum_a += cells[a + label]
+            sum_b += cells[b + label]
+            sum_c += cells[c + label]
+            sum_d += cells[d + label]
+        near = (abs(sum_a - 1) <= slack) & (abs(sum_b - 1) <= slack)
+        faults |= not (near & (abs(sum_c - 1) <= slack) & (abs(sum_d - 1) <= slack))
+    return not faults

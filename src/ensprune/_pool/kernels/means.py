@@ -15,15 +15,20 @@ Bytes = NDArray[np.uint8]
 EPSILON = float(np.finfo(np.float64).eps)
 STEP = 1 / 60_000  # of a probability in 16 bits, with room for those a little over 1
 _LEVELS = 240  # to a probability of 1, which leaves room in a byte for those a little over
+_CLIPPING = 2e-6  # the most that clipping can raise a probability, which may be a little under 0
+_HALF = np.float32(0.5)
 _LONG = 256  # factors in a product
 _SHORT = 16  # so few factors that their product cannot underflow, even if each is EPSILON
 
 
 @kernel
-def round_to_bytes(probabilities: NDArray[Any], out: Bytes) -> None:
-    """Write each probability's nearest level."""
-    for i in range(len(out)):
-        out[i] = np.int32(probabilities[i] * _LEVELS + 0.5)
+def round_to_bytes(block: NDArray[Any], out: Bytes) -> None:
+    """Write the nearest level of each of (members, cells) probabilities."""
+    for member in range(len(block)):
+        probabilities = np.ascontiguousarray(block[member])
+        levels = out[member]
+        for i in range(len(levels)):
+            levels[i] = np.int32(np.float32(probabilities[i]) * np.float32(_LEVELS) + _HALF)
 
 
 @kernel
@@ -31,21 +36,47 @@ def leads(tally: Floats, y: NDArray[np.intp]) -> Floats:
     """Return how far the true class is ahead of its strongest rival on each row."""
     found = np.empty(len(y))
     for i in range(len(y)):
+        true = np.uintp(y[i])
+        own = tally[i, true]
+        tally[i, true] = -np.inf  # for a moment, which spares the loop a branch
         rival = -np.inf
         for label in range(tally.shape[1]):
-            rival = max(rival, -np.inf if label == y[i] else tally[i, label])
-        found[i] = tally[i, y[i]] - rival
+            rival = tally[i, label] if tally[i, label] > rival else rival
+        tally[i, true] = own
+        found[i] = own - rival
     return found
 
 
 @kernel
+def worst_gains(levels: Bytes, y: NDArray[np.intp]) -> NDArray[np.int16]:
+    """Return, for each row and class, the least that a member adds to the true class's lead."""
+    n_classes = len(levels) // len(y)
+    worst = np.empty(len(levels), np.int16)
+    for cell in range(len(levels)):
+        i = cell // n_classes
+        own = np.uintp(i * n_classes + y[i])
+        most = np.uint8(0)
+        for member in range(levels.shape[1]):
+            rival = levels[cell, member]
+            most = max(most, np.uint8(rival - min(rival, levels[own, member])))
+        worst[cell] = -np.int16(most)
+    return worst
+
+
+@kernel
 def most_right(
-    tally: Floats, y: NDArray[np.intp], rows: NDArray[np.intp], weights: Any, levels: Bytes
+    tally: Floats,
+    y: NDArray[np.intp],
+    rows: NDArray[np.intp],
+    weights: Any,
+    levels: Bytes,
+    worst: NDArray[np.int16],
 ) -> Floats:
     """Bound from above the weight of `rows` that would be right with each member added.
 
     `levels` holds rounded probabilities as (rows × classes, members). Two roundings move a
     difference by one level at most, so a row counts as right if it comes within a level of that.
+    `worst` is from `worst_gains`. A rival that even this gain would beat is passed over.
     """
     n_classes = tally.shape[1]
     n_members = levels.shape[1]
@@ -60,8 +91,8 @@ def most_right(
             own = np.uintp(i * n_classes + y[i])
             for label in range(n_classes):
                 needed = (tally[i, label] - tally[i, y[i]]) * _LEVELS - 1.01
-                if label != y[i] and needed > -255:
-                    rival = np.uintp(i * n_classes + label)
+                rival = np.uintp(i * n_classes + label)
+                if needed > worst[rival]:
                     least_gain = np.int16(np.ceil(needed))
                     for member in range(n_members):
                         gain = np.int16(
@@ -130,6 +161,53 @@ def round_up(probabilities: Floats, out: Shorts) -> None:
     """Write a count of `STEP` that is just above each probability."""
     for i in range(len(out)):
         out[i] = np.int32(probabilities[i] * (1 / STEP) + 1)
+
+
+@kernel
+def round_up_true_side(second: NDArray[Any], is_named: NDArray[np.bool_], out: Shorts) -> None:
+    """Do `pick_true_side` and `round_up` for (members, rows), in one pass."""
+    for member in range(len(second)):
+        given = second[member]
+        steps = out[member]
+        for i in range(len(steps)):
+            true = np.float64(given[i]) if is_named[i] else 1 - np.float64(given[i])
+            steps[i] = np.int32(true * (1 / STEP) + 1)
+
+
+@kernel
+def expand_logs(
+    total: Floats, typical: Singles, scale: float, shares: Floats, centre: Floats, terms: Singles
+) -> None:
+    """Write each row's mean with a typical member added, and the terms of `most_log_gain`."""
+    for i in range(len(total)):
+        before = total[i] * scale + _CLIPPING
+        centre[i] = before + typical[i] * scale
+        inverse = 1 / centre[i]
+        terms[0, i] = before * inverse - 1
+        terms[1, i] = STEP * scale * inverse
+        terms[2, i] = shares[i]
+
+
+@summing_kernel
+def weighted_sums(table: Shorts, members: NDArray[np.intp], weights: Singles) -> Floats:
+    """Return `table[members] @ weights`, in the runs and fours of `most_log_gain`."""
+    sums = np.zeros(len(members) + 3)
+    last = len(members) - 1
+    for k in range(0, len(members), 4):
+        a = table[members[k]]
+        b = table[members[min(k + 1, last)]]
+        c = table[members[min(k + 2, last)]]
+        d = table[members[min(k + 3, last)]]
+        for start in range(0, len(a), 1024):
+            run_a = run_b = run_c = run_d = np.float32(0)
+            for i in range(np.uintp(start), np.uintp(min(start + 1024, len(a)))):
+                run_a += weights[i] * np.float32(a[i])
+                run_b += weights[i] * np.float32(b[i])
+                run_c += weights[i] * np.float32(c[i])
+                run_d += weights[i] * np.float32(d[i])
+            for j, run in enumerate((run_a, run_b, run_c, run_d)):
+                sums[k + j] += run
+    return sums[: len(members)]
 
 
 @summing_kernel
