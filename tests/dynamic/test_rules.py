@@ -118,8 +118,6 @@ def test_the_truth_of_the_test_rows_is_never_read(rule):
 
 def test_pools_and_features_must_match():
     pool, X, old, new = case(0, "labels")
-    with pytest.raises(ep.EnspruneError, match="same members"):
-        dynamic_predict("ola", pool, X, plain.random_pool(0, n_members=3), X)
     with pytest.raises(ep.EnspruneError, match="X has 40 rows, but the pool has 30"):
         dynamic_predict("ola", pool, X, pool.take(new), X[old])
     with pytest.raises(ep.EnspruneError, match="X has 2 columns"):

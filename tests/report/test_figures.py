@@ -18,7 +18,7 @@ from ensprune._evaluate.metrics import get_metric
 from ensprune._prune.report import model_report, selection_report
 from ensprune._prune.select import choose
 from ensprune._report.costs import measure_costs
-from ensprune._report.estimates import LabelledRows, Predicted, score_contenders
+from ensprune._report.estimates import Predicted, ScoringRows, score_contenders
 from ensprune._report.members import member_map
 
 X, CODES = make_classification(900, 8, n_informative=5, n_classes=3, flip_y=0.1, random_state=0)
@@ -145,7 +145,7 @@ def test_rows_too_few_to_cross_validate():
 
 
 def test_label_metrics_follow_the_models_own_labels():
-    rows, tied = LabelledRows("test", np.array([1, 1, 0]), np.array([0, 1])), np.full((3, 2), 0.5)
+    rows, tied = ScoringRows("test", np.array([1, 1, 0]), np.array([0, 1])), np.full((3, 2), 0.5)
     own = Predicted(tied, np.array([1, 1, 0]), graded=False)
     _, (plain, ours) = score_contenders(get_metric("accuracy"), rows, [Predicted(tied), own])
     assert (plain.score.value, ours.score.value) == pytest.approx((1 / 3, 1))
@@ -178,7 +178,7 @@ def test_a_slow_model_is_timed_once_after_warming_up(monkeypatch):
 
 
 def test_a_constant_target_has_no_r2():
-    rows, predictions = LabelledRows("test", np.ones(4), None), [Predicted(np.arange(4.0))] * 2
+    rows, predictions = ScoringRows("test", np.ones(4), None), [Predicted(np.arange(4.0))] * 2
     _, scores = score_contenders(get_metric("rmse", True), rows, predictions)
     assert scores[0].other_metrics == {"mae": 1}
     with pytest.raises(ep.EnspruneError, match="r2 is undefined"):

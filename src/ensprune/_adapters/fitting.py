@@ -1,14 +1,20 @@
 """Decide, before a model is fitted, which rows are left to select its members."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.model_selection import TimeSeriesSplit
+from sklearn.utils import indexable
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
 
 from ensprune._adapters.ensemble import is_bagged
 from ensprune._adapters.wrappers import unwrap_unfitted
 from ensprune._table import Table
+from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError
 
 
@@ -52,3 +58,25 @@ def held_out_rows(
 def take_rows(data: Any, mask: NDArray[np.bool_]) -> Any:
     """Return some rows of an array, a table, a sparse matrix or a list, in the same form."""
     return None if data is None else Table.of(data).take(np.flatnonzero(mask)).data
+
+
+def check_validation_fraction(share: object) -> None:
+    """Refuse a share that would leave no rows to fit on, or none to select on."""
+    if not isinstance(share, Real) or not 0 < float(share) < 1:
+        raise InputError(f"validation_fraction must lie between 0 and 1, not {share!r}.")
+
+
+def checked_rows(X: Any, y: Any, groups: Any, *, classes: bool) -> tuple[Any, Array, Any]:
+    """Check all but the cells of X, which are the ensemble's to check."""
+    if y is None:
+        raise InputError("fit requires y to be passed, but the target y is None.")
+    try:
+        y = column_or_1d(y, warn=True)
+        if y.dtype == object and pd.isna(y).any():
+            raise ValueError(f"y has no label in row {pd.isna(y).argmax()}. Drop such rows.")
+        X, y, groups = indexable(X, y, groups)
+        if classes:
+            check_classification_targets(y)
+    except ValueError as error:
+        raise InputError(str(error)) from error
+    return X, y, groups

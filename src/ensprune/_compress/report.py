@@ -14,7 +14,7 @@ from ensprune._evaluate.overlap import RowHashes
 from ensprune._evaluate.uncertainty import Jackknife
 from ensprune._report.costs import measure_costs
 from ensprune._report.decisions import check_threshold
-from ensprune._report.estimates import LabelledRows, Predicted
+from ensprune._report.estimates import Predicted, ScoringRows
 from ensprune._report.findings import Contender, Findings, SizeCurve, Tolerance
 from ensprune._report.formats import metric_name
 from ensprune._report.report import Report
@@ -106,7 +106,9 @@ def _with_scores(
     threshold: float | None,
 ) -> Findings:
     y = test.truth
-    rows = LabelledRows("test", y, record.job.parent.task.classes, test.weights, positions=test.positions)
+    rows = ScoringRows(
+        "test", y, record.job.parent.task.classes, test.weights, positions=test.positions
+    )
     also = []
     if loss := record.job.parent.promises.loss:
         with suppress(InputError):  # a deviance is undefined on some targets

@@ -3,27 +3,30 @@
 import copy
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import _safe_indexing, get_tags, indexable
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils import get_tags, indexable
+from sklearn.utils.validation import check_is_fitted
 
 from ensprune._adapters import Ensemble, open_ensemble
 from ensprune._adapters.columns import feature_count, feature_names
 from ensprune._adapters.family import count_rows
-from ensprune._adapters.fitting import held_out_rows, take_rows
+from ensprune._adapters.fitting import (
+    check_validation_fraction,
+    checked_rows,
+    held_out_rows,
+    take_rows,
+)
 from ensprune._adapters.wrappers import reading_rows, unwrap, unwrap_unfitted
 from ensprune._dynamic.rules import Selector, get_rule
 from ensprune._evaluate.overlap import RowHashes
 from ensprune._pool.pool import Pool
+from ensprune._table import Table
 from ensprune._utils.arrays import Array, Floats, chunks
 from ensprune._utils.errors import InputError, UnsupportedError, listing, unknown, warn
 from ensprune._utils.parameters import as_seed, check_count
@@ -117,7 +120,9 @@ class DynamicClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # 
         self
         """
         self._check_parameters()
-        X, labels, groups = _checked_rows(X, y, groups)
+        X, labels, groups = checked_rows(X, y, groups, classes=True)
+        if X is None or not len(labels):
+            raise InputError("X has no rows. Pass the rows on which the members are to be judged.")
         model = self.estimator
         fitted = _is_fitted(model)
         used_rows = RowHashes.of("validation" if fitted else "training", X, labels)
@@ -191,9 +196,7 @@ class DynamicClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # 
             raise unknown("voting", self.voting, ["hard", "soft"])
         if not isinstance(self.scale, bool | np.bool_):
             raise InputError(f"scale must be True or False, not {self.scale!r}.")
-        share = self.validation_fraction
-        if not isinstance(share, Real) or not 0 < float(share) < 1:
-            raise InputError(f"validation_fraction must lie between 0 and 1, not {share!r}.")
+        check_validation_fraction(self.validation_fraction)
 
     def _held_out(self, labels: Array, groups: Any) -> Array:
         """Mark the rows that an unfitted ensemble must not see, as they will judge its members."""
@@ -304,23 +307,6 @@ def _is_fitted(estimator: Any) -> bool:
     return True
 
 
-def _checked_rows(X: Any, y: Any, groups: Any) -> tuple[Any, Array, Any]:
-    """Check all but the cells of X, which are the ensemble's to check."""
-    if y is None:
-        raise InputError("fit requires y to be passed, but the target y is None.")
-    try:
-        y = column_or_1d(y, warn=True)
-        if y.dtype == object and pd.isna(y).any():
-            raise ValueError(f"y has no label in row {pd.isna(y).argmax()}. Drop such rows.")
-        X, y, groups = indexable(X, y, groups)
-        check_classification_targets(y)
-    except ValueError as error:
-        raise InputError(str(error)) from error
-    if X is None or not len(y):
-        raise InputError("X has no rows. Pass the rows on which the members are to be judged.")
-    return X, y, groups
-
-
 def _batches(X: Any, cells_a_row: int) -> Iterator[Any]:
     """Cut many rows into batches, so that all members' predictions for one fit in memory."""
     with reading_rows():
@@ -329,4 +315,4 @@ def _batches(X: Any, cells_a_row: int) -> Iterator[Any]:
     if len(parts) <= 1:
         yield X
     else:
-        yield from (_safe_indexing(X, part) for part in parts)
+        yield from (Table.of(X).take(part).data for part in parts)

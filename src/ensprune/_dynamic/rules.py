@@ -195,16 +195,8 @@ def dynamic_predict(
 ) -> Floats:
     """Return a rule's (rows, classes) answer for the test rows, without reading their `y`.
 
-    That is the vote shares of the chosen members, or the probabilities of a lone one.
+    That is the vote shares of the chosen members, or the probabilities of a lone one. Both pools
+    hold the same members and classes.
     """
-    if validation_pool.classes is None or test_pool.classes is None:
-        raise InputError("Dynamic selection needs class labels, but the pool holds values.")
-    same_members = validation_pool.names == test_pool.names
-    same_classes = np.array_equal(validation_pool.classes, test_pool.classes)
-    if not (same_members and same_classes and validation_pool.kind == test_pool.kind):
-        raise InputError(
-            "The validation pool and the test pool must hold the same members, the same classes "
-            "and the same kind of predictions."
-        )
     selector = Selector(rule, validation_pool, X_validation, k, scale=scale)
     return selector.shares(test_pool, X_test)

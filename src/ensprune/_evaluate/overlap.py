@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
+from ensprune._table import Table
 from ensprune._utils.arrays import Array, chunks
 from ensprune._utils.errors import InputError, warn
 
@@ -30,13 +30,14 @@ class RowHashes:
     @classmethod
     def of(cls, role: str, X: Any, y: Any = None, weights: Array | None = None) -> Self:
         """Hash rows alike, whether they come as an array, a DataFrame or a sparse matrix."""
-        features = _hash_sparse(X) if sparse.issparse(X) else _hash_table(X)
+        table = Table.of(X)
+        features = _hash_sparse(table.data) if table.is_sparse else _hash_table(table)
         labels = None if y is None else _hash_column(pd.Series(np.ravel(y)), -1)
         counted = np.ones(len(features), bool) if weights is None else np.asarray(weights) > 0
-        if not isinstance(X, pd.DataFrame):
+        if table.names is None:
             return cls(role, features, labels, counted)
-        names = [str(name) for name in X.columns]
-        by_name = _hash_table(X.iloc[:, np.argsort(names)])
+        names = [str(name) for name in table.names]
+        by_name = _hash_table(table.select(np.argsort(names).tolist()))
         return cls(role, features, labels, counted, frozenset(names), by_name)
 
 
@@ -91,20 +92,18 @@ def _chance_of_repeat(hashes: Array) -> float:
     return float(1 - np.sum(counts == 1) / len(hashes))
 
 
-def _hash_table(X: Any) -> Array:
-    if not isinstance(X, pd.DataFrame):
-        # As a plain array, every text in a list would be as long as the longest.
-        cells = np.array(X, object) if isinstance(X, list | tuple) else np.asarray(X)
-        cells = cells.reshape(len(cells), -1)
+def _hash_table(table: Table) -> Array:
+    if table.names is None:
+        cells = table.to_numpy().reshape(len(table), -1)
         if cells.dtype.kind in "biuf":
             columns = np.arange(cells.shape[1])
             parts = chunks(len(cells), len(columns))
             sums = [_hash_numbers(cells[part], columns).sum(axis=1) for part in parts]
             return np.concatenate(sums)
-        X = pd.DataFrame(cells)
-    hashes = np.zeros(len(X), np.uint64)
-    for position in range(X.shape[1]):
-        hashes += _hash_column(X.iloc[:, position], position)
+        table = Table(cells)
+    hashes = np.zeros(len(table), np.uint64)
+    for position, column in enumerate(table.columns()):
+        hashes += _hash_column(column, position)
     return hashes
 
 

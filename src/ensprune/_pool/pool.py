@@ -18,7 +18,7 @@ from ensprune._utils.arrays import Array, Floats, Indices, chunks, read_only
 from ensprune._utils.errors import InputError
 from ensprune._utils.limits import check_classes, check_pool
 
-PredictionKind = Literal["labels", "probabilities", "values"]
+PoolKind = Literal["labels", "probabilities", "values"]
 _ALL = slice(None)
 
 
@@ -53,7 +53,7 @@ class Pool:
     ([[0, 1], [1, 1]], ['x', 'y'], 0.5)
     """
 
-    kind: PredictionKind
+    kind: PoolKind
     _storage: Storage
     y: Array
     classes: Array | None

@@ -10,7 +10,7 @@ from typing import Any, NoReturn, get_args
 import numpy as np
 
 from ensprune._pool.members import Members
-from ensprune._pool.pool import Pool, PredictionKind
+from ensprune._pool.pool import Pool, PoolKind
 from ensprune._utils.arrays import Array
 from ensprune._utils.atomic import write_text
 from ensprune._utils.errors import InputError, listing
@@ -131,7 +131,7 @@ def _faulty_key(stored: dict[str, Any]) -> str | None:
     labels = of_one_type and classes == sorted(classes or [])
     valid = {
         "version": stored.get("version") == _VERSION,
-        "kind": kind in get_args(PredictionKind),
+        "kind": kind in get_args(PoolKind),
         "classes": classes is None if kind == "values" else labels,
         "names": _distinct(names, str),
         "weights": isinstance(weights, list)

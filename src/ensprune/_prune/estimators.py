@@ -1,7 +1,7 @@
 """Fit an ensemble and prune it, as one scikit-learn estimator."""
 
 from collections.abc import Mapping
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -9,13 +9,18 @@ from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, RegressorMixin, clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import get_tags, indexable
+from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted
 
 from ensprune._adapters import open_ensemble
-from ensprune._adapters.fitting import held_out_rows, keeps_rows_out_of_bag, take_rows
+from ensprune._adapters.fitting import (
+    check_validation_fraction,
+    checked_rows,
+    held_out_rows,
+    keeps_rows_out_of_bag,
+    take_rows,
+)
 from ensprune._adapters.wrappers import shielded, unwrap_unfitted
 from ensprune._evaluate.metrics import MetricLike
 from ensprune._pool import validation
@@ -136,22 +141,12 @@ class _Pruned(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
                 "estimator must be one instance of an ensemble, such as RandomForestClassifier() "
                 "or a VotingClassifier. For a list or dict of fitted models, use prune."
             )
-        share = self.validation_fraction
-        if not isinstance(share, Real) or not 0 < float(share) < 1:
-            raise InputError(f"validation_fraction must lie between 0 and 1, not {share!r}.")
+        check_validation_fraction(self.validation_fraction)
         get_method(self.method)
 
     def _rows(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> dict[str, Any]:
         """Check all but X, which is the ensemble's to check."""
-        if y is None:
-            raise InputError("fit requires y to be passed, but the target y is None.")
-        try:
-            y = column_or_1d(y, warn=True)
-            X, y, groups = indexable(X, y, groups)
-            if isinstance(self, ClassifierMixin):
-                check_classification_targets(y)
-        except ValueError as error:
-            raise InputError(str(error)) from error
+        X, y, groups = checked_rows(X, y, groups, classes=isinstance(self, ClassifierMixin))
         if len(y) < 2:
             raise InputError(f"Pruning needs at least 2 rows, but X has {len(y)} sample(s).")
         weights = None if sample_weight is None else np.asarray(sample_weight)

@@ -16,7 +16,7 @@ from ensprune._prune.costs import under_cost
 from ensprune._prune.scoring import model_predictions, pool_predictions
 from ensprune._report.costs import measure_costs
 from ensprune._report.decisions import check_threshold
-from ensprune._report.estimates import LabelledRows, Predicted
+from ensprune._report.estimates import Predicted, ScoringRows
 from ensprune._report.findings import Contender, Costs, Findings, Member, SizeCurve, Tolerance
 from ensprune._report.members import member_map
 from ensprune._report.report import Report
@@ -148,7 +148,7 @@ def _with_scores(
     found: Findings,
     choice: Choice,
     subsets: dict[str, Selection],
-    tested: tuple[LabelledRows, list[Predicted]] | None,
+    tested: tuple[ScoringRows, list[Predicted]] | None,
     segments: dict[str, Array],
     threshold: float | None,
 ) -> Findings:
@@ -190,11 +190,11 @@ def _agree(one: Predicted, other: Predicted) -> bool:
     return same_labels and np.allclose(one.output, other.output, 1e-9, 1e-12)
 
 
-def _held_out(choice: Choice, roles: Collection[str]) -> tuple[LabelledRows, list[Predicted]]:
+def _held_out(choice: Choice, roles: Collection[str]) -> tuple[ScoringRows, list[Predicted]]:
     held = choice.held_out()
     pool = choice.pool
     weights = None if pool.sample_weight is None else pool.sample_weight[held.rows]
-    rows = LabelledRows(
+    rows = ScoringRows(
         "out_of_bag" if held.out_of_bag else "cross_validation",
         pool.y[held.rows],
         pool.classes,

@@ -12,8 +12,8 @@ from ensprune._pool.labels import encode_known
 from ensprune._pool.members import member_indices
 from ensprune._pool.pool import Pool
 from ensprune._pool.selection import Selection
-from ensprune._report.estimates import LabelledRows, Predicted
-from ensprune._report.predictions import predict_rows
+from ensprune._report.estimates import Predicted, ScoringRows
+from ensprune._report.predictions import labelled_rows, predict
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, UnsupportedError, listing
 
@@ -22,7 +22,7 @@ _HASHED_MEMBERS = 32
 
 def pool_predictions(
     pool: Pool, subsets: Sequence[Selection], test: Pool
-) -> tuple[LabelledRows, list[Predicted]]:
+) -> tuple[ScoringRows, list[Predicted]]:
     """Combine each subset of `pool` on a pool of test rows. Members are matched by name."""
     if not isinstance(test, Pool):
         raise UnsupportedError(f"The test rows must be a Pool, not {type(test).__name__}.")
@@ -45,7 +45,7 @@ def pool_predictions(
     used = RowHashes.of("selection", _answers(pool, sampled), pool.y, pool.sample_weight)
     new = RowHashes.of("test", _answers(test, position[sampled]), y, test.sample_weight)
     check_apart(new, used)
-    return LabelledRows("test", y, pool.classes, test.sample_weight), list(map(Predicted, outputs))
+    return ScoringRows("test", y, pool.classes, test.sample_weight), list(map(Predicted, outputs))
 
 
 def model_predictions(
@@ -55,10 +55,11 @@ def model_predictions(
     X: Any,
     test: tuple[Any, Any],
     sample_weight: ArrayLike | None,
-) -> tuple[LabelledRows, list[Predicted]]:
+) -> tuple[ScoringRows, list[Predicted]]:
     """Let real models predict test rows, which must not be X, the rows of `pool`."""
     X_test, y_test = test
-    rows, predictions = predict_rows(models, X_test, y_test, pool.classes, sample_weight)
+    rows = labelled_rows(X_test, y_test, pool.classes, sample_weight)
+    predictions = [predict(model, X_test, pool.classes, len(rows.y)) for model in models]
     role = "selection" if pool.bag_counts is None else "training"
     used = RowHashes.of(role, X, pool.y, pool.sample_weight)
     check_apart(RowHashes.of("test", X_test, ensemble.target(rows.y), rows.weights), used)

@@ -9,6 +9,7 @@ from ensprune._adapters.measure import first_rows, n_members, n_nodes, pickled_s
 from ensprune._adapters.registry import as_estimator
 from ensprune._adapters.wrappers import shielded
 from ensprune._report.findings import Costs
+from ensprune._table import Table
 from ensprune._utils.errors import InputError
 
 _BATCH_ROWS = 1000
@@ -24,7 +25,7 @@ def measure_costs(models: Sequence[Any], *tables: Any) -> list[Costs]:
     """
     tables = tables * (len(models) // len(tables))
     batches = [first_rows(X, _BATCH_ROWS) for X in tables]
-    rows = batches[0].shape[0] if hasattr(batches[0], "shape") else len(batches[0])
+    rows = len(Table.of(batches[0]))
     for_batch = _latencies(models, batches)
     for_row = _latencies(models, [first_rows(X, 1) for X in tables])
     return [

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ensprune._evaluate.metrics import Metric
-from ensprune._report.estimates import LabelledRows, Predicted, paired_difference
+from ensprune._report.estimates import Predicted, ScoringRows, paired_difference
 from ensprune._report.findings import Calibration, Decisions, Gap, OperatingPoint, Totals
 from ensprune._utils.arrays import Array, Floats, ratio
 from ensprune._utils.errors import InputError, listing
@@ -28,7 +28,7 @@ def check_threshold(threshold: float | None, classes: Array | None) -> None:
 
 
 def decisions(
-    rows: LabelledRows, whole: Predicted, smaller: Predicted, threshold: float | None
+    rows: ScoringRows, whole: Predicted, smaller: Predicted, threshold: float | None
 ) -> Decisions | None:
     """Compare who is flagged as the second of two classes: at a threshold, or by `predict`."""
     if rows.classes is None or len(rows.classes) != 2:
@@ -51,7 +51,7 @@ def decisions(
     )
 
 
-def _operating_point(rows: LabelledRows, flagged: Array) -> OperatingPoint:
+def _operating_point(rows: ScoringRows, flagged: Array) -> OperatingPoint:
     weights = rows.all_weights
     positive = rows.y == 1
 
@@ -67,7 +67,7 @@ def _operating_point(rows: LabelledRows, flagged: Array) -> OperatingPoint:
     )
 
 
-def calibration(rows: LabelledRows, predicted: Predicted) -> Calibration | None:
+def calibration(rows: ScoringRows, predicted: Predicted) -> Calibration | None:
     """Bin rows by the probability of the second of two classes, or else of the likeliest class."""
     kept = rows.counted
     n_bins = min(len(kept) // _ROWS_PER_BIN, _MOST_BINS)
@@ -90,7 +90,7 @@ def calibration(rows: LabelledRows, predicted: Predicted) -> Calibration | None:
     return Calibration(mean(probability), mean(came_true), counts[shown].tolist())
 
 
-def largest_gaps(rows: LabelledRows, whole: Predicted, smaller: Predicted) -> tuple[Gap, ...]:
+def largest_gaps(rows: ScoringRows, whole: Predicted, smaller: Predicted) -> tuple[Gap, ...]:
     """List the test rows on which two regressors differ most."""
     if rows.classes is not None or rows.source != "test":
         return ()
@@ -104,7 +104,7 @@ def largest_gaps(rows: LabelledRows, whole: Predicted, smaller: Predicted) -> tu
     )
 
 
-def totals(rows: LabelledRows, whole: Predicted, smaller: Predicted) -> Totals | None:
+def totals(rows: ScoringRows, whole: Predicted, smaller: Predicted) -> Totals | None:
     """Add up two regressors' predictions, as a premium or a forecast would be."""
     if rows.classes is not None:
         return None

@@ -15,7 +15,7 @@ from ensprune._utils.errors import InputError
 
 
 @dataclass(frozen=True)
-class LabelledRows:
+class ScoringRows:
     """Labelled rows. `y` holds codes into `classes`, or values if there are none."""
 
     source: ScoreSource
@@ -30,10 +30,10 @@ class LabelledRows:
         """The weights, or ones."""
         return np.ones(len(self.y)) if self.weights is None else self.weights
 
-    def take(self, rows: Array) -> "LabelledRows":
+    def take(self, rows: Array) -> "ScoringRows":
         """Return some of the rows."""
         groups = None if self.groups is None else self.groups[rows]
-        return LabelledRows(self.source, self.y[rows], self.classes, self.all_weights[rows], groups)
+        return ScoringRows(self.source, self.y[rows], self.classes, self.all_weights[rows], groups)
 
     @property
     def counted(self) -> Array:
@@ -71,7 +71,7 @@ class Predicted:
 
 
 def paired_difference(
-    metric: Metric, rows: LabelledRows, one: Predicted, other: Predicted, n_comparisons: int = 1
+    metric: Metric, rows: ScoringRows, one: Predicted, other: Predicted, n_comparisons: int = 1
 ) -> Estimate | None:
     """Score one prediction minus another, with an interval that allows for so many comparisons.
 
@@ -93,7 +93,7 @@ def paired_difference(
 
 
 def score_contenders(
-    metric: Metric, rows: LabelledRows, predictions: list[Predicted], also: Sequence[Metric] = ()
+    metric: Metric, rows: ScoringRows, predictions: list[Predicted], also: Sequence[Metric] = ()
 ) -> tuple[Evidence, list[Scores]]:
     """Score the whole model, which comes first, and each other one against it.
 
@@ -120,12 +120,12 @@ def score_contenders(
     return _evidence(metric, rows), scores
 
 
-def is_defined(name: str, rows: LabelledRows) -> bool:
+def is_defined(name: str, rows: ScoringRows) -> bool:
     """Whether a metric has a value here. Some have none if all rows have the same target."""
     return name not in ("roc_auc", "average_precision", "r2") or np.ptp(rows.y[rows.counted]) > 0
 
 
-def _evidence(metric: Metric, rows: LabelledRows) -> Evidence:
+def _evidence(metric: Metric, rows: ScoringRows) -> Evidence:
     y = rows.y[rows.counted]
     class_rows = {}
     if rows.classes is not None:
@@ -138,7 +138,7 @@ def _evidence(metric: Metric, rows: LabelledRows) -> Evidence:
     )
 
 
-def _other_metrics(metric: Metric, rows: LabelledRows) -> dict[str, Metric]:
+def _other_metrics(metric: Metric, rows: ScoringRows) -> dict[str, Metric]:
     regression = rows.classes is None
     found = {}
     for name in ["r2", "rmse", "mae"] if regression else ["accuracy", "roc_auc", "log_loss"]:
@@ -149,7 +149,7 @@ def _other_metrics(metric: Metric, rows: LabelledRows) -> dict[str, Metric]:
 
 
 def _own_scores(
-    metric: Metric, others: dict[str, Metric], rows: LabelledRows, predicted: Predicted
+    metric: Metric, others: dict[str, Metric], rows: ScoringRows, predicted: Predicted
 ) -> Scores:
     output = predicted.seen_by(metric)
     interval = score_interval(
@@ -168,7 +168,7 @@ def _own_scores(
     return Scores(score, other_metrics=values, recall=_recall(rows, predicted))
 
 
-def _recall(rows: LabelledRows, predicted: Predicted) -> dict[str, float]:
+def _recall(rows: ScoringRows, predicted: Predicted) -> dict[str, float]:
     if rows.classes is None:
         return {}
     weights = rows.all_weights
@@ -177,7 +177,7 @@ def _recall(rows: LabelledRows, predicted: Predicted) -> dict[str, float]:
     return {str(rows.classes[code]): float(hits[code] / support[code]) for code in present}
 
 
-def _estimate(interval: Interval, rows: LabelledRows) -> Estimate | None:
+def _estimate(interval: Interval, rows: ScoringRows) -> Estimate | None:
     value = float(interval.value)
     low = float(interval.low)
     high = float(interval.high)

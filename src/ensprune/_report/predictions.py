@@ -1,6 +1,5 @@
 """Check labelled test rows, and let real models predict them."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,23 +9,15 @@ from ensprune._adapters.measure import joint_output
 from ensprune._adapters.wrappers import reading_rows, shielded
 from ensprune._pool import validation
 from ensprune._pool.labels import encode_vector
-from ensprune._report.estimates import LabelledRows, Predicted
+from ensprune._report.estimates import Predicted, ScoringRows
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError
 from ensprune._utils.spelling import parameter
 
 
-def predict_rows(
-    models: Sequence[Any], X: Any, y: ArrayLike, classes: Array | None, weights: ArrayLike | None
-) -> tuple[LabelledRows, list[Predicted]]:
-    """Return the rows, and what each model predicts for them."""
-    rows = labelled_rows(X, y, classes, weights)
-    return rows, [predict(model, X, classes, len(rows.y)) for model in models]
-
-
 def labelled_rows(
     X: Any, y: ArrayLike, classes: Array | None, weights: ArrayLike | None
-) -> LabelledRows:
+) -> ScoringRows:
     """Encode the labels, and check the weights."""
     if X is None or y is None:
         raise InputError(f"Give both {parameter('X_test')} and {parameter('y_test')}, or neither.")
@@ -37,7 +28,7 @@ def labelled_rows(
     else:
         truth = encode_vector(truth, classes, "y_test")
     checked = validation.weights(weights, len(truth), "sample_weight", "test rows")
-    return LabelledRows("test", truth, classes, checked)
+    return ScoringRows("test", truth, classes, checked)
 
 
 def predict(model: Any, X: Any, classes: Array | None, n_rows: int) -> Predicted:

@@ -13,7 +13,7 @@ from ensprune._adapters.wrappers import models_in, unwrap
 from ensprune._evaluate.budgets import what_was_given_up
 from ensprune._evaluate.metrics import Metric, winners
 from ensprune._report import decisions
-from ensprune._report.estimates import LabelledRows, Predicted, paired_difference, score_contenders
+from ensprune._report.estimates import Predicted, ScoringRows, paired_difference, score_contenders
 from ensprune._report.findings import About, Findings
 from ensprune._report.segments import compare_classes, compare_segments
 from ensprune._utils.arrays import Array
@@ -22,7 +22,7 @@ from ensprune._utils.arrays import Array
 def with_evidence(
     found: Findings,
     metric: Metric,
-    rows: LabelledRows,
+    rows: ScoringRows,
     predictions: list[Predicted],
     segments: dict[str, Array],
     threshold: float | None,
@@ -61,7 +61,7 @@ def with_note_on_labels(found: Findings, metric: Metric, predictions: list[Predi
     return replace(found, notes=(note,))
 
 
-def _given_up(rows: LabelledRows, whole: Predicted, smaller: Predicted) -> str | None:
+def _given_up(rows: ScoringRows, whole: Predicted, smaller: Predicted) -> str | None:
     both = (whole, smaller)
     outputs = [model.output for model in both]
     # A model with its own threshold may not predict the likeliest class, so go by its labels.

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ensprune._evaluate.metrics import Metric, get_metric
-from ensprune._report.estimates import LabelledRows, Predicted, is_defined, paired_difference
+from ensprune._report.estimates import Predicted, ScoringRows, is_defined, paired_difference
 from ensprune._report.findings import Part
+from ensprune._table import Table
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, listing
 from ensprune._utils.spelling import parameter
@@ -47,7 +48,7 @@ def read_segments(segments: Any, X: Any, n_rows: int) -> dict[str, Array]:
 def _columns(segments: Any, X: Any, n_rows: int) -> dict[Any, Any]:
     if isinstance(segments, Mapping | pd.DataFrame):
         return dict(segments.items())
-    known = list(getattr(X, "columns", ()))
+    known = Table.of(X).names or []
     names = [segments] if isinstance(segments, str) else segments
     all_text = isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
     # A list with a text for each row holds the rows' segments, and not the names of columns.
@@ -71,7 +72,7 @@ def _in_row_order(values: Any, X: Any) -> Any:
 
 def compare_segments(
     metric: Metric,
-    rows: LabelledRows,
+    rows: ScoringRows,
     whole: Predicted,
     smaller: Predicted,
     masks: dict[str, Array],
@@ -87,7 +88,7 @@ def compare_segments(
     )
 
 
-def compare_classes(rows: LabelledRows, whole: Predicted, smaller: Predicted) -> tuple[Part, ...]:
+def compare_classes(rows: ScoringRows, whole: Predicted, smaller: Predicted) -> tuple[Part, ...]:
     """Compare each class's recall, which is the accuracy on its own rows."""
     if rows.classes is None:
         return ()
@@ -98,7 +99,7 @@ def compare_classes(rows: LabelledRows, whole: Predicted, smaller: Predicted) ->
 def _part(
     name: str,
     metric: Metric,
-    rows: LabelledRows,
+    rows: ScoringRows,
     whole: Predicted,
     smaller: Predicted,
     among: Array,

@@ -119,8 +119,6 @@ def predict(
     That is class codes of shape (members, rows), or probabilities of (members, rows, classes).
     """
     check(kind, parameters)
-    if not _count(members):
-        raise InputError(f"members must be a whole number, 1 or more; got {members!r}.")
     train = np.asarray(X_train, float)
     other = np.asarray(X_other, float)
     y = np.asarray(y_train)

@@ -15,7 +15,7 @@ from ensprune._pool.pool import Pool, own_weights
 from ensprune._pool.selection import Selection, resolve
 from ensprune._utils.arrays import Floats, Indices, best, ratio
 from ensprune._utils.errors import unknown
-from ensprune.methods._base import Ordering, Plan, default_tolerance, prefixes
+from ensprune.methods._base import Ordering, SizePlan, default_tolerance, prefixes
 from ensprune.methods._choice import Choice
 from ensprune.methods._driver import greedy_forward
 from ensprune.methods._objectives import SquaredError
@@ -51,7 +51,7 @@ class Auto(Ordering):
         folds = Folds(pool, None, None, seed)
         return Choice(pool, self, metric, folds, seed, size, tolerance).selection
 
-    def plans(self, pool: Pool, metric: Metric, seed: int, folds: Folds) -> list[Plan]:
+    def plans(self, pool: Pool, metric: Metric, seed: int, folds: Folds) -> list[SizePlan]:
         grams = _Grams(pool, folds)
 
         def equal(rows: Indices | None, sizes: Sequence[int]) -> list[Selection]:

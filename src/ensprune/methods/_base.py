@@ -78,7 +78,7 @@ class BuiltIn(ABC):
 
 # A plan is a method bound to a pool, so that cross-validation can rerun it. Given the rows to
 # choose on (None for all) and some rising sizes, it returns the selection at each size.
-Plan = Callable[[Indices | None, Sequence[int]], list[Selection]]
+SizePlan = Callable[[Indices | None, Sequence[int]], list[Selection]]
 
 
 class Ordering(BuiltIn):
@@ -91,7 +91,7 @@ class Ordering(BuiltIn):
         longest = self.select(pool, size=sizes[-1], metric=metric, random_state=seed)
         return prefixes(pool, longest, sizes)
 
-    def plans(self, pool: Pool, metric: Metric, seed: int, folds: Folds) -> list[Plan]:
+    def plans(self, pool: Pool, metric: Metric, seed: int, folds: Folds) -> list[SizePlan]:
         """Return the method's plan. A second plan, which fits weights, may follow it.
 
         `Choice` uses the second only if cross-validation shows that it is clearly better.

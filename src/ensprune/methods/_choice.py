@@ -24,7 +24,7 @@ from ensprune._utils.threads import spread
 from ensprune.methods._base import (
     Method,
     Ordering,
-    Plan,
+    SizePlan,
     is_ordered,
     name_of,
     pool_on_rows,
@@ -50,7 +50,7 @@ class HeldOut(NamedTuple):
 class _Decision(NamedTuple):
     """Which plan to follow, and up to what size."""
 
-    plan: Plan
+    plan: SizePlan
     size: int
     met: bool | None  # whether the tolerance was met, if there is one
     error: float = 0.0  # the standard error of the loss at that size
@@ -165,7 +165,7 @@ class Choice:
                 return weighted
         return plain
 
-    def _sized(self, plan: Plan, validation: Validation) -> _Decision:
+    def _sized(self, plan: SizePlan, validation: Validation) -> _Decision:
         """Give a plan the smallest size that meets the tolerance, or else the largest allowed."""
         limit = self._limits[plan]
         n_members = self.pool.n_members
@@ -212,7 +212,7 @@ class Choice:
         return smooth_gain > _WEIGHTS_MARGIN * smooth_error + 1e-12 and gain >= -error
 
     @cached_property
-    def _plans(self) -> list[Plan]:
+    def _plans(self) -> list[SizePlan]:
         if self.eligible is None:
             plans = self._plans_for(self.pool)
         else:
@@ -223,7 +223,7 @@ class Choice:
         return [partial(self._affordable_path, plan) for plan in plans]
 
     def _affordable_path(
-        self, plan: Plan, rows: Indices | None, sizes: Sequence[int]
+        self, plan: SizePlan, rows: Indices | None, sizes: Sequence[int]
     ) -> list[Selection]:
         """At each size, take the largest choice up to that size that is within the cost."""
         assert self.affordable is not None
@@ -233,7 +233,7 @@ class Choice:
         path = list(takewhile(self.affordable, offered))
         return [path[min(size, len(path)) - 1] for size in sizes]
 
-    def _plans_for(self, pool: Pool) -> list[Plan]:
+    def _plans_for(self, pool: Pool) -> list[SizePlan]:
         method = self.method
 
         def choose(rows: Indices | None, size: int | None) -> Selection:
@@ -253,13 +253,13 @@ class Choice:
         return self.pool.bag_counts is not None and is_ordered(self.method)
 
     @cached_property
-    def _limits(self) -> dict[Plan, int]:
+    def _limits(self) -> dict[SizePlan, int]:
         """The largest size that each plan may return."""
         offered = self.pool.n_members if self.eligible is None else len(self.eligible)
         most = min(self.size or offered, offered)
         return {plan: self._largest_fit(plan, most) for plan in self._plans}
 
-    def _largest_fit(self, plan: Plan, most: int) -> int:
+    def _largest_fit(self, plan: SizePlan, most: int) -> int:
         """Find the largest size, from 1 to `most`, whose selection passes `fits`."""
         if (fits := self.fits) is None:
             return most
@@ -295,7 +295,7 @@ class Choice:
 
 
 def _among_eligible(
-    pool: Pool, eligible: Indices, plan: Plan, rows: Indices | None, sizes: Sequence[int]
+    pool: Pool, eligible: Indices, plan: SizePlan, rows: Indices | None, sizes: Sequence[int]
 ) -> list[Selection]:
     """Follow a plan for the eligible members, and give their positions in the whole pool."""
     path = plan(rows, [min(size, len(eligible)) for size in sizes])

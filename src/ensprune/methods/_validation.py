@@ -12,7 +12,7 @@ from ensprune._pool.growing import joint_predictions
 from ensprune._pool.pool import Pool
 from ensprune._pool.selection import resolve
 from ensprune._utils.arrays import Floats
-from ensprune.methods._base import Plan
+from ensprune.methods._base import SizePlan
 
 Spread = Callable[[Callable[[Fold], Any], Sequence[Fold]], Iterable[Any]]
 _SAMPLED_MEMBERS = 24
@@ -38,7 +38,7 @@ class Validation:
         kept = None if weights is None else weights[self.rows]
         return Jackknife(metric, self._pool.y[self.rows], kept, self.groups)
 
-    def outputs(self, plan: Plan, sizes: Sequence[int]) -> Iterator[Floats]:
+    def outputs(self, plan: SizePlan, sizes: Sequence[int]) -> Iterator[Floats]:
         """Yield, for each size, the prediction of members that were chosen on the other rows."""
 
         def predict(split: Fold) -> Iterator[Floats]:
