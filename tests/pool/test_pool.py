@@ -219,3 +219,19 @@ def test_training_rows_are_scored_out_of_bag():
     assert pool.score() == pytest.approx(1 / 3)
     with pytest.warns(ep.EnspruneWarning, match="training rows"):
         ep.diversity(pool)
+
+
+@pytest.mark.parametrize("rows", [[3, 0], [-1, 1], [True, False, False, True]])
+def test_a_block_is_the_same_part_of_the_predictions(rows):
+    values = np.arange(12.0).reshape(3, 4)
+    block = ep.Pool.from_values(values, np.zeros(4)).block(np.array([2, 0]), np.array(rows))
+    assert block.tolist() == values[[2, 0]][:, rows].tolist()
+
+
+@pytest.mark.parametrize("bad", [[0.5, 0.6], [np.nan, 1], [-0.1, 1.1]])
+def test_bad_probabilities_are_found_in_any_row(bad):
+    for row in range(7):
+        proba = np.full((1, 7, 2), 0.5)
+        proba[0, row] = bad
+        with pytest.raises(ep.EnspruneError, match=f"at row {row}"):
+            ep.Pool.from_probabilities(proba, np.arange(7) % 2)

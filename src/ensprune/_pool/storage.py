@@ -16,11 +16,12 @@ def cut(array: Array, members: Span, rows: Span) -> Array:
         return array[members, rows]
     if isinstance(members, slice) and array.flags.c_contiguous:
         return array[members].take(rows, axis=1)
-    members = np.arange(len(array))[members]
-    if array.flags.c_contiguous:
-        cells = array.reshape(-1, *array.shape[2:])
-        return cells.take(members[:, None] * array.shape[1] + rows, axis=0)
-    return array[np.ix_(members, rows)]
+    members, rows = np.ix_(np.arange(len(array))[members], rows)
+    n_rows = array.shape[1]
+    if array.flags.c_contiguous and rows.size and rows.min() >= 0 and rows.max() < n_rows:
+        # One index is several times as fast as two.
+        return array.reshape(-1, *array.shape[2:]).take(members * n_rows + rows, axis=0)
+    return array[members, rows]
 
 
 @dataclass(frozen=True, eq=False)
