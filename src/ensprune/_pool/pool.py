@@ -418,4 +418,4 @@ def weighted_members(pool: Pool, members: Any) -> Members:
     if not weights.any():
         weights = np.ones(len(indices))
     names = tuple(pool.names[i] for i in indices)
-    return Members(indices, weights / weights.sum(), names, weighted)
+    return Members(read_only(indices), read_only(weights / weights.sum()), names, weighted)

@@ -155,4 +155,7 @@ class Selection(Members):
 
 def resolve(pool: Pool, members: Any) -> Selection:
     """Turn a Selection, positions, names or None (all members) into a Selection of this pool."""
-    return Selection(**vars(weighted_members(pool, members)))
+    found = weighted_members(pool, members)
+    selection = object.__new__(Selection)  # The members are checked, and the weights sum to 1.
+    vars(selection).update(vars(found))
+    return selection
