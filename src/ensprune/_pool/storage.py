@@ -20,7 +20,8 @@ def cut(array: Array, members: Span, rows: Span) -> Array:
     n_rows = array.shape[1]
     if array.flags.c_contiguous and rows.size and rows.min() >= 0 and rows.max() < n_rows:
         # One index is several times as fast as two.
-        return array.reshape(-1, *array.shape[2:]).take(members * n_rows + rows, axis=0)
+        cells: Array = array.reshape(-1, *array.shape[2:])
+        return np.asarray(cells.take(members * n_rows + rows, axis=0))
     return array[members, rows]
 
 
