@@ -74,7 +74,9 @@ if __name__ == "__main__":
     options = parser.parse_args()
     spawn = multiprocessing.get_context("spawn")
     processes = [ProcessPoolExecutor(1, spawn, use, [src]) for src in (options.other, SOURCE)]
-    found = {name: compare(Task(options.folder, name), options.rows, processes) for name in options.sets}
+    found = {
+        name: compare(Task(options.folder, name), options.rows, processes) for name in options.sets
+    }
     table = pd.DataFrame(found).T
     table.loc["mean"] = table.mean()
     print(table.round(2).to_string())

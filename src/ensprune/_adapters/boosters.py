@@ -10,6 +10,8 @@ import numpy as np
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import UnsupportedError
 
+Json = dict[str, Any]  # an object in a model file
+
 FROM_PYTHON = "Use the model from Python, with a DataFrame of the types that it was trained on."
 
 

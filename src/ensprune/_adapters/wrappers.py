@@ -29,6 +29,7 @@ from ensprune._table import Table
 from ensprune._task import Threshold
 from ensprune._utils.arrays import Floats
 from ensprune._utils.errors import EnspruneError, InputError
+from ensprune._utils.spelling import parameter
 
 _ONE_FOR_EACH = (OneVsRestClassifier, MultiOutputClassifier, MultiOutputRegressor)
 
@@ -287,8 +288,8 @@ def reading_rows(who: str = "The model") -> Iterator[None]:
     except Exception as error:
         reason = str(error).partition("Stack trace")[0]  # Native code may append its own.
         raise InputError(
-            f"{who} could not predict on X. Pass rows with the columns and types that it was "
-            f"fitted on. It raised {type(error).__name__}: {' '.join(reason.split())}"
+            f"{who} could not predict on {parameter('X')}. Pass rows with the columns and types "
+            f"that it was fitted on. It raised {type(error).__name__}: {' '.join(reason.split())}"
         ) from error
 
 

@@ -11,7 +11,7 @@ from ensprune._compress.budget import Budget
 from ensprune._compress.job import open_job
 from ensprune._compress.limits import stored_nodes
 from ensprune._compress.outputs import Outputs, SeveralRecords
-from ensprune._compress.report import Record, compression_report
+from ensprune._compress.report import RunRecord, compression_report
 from ensprune._compress.rows import as_parts, read_rows, read_test_rows
 from ensprune._compress.run import Run
 from ensprune._evaluate.budgets import check_report, warn_if_missed, warn_of_percent
@@ -45,7 +45,7 @@ class CompressResult:
     model: Any
     n_nodes: int
     tolerance_met: bool | None
-    _record: Record | SeveralRecords | None = field(default=None, repr=False, compare=False)
+    _record: RunRecord | SeveralRecords | None = field(default=None, repr=False, compare=False)
 
     def report(
         self,
@@ -224,7 +224,7 @@ def result_of(run: Run, budget: Budget, earlier_warnings: Sequence[str] = ()) ->
         outcome = run.serve(budget)
         if budget.limits:  # Without a limit, the run has said why.
             warn_if_missed(outcome.tolerance_met, budget.tolerance, run.metric)
-    record = Record(
+    record = RunRecord(
         job=run.job,
         outcome=outcome,
         metric=run.metric,

@@ -19,7 +19,7 @@ _MIXED_ROWS = 30_000
 _FEWEST_HELD_OUT = 1000  # Fewer validation rows set the level less well than mixed rows do.
 
 
-class OperatingPoint:
+class FlaggedShare:
     """Rows that are new to the parent, and the share of them that it flags."""
 
     def __init__(

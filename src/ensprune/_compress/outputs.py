@@ -11,7 +11,7 @@ from ensprune._adapters.sklearn.meta import OneForEach
 from ensprune._adapters.wrappers import Unwrapped
 from ensprune._compress.budget import Budget
 from ensprune._compress.limits import stored_nodes
-from ensprune._compress.report import Record, compression_report
+from ensprune._compress.report import RunRecord, compression_report
 from ensprune._compress.rows import read_test_rows
 from ensprune._report.report import Report
 from ensprune._table import Table
@@ -90,7 +90,7 @@ class SeveralRecords:
     """What a report needs of each output's run."""
 
     outputs: Outputs
-    records: dict[int, Record]
+    records: dict[int, RunRecord]
 
     @property
     def imitated(self) -> bool:
@@ -118,7 +118,7 @@ class SeveralRecords:
         return compression_report(record, test[0], test[1], test[2], segments, threshold)
 
 
-def _scores(record: Record, test: tuple[Any, ...]) -> list[float]:
+def _scores(record: RunRecord, test: tuple[Any, ...]) -> list[float]:
     """Return the parent's score, and the result's."""
     with muted_warnings():  # The report gives them.
         rows = read_test_rows(record.job, record.used, *test)

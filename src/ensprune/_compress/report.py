@@ -29,7 +29,7 @@ _AGAINST_PARENT = {"accuracy": "agreement", "r2": "r2_against_whole"}
 
 
 @dataclass(frozen=True, eq=False)
-class Record:
+class RunRecord:
     """What a report needs of a run. The training rows and the mixed rows are not in it."""
 
     job: Job
@@ -56,14 +56,14 @@ class Record:
 
 
 def compression_report(
-    record: Record,
+    record: RunRecord,
     table: Table | None,
     y: Any,
     sample_weight: Any,
     segments: Any,
     threshold: float | None,
 ) -> Report:
-    """Compare the result with its parent: in size and speed and, if there is a table, on its rows."""
+    """Compare the result with its parent: in size and speed, and on the rows of any table."""
     job = record.job
     check_threshold(threshold, job.parent.task.classes)
     if table is None and (segments is not None or threshold is not None):
@@ -99,7 +99,7 @@ def compression_report(
 
 def _with_scores(
     found: Findings,
-    record: Record,
+    record: RunRecord,
     test: GivenRows,
     predictions: list[Predicted],
     segments: dict[str, Array],
@@ -125,7 +125,7 @@ def _with_scores(
     ])  # fmt: skip
 
 
-def _notes(record: Record, test: GivenRows | None, curve: SizeCurve | None) -> tuple[str, ...]:
+def _notes(record: RunRecord, test: GivenRows | None, curve: SizeCurve | None) -> tuple[str, ...]:
     notes = list(record.notes)
     if record.unchanged:
         why = "it was within the limit already"
@@ -147,7 +147,7 @@ def _notes(record: Record, test: GivenRows | None, curve: SizeCurve | None) -> t
     return tuple(notes)
 
 
-def _curve(record: Record, rows: GivenRows | None) -> SizeCurve | None:
+def _curve(record: RunRecord, rows: GivenRows | None) -> SizeCurve | None:
     """Score every model on the path, and the one returned."""
     outcome = record.outcome
     if rows is None or not outcome.path:

@@ -14,7 +14,7 @@ from ensprune._compress.guide import Guide
 from ensprune._compress.job import Candidate, open_job
 from ensprune._compress.labelling import make_problem
 from ensprune._compress.limits import Limit, LimitContext, MaxNodes, Meter, stored_nodes
-from ensprune._compress.operating_point import OperatingPoint
+from ensprune._compress.operating_point import FlaggedShare
 from ensprune._compress.path import Plan, SizePath
 from ensprune._compress.problem import Form, Problem
 from ensprune._compress.real_rows import may_learn_from_y
@@ -124,9 +124,9 @@ class Run:
             return Guide.of(self._teaching_parent, self.training.rows, self._settings)
 
     @cached_property
-    def _operating_point(self) -> OperatingPoint:
+    def _flagged_share(self) -> FlaggedShare:
         rng = np.random.default_rng([self._seed, 2])
-        return OperatingPoint(
+        return FlaggedShare(
             self.parent, self._guide, self.training, self.validation, self._settings, rng
         )
 
@@ -183,7 +183,7 @@ class Run:
     def _candidate(self, trees: FlatTrees) -> Candidate:
         if self.parent.task.threshold is None:
             return Candidate(trees, self.writer)
-        threshold = self._operating_point.threshold_for(trees)
+        threshold = self._flagged_share.threshold_for(trees)
         return Candidate(trees, self.writer.with_threshold(threshold))
 
     def _build(self, chosen: Candidate) -> Any:

@@ -13,12 +13,11 @@ from typing import Any
 
 import numpy as np
 
+from ensprune._adapters.boosters import Json
 from ensprune._task import Link
 from ensprune._trees import FlatTrees
 from ensprune._trees.assemble import assemble, statistics, with_inner_values
 from ensprune._utils.arrays import Array, Floats
-
-Json = dict[str, Any]
 
 _LARGEST = float(np.finfo(np.float32).max)
 _OF_TRAINING = ("training", "train_finish_time", "catboost_version_info", "model_guid")

@@ -9,8 +9,9 @@ import catboost
 import numpy as np
 from scipy import sparse
 
+from ensprune._adapters.boosters import Json
 from ensprune._adapters.catboost import CatBoost, from_bytes, loss_of, to_file_bytes
-from ensprune._adapters.catboost.format import Json, Layout, to_bytes
+from ensprune._adapters.catboost.format import Layout, to_bytes
 from ensprune._adapters.predictor import Encoding, TreeBuilder, TreeReader
 from ensprune._adapters.promises import Loss, Promises
 from ensprune._adapters.wrappers import reading_rows

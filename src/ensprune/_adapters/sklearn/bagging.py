@@ -61,7 +61,7 @@ class Bagging(Family):
             return as_values(learner.predict(columns), self.title(member))
         proba = self._proba(learner, columns)
         if not np.isfinite(proba).all():
-            raise InputError(f"Member {member} predicts NaN or infinity on X. Check its fit.")
+            raise InputError(f"Member {member} predicts NaN or infinity. Check its fit.")
         return proba.argmax(axis=1) if self.hard else proba
 
     def subset(self, selection: Selection) -> Any:

@@ -34,7 +34,7 @@ def bag_counts(family: Family, wrappers: Unwrapped, n_rows: int) -> NDArray[Any]
     if family.n_training_rows != n_rows:
         raise InputError(
             f"{asked} needs the {family.n_training_rows} rows that the model was "
-            f"fitted on, in the same order, but X has {n_rows}. Pass those, or {hold_out}."
+            f"fitted on, in the same order, but got {n_rows}. Pass those, or {hold_out}."
         )
     counts: NDArray[Any] = np.empty((len(family.members), n_rows), dtype=np.uint8)
     for member, bag in enumerate(family.bags()):
@@ -62,7 +62,7 @@ def check_training_rows(family: Family, wrappers: Unwrapped, rows: Any, pool: Po
     same = _same_rows(family, rows, y, counts, compare_x=not supervised)
     if same is False:
         raise InputError(
-            f"{asked}, but X and y do not match what the members were fitted on. The "
+            f"{asked}, but the rows do not match what the members were fitted on. The "
             "rows may be shuffled or changed, or the model grown by warm_start on other rows. "
             f"Pass the training rows in their original order, or {hold_out}."
         )

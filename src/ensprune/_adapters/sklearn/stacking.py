@@ -61,8 +61,6 @@ class Stacking(Mixture):
                 )
         final = clone(small.final_estimator_)
         if weights is not None and not has_fit_parameter(final, "sample_weight"):
-            raise InputError(
-                f"The final estimator, {type(final).__name__}, takes no sample_weight."
-            )
+            raise InputError(f"The final estimator, {type(final).__name__}, takes no weights.")
         options = {} if weights is None else {"sample_weight": weights}
         small.final_estimator_ = final.fit(small._transform(shielded(rows)), y, **options)

@@ -7,9 +7,8 @@ import json
 from itertools import pairwise
 from typing import Any
 
+from ensprune._adapters.boosters import Json
 from ensprune._utils.errors import UnsupportedError
-
-Json = dict[str, Any]
 
 # The bytes that follow each of UBJSON's markers for a plain value.
 _WIDTHS = dict(zip(b"ZTFiUCIldLD", (0, 0, 0, 1, 1, 1, 2, 4, 4, 8, 8), strict=True))

@@ -4,7 +4,8 @@ from itertools import chain
 
 import numpy as np
 
-from ensprune._adapters.xgboost.files import Json, tree_model
+from ensprune._adapters.boosters import Json
+from ensprune._adapters.xgboost.files import tree_model
 from ensprune._task import Link
 from ensprune._trees import FlatTrees
 from ensprune._trees.assemble import assemble, category_table, statistics, with_inner_values
