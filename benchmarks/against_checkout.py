@@ -22,7 +22,7 @@ SOURCE = Path(__file__).parents[1] / "src"
 
 
 def use(source):
-    sys.path.insert(0, str(source))
+    sys.path.insert(0, str(source.resolve()))
     warnings.simplefilter("ignore")
 
 
@@ -70,7 +70,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("other", type=Path)
     parser.add_argument("--sets", nargs="+", default=TEN)
-    parser.add_argument("--rows", type=int, default=10_000, help="the most rows to train on")
+    parser.add_argument("--rows", type=int, default=5000, help="the most rows to train on")
     options = parser.parse_args()
     spawn = multiprocessing.get_context("spawn")
     processes = [ProcessPoolExecutor(1, spawn, use, [src]) for src in (options.other, SOURCE)]

@@ -97,8 +97,8 @@ def test_categories(one_hot):
     agrees(model.get_booster(), turned)
     agrees(model, np.column_stack([X[:, 0], np.arange(400) / 4 - 3, np.arange(400) % 5]))
     if hasattr(xgb.Booster, "get_categories"):
+        unseen = rows.town.cat.rename_categories({"t1": "unseen"})
         with pytest.raises(InputError, match="could not predict on X"):
-            unseen = rows.town.cat.rename_categories({"t1": "unseen"})
             adapter.encode(Table.of(rows.assign(town=unseen)))
 
 
