@@ -25,7 +25,7 @@ from ensprune._compress.settings import Settings
 
 REGRESSION = ["california_housing", "cpu_act", "diamonds"]
 SETS = ["adult", "magic", "phoneme", "spambase", "statlog_landsat", "covertype", *REGRESSION]
-RARE_SETS = ["adult", "magic", "covertype", "shuttle"]
+RARE_SETS = ["adult", "magic", "shuttle"]
 TRAINING_ROWS = 3000
 
 # Each mechanism, with the settings that switch it off.
@@ -33,16 +33,13 @@ OF_THE_ROWS = {
     "mixed rows": {"mixed_rows": (10, 10)},
     "teachers": {"min_taught_rows": 10**9},
     "forest teacher": {"min_forest_share": 2},
-    "prior on the blend": {"blend_prior_rows": 0},
     "redone rounds": {"redone_rounds": (1, 1)},
     "weight of real rows": {"real_weight": 0},
     "labels as targets": {"label_share": 0},
     "jitter": {"jitter": 0},
     "snapping to a grid": {"grid_values": 0},
-    "several orderings": {"max_orderings": 1},
     "importance in the distance": {"distance_power": 0},
     "the parent's thresholds": {"n_parent_thresholds": 0},
-    "bins for common values": {"common_share": 1},
     "drawing columns by importance": {"importance_power": 0},
     "ridge": {"ridge": 1e-3, "regression_ridge": 1e-3},
 }
@@ -52,7 +49,6 @@ OF_THE_SEARCH = {
     "drawing rows by gradient": {"uniform_share": 1e6},
     "rows near a boundary": {"boundary_weight": 0},
     "extra rounds": {"extra_rounds_under": ()},
-    "final sweeps": {"final_sweeps": 0},
     "shrinkage of new splits": {"shrinkage": 1},
     "softmax damping": {"softmax_damping": 1},
 }
@@ -138,7 +134,7 @@ def all_gains(folder, seed, only):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--only", nargs="+")
     options = parser.parse_args()
     warnings.simplefilter("ignore")

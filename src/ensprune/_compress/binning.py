@@ -143,9 +143,8 @@ def _thresholds(
         favoured = np.bincount(gaps, worth, len(distinct))
         even = _spread(counts, settings.n_quantiles)
         chosen = np.append(even, _spread(favoured, settings.n_parent_thresholds))
-        common = np.flatnonzero(counts > settings.common_share * len(values))
         around_rare = np.searchsorted(distinct, ends) - np.resize([1, 0], len(ends))
-        below = np.intersect1d(np.concatenate([chosen, common - 1, around_rare]), below)
+        below = np.intersect1d(np.append(chosen, around_rare), below)
     low = distinct[below]
     high = distinct[below + 1]
     middle = low / 2 + high / 2

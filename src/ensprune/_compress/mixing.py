@@ -17,7 +17,6 @@ from ensprune._utils.arrays import Array, Floats, Indices
 from ensprune._utils.threads import Workers
 
 _BLOCK = 1024  # neighbours are sought among this many rows, which keeps the time linear
-_MOST_SEARCHED = 60_000  # rows, over all the orderings
 _MOST_FEATURES = 64  # in the distance
 
 
@@ -34,8 +33,6 @@ def neighbour_pairs(
     points = _coordinates(rows, guide.importance, settings)
     # In a small set, so many neighbours would reach across the whole of it.
     count = int(np.clip(len(rows) // 20, 1, settings.n_neighbours))
-    n_orderings = int(np.clip(_MOST_SEARCHED // len(rows), 1, settings.max_orderings))
-    nearest = np.empty((n_orderings, len(rows), count), np.int32)
 
     def search(block: Indices) -> Indices:
         near = points[block]
@@ -43,15 +40,12 @@ def neighbour_pairs(
         np.fill_diagonal(distances, np.inf)
         return block[np.sort(np.argpartition(distances, count - 1, axis=1)[:, :count], axis=1)]
 
-    for found in nearest:
-        # Rows that a few trees keep together stand together.
-        some = rng.integers(min(trees.n_trees, 30), size=3)
-        order = np.lexsort([trees.leaves(tree, rows) for tree in some])
-        found[order] = np.vstack(
-            workers.map(search, np.array_split(order, -(-len(rows) // _BLOCK)))
-        )
-    ordering = rng.integers(n_orderings, size=len(first))
-    return nearest[ordering, first, rng.integers(count, size=len(first))].astype(np.intp)
+    # Rows that a few trees keep together stand together.
+    some = rng.integers(min(trees.n_trees, 30), size=3)
+    order = np.lexsort([trees.leaves(tree, rows) for tree in some])
+    nearest = np.empty((len(rows), count), np.intp)
+    nearest[order] = np.vstack(workers.map(search, np.array_split(order, -(-len(rows) // _BLOCK))))
+    return nearest[first, rng.integers(count, size=len(first))]
 
 
 def _coordinates(rows: Rows, importance: Floats, settings: Settings) -> Array:

@@ -120,19 +120,14 @@ class SizePath:
         self._sample_rows(goal, times=2)
         self._visit(self._old_trees(new_levels=int(student.n_nodes < 0.99 * goal)))
         student.use(self._problem.data)
-        student.refit(1)
-        sweeps = self._settings.final_sweeps
+        student.refit(2)
         while student.n_nodes:
             trees = self._snapshot()
             room = self._room(trees)
-            if room < student.n_nodes:
-                student.cut_to(max(room, 0.9 * student.n_nodes - 2))
-                student.refit(1)
-            elif sweeps:  # Where numbers are stored as text, new values can take more bytes.
-                student.refit(sweeps)
-                sweeps = 0
-            else:
+            if room >= student.n_nodes:
                 return trees
+            student.cut_to(max(room, 0.9 * student.n_nodes - 2))
+            student.refit(1)
         return self.constant
 
     def _visit(self, visits: list[PlannedVisit]) -> None:

@@ -19,7 +19,6 @@ class Settings:
     mixed_per_real: int = 8
     mixed_rows: tuple[int, int] = (3000, 100_000)
     n_neighbours: int = 12  # from which a row's partner is drawn
-    max_orderings: int = 3  # of the rows, in each of which neighbours are sought in blocks
     distance_power: float = 0.5  # of a column's importance, by which it counts in the distance
     jitter: float = 0.5  # the spread of a new value, in gaps between its two rows
     discrete_values: int = 12  # A column with no more values than this is not jittered,
@@ -36,7 +35,6 @@ class Settings:
     guide_nodes: int = 300_000  # So much of the parent says which columns and thresholds matter.
     n_quantiles: int = 128  # thresholds spread evenly over the rows
     n_parent_thresholds: int = 48  # and where the parent's own splits do most
-    common_share: float = 0.02  # A value in more of the rows, such as 0, gets a bin of its own.
     importance_power: float = 0.5  # of a column's importance, with which a visit draws it
 
     # Teachers
@@ -44,7 +42,6 @@ class Settings:
     max_taught_columns: int = 300  # Beyond this, quick teachers are no match for the parent.
     max_teacher_rows: int = 40_000  # in a round of the booster, or a tree of the forest
     held_out_share: float = 0.2  # of the rows, which stop the booster and set the blend
-    blend_prior_rows: int = 100  # as many as which an even blend is believed beforehand
     forest_parent_share: float = 0.6  # of our forest's share, which goes to a parent that is one
     other_parent_share: float = 0.5  # of our booster's share, which goes to any other parent
     min_forest_share: float = 0.05  # With less, the forest is not worth its time.
@@ -60,7 +57,6 @@ class Settings:
     growth: float = 1.4  # of the size, each round
     patience: int = 6  # rounds that fall far short of their size, before the path ends
     extra_rounds_under: tuple[int, ...] = (2500, 10_000)  # at the last size, if it is under each
-    final_sweeps: int = 3
     trees_per_root: float = 1.4  # times the square root of the size
     new_tree_share: float = 0.2  # of the trees wanted, started in one round
     new_tree_depth: int = 6

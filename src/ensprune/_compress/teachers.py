@@ -76,8 +76,6 @@ def fit_teachers(
     truth = real.truth[held]
     weights = real.weights[held]
     for_booster = _best_share(boosted, randomised, truth, weights)
-    prior = settings.blend_prior_rows
-    for_booster = (for_booster * len(truth) + prior / 2) / (len(truth) + prior)
     ours = for_booster * boosted + (1 - for_booster) * randomised
     shares = np.array([for_booster, 1 - for_booster])
     # Where the parent loses even on rows that it has seen, it is simply the weaker model.
