@@ -16,6 +16,13 @@ Link = Literal["identity", "exp", "sigmoid", "mean", "logistic", "softmax"]
 _UNDECIDED = 2e-5  # Rounding may decide a class within this of a tie, so either is right.
 
 
+class Bounds(NamedTuple):
+    """The least and the most that a regressor answers. Either may be infinite."""
+
+    low: float
+    high: float
+
+
 class Threshold(NamedTuple):
     """One of two classes is predicted where its probability is at least `level`."""
 

@@ -47,6 +47,8 @@ def bare(model: Any, path: Path) -> Any:
         reason = f"would lose the Pipeline's steps {listing(step for step, _ in parts.steps)}"
     elif parts.threshold or parts.transformers:
         reason = f"would lose the {'threshold' if parts.threshold else 'transform of the target'}"
+    elif parts.bounds:
+        reason = "would lose the bounds on its predictions"
     elif classes is not None and not (adapter.file_holds_labels or _are_codes(classes)):
         reason = f"would turn the labels {listing(classes)} into 0, 1 and so on"
     elif lost := adapter.lost_in_file(parts.final):

@@ -22,11 +22,11 @@ from sklearn.model_selection._search import BaseSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.utils import get_tags
 
 from ensprune._table import Table
-from ensprune._task import Threshold
+from ensprune._task import Bounds, Threshold
 from ensprune._utils.arrays import Floats
 from ensprune._utils.errors import EnspruneError, InputError
 from ensprune._utils.spelling import parameter
@@ -43,17 +43,20 @@ class Layer:
     steps: tuple[tuple[str, Any], ...] = ()  # the named steps that rows meet on the way in
     transformer: Any = None  # of the target, which the answers meet backwards on the way out
     threshold: Threshold | None = None
+    bounds: Bounds | None = None  # that it clips the final estimator's values to
 
     def around(self, replacement: Any) -> Any:
         """Copy the wrapper, with another model inside."""
         # Told that it has copied `inner` already, deepcopy puts the replacement in its place.
         copies = {id(self.inner): replacement}
-        if self.transformer is not None or self.threshold is not None:
+        if self.transformer is not None or self.threshold or self.bounds:
             # The template that it was fitted from may hold a whole fitted model too.
             template = getattr(self.wrapper, "estimator" if self.threshold else "regressor")
             if template is not None:
                 copies.setdefault(id(template), clone(replacement))
         wrapper = copy.deepcopy(self.wrapper, copies)
+        if self.bounds and hasattr(replacement, "feature_names_in_"):
+            wrapper.feature_names_in_ = replacement.feature_names_in_
         if self.threshold is not None:
             name = "threshold" if type(wrapper) is FixedThresholdClassifier else "best_threshold_"
             vars(wrapper).update({name: self.threshold.level}, response_method="predict_proba")
@@ -95,8 +98,15 @@ class Unwrapped:
         """The rule by which the model decides, unless it takes the most probable class."""
         return next((layer.threshold for layer in self.layers if layer.threshold), None)
 
+    @property
+    def bounds(self) -> Bounds | None:
+        """What the final estimator's values are clipped to, before any transform is undone."""
+        return next((layer.bounds for layer in self.layers if layer.bounds), None)
+
     def answer(self, output: Floats) -> Floats:
         """Turn the final estimator's probabilities or values into the model's."""
+        if self.bounds:
+            output = np.clip(output, *self.bounds)
         for transformer in reversed(self.transformers):
             output = _transformed(transformer.inverse_transform, output)
         return output
@@ -129,6 +139,16 @@ class Unwrapped:
         pipeline = Pipeline([(name, step), ("model", BaseEstimator())])
         return Unwrapped(self.final, (*self.layers, _pipeline_layer(pipeline)))
 
+    def with_bounds(self, bounds: Bounds) -> "Unwrapped":
+        """Clip the final estimator's values, by a wrapper of scikit-learn's and NumPy's alone."""
+        limits = {"a_min": bounds.low, "a_max": bounds.high}
+        clip = FunctionTransformer(inverse_func=np.clip, inv_kw_args=limits, check_inverse=False)
+        inner = BaseEstimator()
+        wrapper = TransformedTargetRegressor(transformer=clip, check_inverse=False)
+        vars(wrapper).update(regressor_=inner, transformer_=clip, _training_dim=1)
+        others = (layer for layer in self.layers if not layer.bounds)
+        return Unwrapped(self.final, (*others, Layer(wrapper, inner, bounds=bounds)))
+
     def resampling_steps(self) -> list[str]:
         """Name the steps that added or dropped rows during fit."""
         return [name for name, step in self.steps if any(map(_resamples, _parts(step)))]
@@ -154,7 +174,7 @@ def unwrap(model: Any) -> Unwrapped:
             layers.append(_pipeline_layer(model))
             model = layers[-1].inner
         elif type(model) is TransformedTargetRegressor and hasattr(model, "regressor_"):
-            layers.append(Layer(model, model.regressor_, transformer=model.transformer_))
+            layers.append(_target_layer(model))
             model = model.regressor_
         elif threshold := _threshold_of(model):
             inner = getattr(model, "estimator_", model.estimator)
@@ -171,6 +191,19 @@ def unwrap(model: Any) -> Unwrapped:
             model = model.estimator_  # A fitted PrunedClassifier or PrunedRegressor.
         else:
             return Unwrapped(model, tuple(layers))
+
+
+def _target_layer(model: Any) -> Layer:
+    """Tell the wrapper that `with_bounds` makes from any other transform of the target."""
+    inner = model.regressor_
+    transformer = model.transformer_
+    limits = getattr(transformer, "inv_kw_args", None) or {}
+    clips = getattr(transformer, "inverse_func", None) is np.clip and transformer.func is None
+    if clips and None not in map(limits.get, ("a_min", "a_max")):
+        inside = unwrap(inner)
+        if not (inside.transformers or inside.bounds):
+            return Layer(model, inner, bounds=Bounds(limits["a_min"], limits["a_max"]))
+    return Layer(model, inner, transformer=transformer)
 
 
 def _threshold_of(model: Any) -> Threshold | None:
