@@ -1,4 +1,4 @@
-"""From scores to answers: the link, and then the inverse of a target's transform or a threshold."""
+"""From scores to answers: the link, and then a threshold, or bounds and a target's transform."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -7,12 +7,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ensprune._adapters.wrappers import Unwrapped
-from ensprune._task import Task, apply_link
+from ensprune._task import Bounds, Task, apply_link
 from ensprune._trees import FlatTrees, Rows
 from ensprune._utils.arrays import Floats
 from ensprune._utils.errors import UnsupportedError
 
 _TIE = 2e-6  # A share of votes that equals the level must reach it after rounding too.
+_UNBOUNDED = Bounds(-np.inf, np.inf)
 
 
 class Curve(NamedTuple):
@@ -34,15 +35,18 @@ class Ending:
     """What follows the body of a Program."""
 
     task: Task
+    bounds: Bounds = _UNBOUNDED  # of a regressor's values, after the link
     curve: Curve | None = None
+    # What the bounds come to after the curve, whose rounding could otherwise step over them.
+    curved_bounds: Bounds = _UNBOUNDED
 
     def answers(self, scores: Floats) -> Floats:
         """Turn (rows, scores) into (rows, classes) probabilities, or (rows,) values."""
         if self.task.link == "mean":  # Rounded leaves need not add up to 1.
             shares = scores.clip(0)
             return np.asarray(shares / shares.sum(axis=1, keepdims=True).clip(1e-30))
-        answers = self.task.answers(scores)
-        return answers if self.curve is None else self.curve(answers)
+        answers = self.task.answers(scores).clip(*self.bounds)
+        return answers if self.curve is None else self.curve(answers).clip(*self.curved_bounds)
 
 
 def ending_of(task: Task, wrappers: Unwrapped, trees: FlatTrees, rows: Rows) -> Ending:
@@ -50,8 +54,22 @@ def ending_of(task: Task, wrappers: Unwrapped, trees: FlatTrees, rows: Rows) -> 
     threshold = wrappers.threshold
     if threshold is not None and task.link == "mean":
         threshold = threshold._replace(level=threshold.level - _TIE)
-    curve = _target_curve(wrappers, trees, rows) if wrappers.transformers else None
-    return Ending(replace(task, threshold=threshold), curve)
+    ending = Ending(replace(task, threshold=threshold), wrappers.bounds or _UNBOUNDED)
+    if not wrappers.transformers:
+        return ending
+    curve = _target_curve(wrappers, trees, rows)
+    return replace(ending, curve=curve, curved_bounds=_curved_bounds(wrappers, curve))
+
+
+def _curved_bounds(wrappers: Unwrapped, curve: Curve) -> Bounds:
+    """Find the least and the most answer: at the bounds, or where a square turns."""
+    if wrappers.bounds is None:
+        return _UNBOUNDED
+    points = np.array([*wrappers.bounds, curve.centre], float)
+    finite = np.isfinite(points)
+    with np.errstate(over="ignore"):
+        answers = np.append(wrappers.answer(points[finite]), curve(points[~finite]))
+    return Bounds(float(answers.min()), float(answers.max()))
 
 
 def _target_curve(wrappers: Unwrapped, trees: FlatTrees, rows: Rows) -> Curve:
@@ -64,8 +82,10 @@ def _target_curve(wrappers: Unwrapped, trees: FlatTrees, rows: Rows) -> Curve:
     least = np.fmin.reduceat(leaves, trees.starts[:-1]).sum()
     most = np.fmax.reduceat(leaves, trees.starts[:-1]).sum()
     tried = apply_link(trees.link, trees.base + np.linspace(least, most, 50)[:, None])
+    tried = tried.clip(*wrappers.bounds or _UNBOUNDED)
     with np.errstate(all="ignore"), suppress(ValueError):
-        low, middle, high = wrappers.answer(centre + step * np.array([-1.0, 0, 1]))
+        unclipped = wrappers.with_bounds(_UNBOUNDED)
+        low, middle, high = unclipped.answer(centre + step * np.array([-1.0, 0, 1]))
         expected = wrappers.answer(tried)
         for curve in _curves_through(centre, step, low, middle, high):
             if np.allclose(curve(tried), expected, 1e-6, 1e-6 * abs(high - low)):

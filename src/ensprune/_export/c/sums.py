@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from ensprune._export.c.tables import CArray, Definitions
+from ensprune._export.floats import next_float, rounded
 from ensprune._export.program import Program, largest_score
+from ensprune._task import Bounds
 from ensprune._utils.arrays import Floats
 
 LARGEST_SUM = 2**30 - 1  # so that the difference of two sums fits too
@@ -38,9 +40,21 @@ def sum_constants(program: Program, base: Floats, unit: float, dtype: np.dtype[A
     if program.ending.curve is not None:
         for name in ("rate", "centre", "scale", "shift"):
             constants[f"TARGET_{name.upper()}"] = np.float32(getattr(program.ending.curve, name))
+    constants |= _inward(program.ending.bounds, "LEAST", "MOST")
+    constants |= _inward(program.ending.curved_bounds, "TARGET_LEAST", "TARGET_MOST")
     if program.task.threshold is not None:
         constants["THRESHOLD"] = np.float32(program.task.threshold.level)
     if program.task.regression:
         return Definitions(constants | {"OFFSET": real(base[0])})
     start = np.rint(base / unit).astype(dtype)
     return Definitions(constants, [CArray("base", start, "The sums before any tree is added.")])
+
+
+def _inward(bounds: Bounds, *names: str) -> dict[str, Any]:
+    """Name the finite bounds, as the outermost floats that lie within them, if any do."""
+    low, high = nearest = rounded(bounds, np.float32)
+    inner = next_float(
+        nearest, np.array([float(low) < bounds.low, float(high) > bounds.high]) * [1, -1]
+    )
+    ends = inner if inner[0] <= inner[1] else nearest
+    return {name: end for name, end in zip(names, ends, strict=True) if np.isfinite(end)}

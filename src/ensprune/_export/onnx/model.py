@@ -12,7 +12,7 @@ from ensprune._export.onnx.steps import OnnxSteps
 from ensprune._export.onnx.trees import add_trees
 from ensprune._export.program import Program
 from ensprune._table import Table
-from ensprune._task import Link
+from ensprune._task import Bounds, Link
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import UnsupportedError, listing
 
@@ -61,7 +61,9 @@ def _add_ending(graph: Graph, scores: str, ending: Ending) -> None:
         scores = graph.add("Mul", scores, [0.0, 1.0])
     answers = _linked(graph, scores, task.link)
     if task.classes is None:
-        values = answers if ending.curve is None else _curved(graph, answers, ending.curve)
+        values = _clipped(graph, answers, ending.bounds)
+        if ending.curve is not None:
+            values = _clipped(graph, _curved(graph, values, ending.curve), ending.curved_bounds)
         graph.output("value", graph.add("Squeeze", values, [np.int64(1)]), np.float64)
         return
     labels = _labels(task.classes)
@@ -82,6 +84,13 @@ def _linked(graph: Graph, scores: str, link: Link) -> str:
     if link in ("exp", "sigmoid"):
         return graph.add(link.title(), scores)
     return scores
+
+
+def _clipped(graph: Graph, values: str, bounds: Bounds) -> str:
+    for operator, end in (("Max", bounds.low), ("Min", bounds.high)):
+        if np.isfinite(end):
+            values = graph.add(operator, values, float(end))
+    return values
 
 
 def _curved(graph: Graph, values: str, curve: Curve) -> str:

@@ -1,4 +1,10 @@
 {% set link = program.link %}
+{% macro clip(least, most) %}
+{% for end, beyond in ((least, "<"), (most, ">")) if end in part %}
+    for (size_t r = 0; r < n_rows; r++)
+        out[r] = out[r] {{ beyond }} {{ end }} ? {{ end }} : out[r];
+{% endfor %}
+{% endmacro %}
 static inline void start_sums(sum_t *sums)
 {
     for (int k = 0; k < STRIDE; k++)
@@ -105,7 +111,7 @@ static inline void apply_link(const sum_t *sums, size_t n_rows, float *out)
 static inline void write_answers(const sum_t *sums, size_t n_rows, float *out)
 {
     apply_link(sums, n_rows, out);
-{% if curve %}
+{{ clip("LEAST", "MOST") }}{% if curve %}
     /* Undo the transform of the target. */
     for (size_t r = 0; r < n_rows; r++) {
         const float x = TARGET_RATE * (out[r] - (TARGET_CENTRE));
@@ -115,7 +121,7 @@ static inline void write_answers(const sum_t *sums, size_t n_rows, float *out)
         out[r] = TARGET_SHIFT + TARGET_SCALE * x{{ " * x" if curve.shape == "square" }};
 {% endif %}
     }
-{% endif %}
+{{ clip("TARGET_LEAST", "TARGET_MOST") }}{% endif %}
 }
 {% if not task.regression %}
 
