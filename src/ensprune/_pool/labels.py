@@ -1,4 +1,4 @@
-"""Labels of any type, as small integer codes into sorted classes."""
+"""Labels of any type, as small integer codes into a list of classes."""
 
 from collections.abc import Sequence
 from numbers import Real
@@ -66,9 +66,9 @@ def encode(labels: Array, classes: Array) -> Array | None:
     """Return the (members, rows) codes of `labels`, or None if one is not among `classes`."""
     codes = np.empty(labels.shape, np.min_scalar_type(len(classes)))
     if _are_small_integers(labels, classes):
-        lowest = int(classes[0])
-        span = int(classes[-1]) - lowest + 1
-        if span == len(classes):  # consecutive, so no table is needed
+        lowest = int(classes.min())
+        span = int(classes.max()) - lowest + 1
+        if np.array_equal(classes, lowest + np.arange(span)):  # No table is needed.
             return codes if narrow(labels, lowest, codes) and codes.max() < span else None
         table = np.full(span + 1, len(classes), codes.dtype)
         table[classes.astype(np.int64) - lowest] = np.arange(len(classes))
@@ -87,7 +87,7 @@ def encode(labels: Array, classes: Array) -> Array | None:
 
 def _are_small_integers(labels: Array, classes: Array) -> bool:
     integers = labels.dtype.kind in "iu" and classes.dtype.kind in "iu" and labels.dtype.isnative
-    return integers and classes[0] > -_WIDEST_TABLE and classes[-1] < _WIDEST_TABLE
+    return integers and classes.min() > -_WIDEST_TABLE and classes.max() < _WIDEST_TABLE
 
 
 def encode_known(labels: Array, classes: Array, owners: Sequence[str]) -> Array:

@@ -1,10 +1,15 @@
 """How every kernel is compiled."""
 
+import hashlib
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 from ensprune._utils.progress import note_compiling
 
@@ -22,6 +27,36 @@ class _Compiling(event.Listener):  # type: ignore[misc]
 
 
 event.register("numba:compile", _Compiling())
+
+
+class _KernelCache(FunctionCache):  # type: ignore[misc]
+    """numba's cache, but stale once any kernel changes, and no obstacle if it cannot be used."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # numba stamps the kernel's own file alone, though its code holds all that it calls.
+        self._cache_file._source_stamp = (self._cache_file._source_stamp, _digest_of_kernels())
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with suppress(OSError):
+            return super().load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except OSError:
+            # The index is written first, and may now name a file that holds older code.
+            with suppress(OSError):
+                Path(self._cache_file._index_path).unlink()
+
+
+@cache
+def _digest_of_kernels() -> str:
+    """Hash every module of the package that compiles anything."""
+    sources = map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py")))
+    marks = (b"from ensprune._utils.jit import", b"from numba", b"import numba")
+    compiling = (source for source in sources if any(mark in source for mark in marks))
+    return hashlib.sha256(b"".join(compiling)).hexdigest()
 
 
 def kernel(function: F) -> F:
@@ -51,7 +86,7 @@ def inner_kernel(function: F) -> F:
 
 def _compile(function: F, **options: Any) -> F:
     options.update(nogil=True, error_model="numpy")
-    try:
-        return cast(F, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # no cache folder is writable, as in a read-only install
-        return cast(F, numba.njit(**options)(function))
+    compiled = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # No cache folder is writable, as in a read-only install.
+        compiled._cache = _KernelCache(function)
+    return cast(F, compiled)

@@ -64,6 +64,7 @@ class LightGBMTrees(TreeReader):
         if nodes.linear:
             raise _refusal("linear_tree", "Train with constant leaves.")
         self.trees = nodes.flat(link)
+        self.averaged = "average_output" in text.head.split("\n")
         self.task = Task(_classes(model, 2 if link == "logistic" else text.n_scores), link)
 
         self.n_categories = np.array(text.n_categories(), np.intp)

@@ -12,6 +12,7 @@ from ensprune._trees.assemble import assemble, category_table, statistics, with_
 from ensprune._utils.arrays import Array, Floats
 
 _NO_PARENT = 2**31 - 1
+_LARGEST = float(np.finfo(np.float32).max)
 _OF_TRAINING = ("best_iteration", "best_score", "best_ntree_limit")
 
 
@@ -78,6 +79,7 @@ def write_trees(trees: FlatTrees, n_features: int) -> list[Json]:
     split = trees.is_split
     swapped, going_right = _category_sets(trees)
     condition = np.where(trees.categorical, np.inf, _strict_bound(trees.threshold))
+    condition = condition.clip(max=_LARGEST)  # JSON has no infinity.
     condition[list(going_right)] = 0
     fields = {
         "split_indices": np.where(split, trees.feature, 0),
@@ -122,7 +124,7 @@ def _category_sets(trees: FlatTrees) -> tuple[Array, dict[int, list[int]]]:
     """Return the splits whose children change places, and the codes that then go right.
 
     XGBoost sends every code that is not listed left. It takes no empty list, so such a split is
-    left out here, and written as a threshold of infinity.
+    left out here, and written as a threshold above every code.
     """
     swapped = np.zeros(trees.n_nodes, bool)
     going_right = {}

@@ -75,6 +75,8 @@ class XGBoostTrees(TreeReader):
         no_trees = format.read_trees(self._template, None, np.zeros(self._n_scores), link)
         self._constant = self.write(in_rounds(no_trees))  # With no tree at all, it has no link.
         self.trees = format.read_trees(document, n_rounds, self._intercept(), link)
+        in_parallel = self.trees.n_trees > self._n_scores
+        self.averaged = in_parallel and booster.num_boosted_rounds() == 1
         n_classes = {"logistic": 2, "softmax": self._n_scores}.get(link)
         self.task = Task(None if n_classes is None else np.arange(n_classes), link)
 
