@@ -14,6 +14,7 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing
 
 from ensprune._utils.arrays import Array
+from ensprune._utils.errors import InputError, listing
 from ensprune._utils.limits import check_dense
 
 
@@ -65,6 +66,15 @@ class Table:
     def title(self, column: int) -> str:
         """Name a column for a message."""
         return repr(int(column) if self.names is None else self.names[column])
+
+    def check_same_order(self, other: "Table") -> None:
+        """Refuse a table that has these columns in another order."""
+        names, given = self.names, other.names
+        if names and given and names != given and set(names) == set(given):
+            raise InputError(
+                "These rows have their columns in another order than the training rows. Put them "
+                f"in this order: {listing(names)}."
+            )
 
     def take(self, rows: slice | Array) -> "Table":
         """Pick rows by their positions."""

@@ -11,7 +11,7 @@ from ensprune._utils.errors import UnsupportedError
 if TYPE_CHECKING:
     from ensprune._adapters.family import Family
     from ensprune._adapters.predictor import TreeReader
-    from ensprune._task import Link
+    from ensprune._task import Bounds, Link
 
 # How a column is read: None for numbers, else the categories of its text, if any are recorded.
 Kind = list[Any] | None
@@ -33,6 +33,7 @@ class Adapter:
     file_holds_labels: ClassVar[bool] = False  # and not only their positions
     # For each module, the classes that a skops file may hold without --trust.
     trusted: ClassVar[dict[str, str]] = {}
+    most_categories: ClassVar[int | None] = None  # in a column of its `stub`
     # For messages: the models whose members can be dropped, and those whose trees can be cut.
     prunable: ClassVar[tuple[str, ...]] = ()
     compressible: ClassVar[tuple[str, ...]] = ()
@@ -86,6 +87,14 @@ class Adapter:
         `cells` holds the columns that reach it as they were given. Steps make the others.
         """
         return {}
+
+    def fits_mean(self, model: Any) -> bool:
+        """Whether a model that has no members estimates the mean of y, as far as it says."""
+        return not getattr(model, "class_weight", None)
+
+    def bounds(self, model: Any) -> "Bounds | None":
+        """Return what the values of a regressor that has no members cannot leave, if known."""
+        return None
 
     def family(self, model: Any) -> "type[Family] | None":
         """Return the class that reads the model's members, if they can be dropped one by one."""

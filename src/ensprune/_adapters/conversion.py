@@ -14,13 +14,13 @@ from ensprune._adapters.predictor import Predictor, TreeBuilder
 from ensprune._adapters.registry import TARGETS, adapter_for
 from ensprune._adapters.writer import Writer
 from ensprune._table import Table
+from ensprune._task import Link
 from ensprune._trees import FlatTrees, Rows, SparseRows
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import UnsupportedError, listing, require, unknown, warn
 from ensprune._utils.limits import check_dense
 from ensprune._utils.spelling import parameter
 
-MOST_CATEGORIES = 255  # in a column of HistGradientBoosting
 _STUB_ROWS = 120  # LightGBM forgets a column that has too few rows to split
 _BLURRED_SHARE = 0.01  # of the rows, whose answers single precision may change
 
@@ -47,10 +47,12 @@ def beyond_library(parent: Parent, into: str, table: Table) -> bool:
     if into != "sklearn":
         return not set(categories) <= set(table.categories())
     most = max([parent.inner.n_categories.max(), *map(len, categories.values())])
-    return bool(most > MOST_CATEGORIES or parent.task.student_link == "sigmoid")
+    return bool(
+        most > (TARGETS[into].most_categories or most) or parent.task.student_link == "sigmoid"
+    )
 
 
-def converting_writer(parent: Parent, into: str, table: Table) -> Writer:
+def converting_writer(parent: Parent, into: str, table: Table, link: Link) -> Writer:
     """Return a writer that puts a model of another library inside the parent's wrappers."""
     library = target_library(into)
     wrappers = parent.wrappers
@@ -62,7 +64,7 @@ def converting_writer(parent: Parent, into: str, table: Table) -> Writer:
             wrappers = wrappers.with_step("dense", FunctionTransformer(methodcaller("toarray")))
             table = table.dense()
         names = table.names or adapter_for(wrappers.final).column_names(wrappers.final)
-        builder = Converter(parent.inner, library, table, names)
+        builder = Converter(parent.inner, library, table, names, link)
     except MemoryError:
         raise
     except Exception as error:  # Each library refuses a name or a type with a class of its own.
@@ -98,13 +100,13 @@ class Converter(TreeBuilder):
     """Encodes rows as the source does, and hands trees on them to a stub of another library."""
 
     def __init__(
-        self, source: Predictor, library: Adapter, table: Table, names: list[str] | None
+        self, source: Predictor, library: Adapter, table: Table, names: list[str] | None, link: Link
     ) -> None:
         self._source = source
         self._reading = source.encoding(table)
         self._position = source.positions
         self._categories = self._categories_by_position()
-        stub = library.trees(library.stub(self._describe(table, names)))
+        stub = library.trees(library.stub(self._describe(table, names, link)))
         builder = None if stub is None else stub.builder()
         assert builder is not None
         super().__init__(builder.like)
@@ -138,7 +140,7 @@ class Converter(TreeBuilder):
         named = self._reading.categories.items()
         return plain | {j: [one for one in known if not pd.isna(one)] for j, known in named}
 
-    def _describe(self, given: Table, names: list[str] | None) -> Stub:
+    def _describe(self, given: Table, names: list[str] | None, link: Link) -> Stub:
         task = self._source.task
         promises = self._source.promises
         counts = [len(known) + 1 for known in self._categories.values()]
@@ -163,7 +165,7 @@ class Converter(TreeBuilder):
         return Stub(
             X=table.to_numpy() if names is None else table.set_axis(names, axis=1),
             y=spread if task.classes is None else np.resize(task.classes, n_rows),
-            link=task.student_link,
+            link=link,
             categorical=sorted(self._categories),
             missing=float(marks.pop()) if marks else np.nan,
             monotone=monotone.tolist() if monotone.any() else None,

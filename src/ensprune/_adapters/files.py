@@ -31,9 +31,13 @@ def load(data: bytes, path: Path) -> Any:
 def library_for(path: Path | None, model: Any) -> str | None:
     """Name the library that a model must be converted into, to be saved under such a name."""
     adapter = None if path is None else BY_SUFFIX.get(path.suffix.lower())
-    if adapter is None or adapter.package not in TARGETS or adapter.defines(unwrap(model).final):
+    if adapter is None or adapter.package not in TARGETS:
         return None
-    return adapter.package
+    final = unwrap(model).final
+    own = adapter.trees(final) if adapter.defines(final) else None
+    # A forest's replacement would be clipped by a wrapper, which such a file cannot hold.
+    clipped = own is not None and own.averaged and own.task.regression
+    return None if adapter.defines(final) and not clipped else adapter.package
 
 
 def bare(model: Any, path: Path) -> Any:

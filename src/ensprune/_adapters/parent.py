@@ -1,6 +1,7 @@
 """A fitted model as `compress` and the exports see it: what it answers, and what it promises."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from ensprune._adapters.promises import Promises
 from ensprune._adapters.registry import as_estimator
 from ensprune._adapters.wrappers import Unwrapped, reading_rows, shielded, unwrap
 from ensprune._table import Table
-from ensprune._task import Task
+from ensprune._task import Bounds, Task
 from ensprune._trees import FlatTrees, Rows
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import UnsupportedError
@@ -27,12 +28,15 @@ class Parent:
     def task(self) -> Task:
         return replace(self.inner.task, threshold=self.wrappers.threshold)
 
-    @property
+    @cached_property
     def promises(self) -> Promises:
         """The predictor's promises, as far as they hold outside its wrappers."""
         own = self.inner.promises
+        trees = self.trees
         return replace(
             own,
+            columns=own.columns if trees is None else trees.splits_on(len(own.monotone)),
+            bounds=self.wrappers.bounds or own.bounds or self._bounds_of_mean(),
             loss=None if self.wrappers.transformers else own.loss,  # It is on another scale than y.
             fits_mean=own.fits_mean and not self.wrappers.resampling_steps(),
         )
@@ -58,13 +62,13 @@ class Parent:
     def targets(self, rows: Rows) -> Floats:
         """Return what a student should learn for encoded rows, inside the wrappers.
 
-        That is (rows, 1) scores before an "identity" or "exp" link, and otherwise (rows, classes)
-        probabilities that add up to 1.
+        That is (rows, 1) values, or (rows, classes) probabilities that add up to 1.
         """
         link = self.inner.task.student_link
-        if link in ("identity", "exp"):
-            return self.inner.scores(rows)
         answers = self.inner.predict(rows)
+        if link in ("identity", "exp"):
+            bounds = self.wrappers.bounds
+            return (answers.clip(*bounds) if bounds else answers)[:, None]
         if link == "sigmoid":
             return np.column_stack([1 - answers, answers])
         # Probabilities of each class against the rest need not add up to 1.
@@ -103,6 +107,15 @@ class Parent:
             "in the same order, in the same units, and with categories coded in the same way."
         )
         return f"{peculiar} {general}" if peculiar else general
+
+    def _bounds_of_mean(self) -> Bounds | None:
+        """A forest's answer lies among those of its trees."""
+        trees = self.trees
+        if trees is None or not self.inner.averaged or trees.link != "identity":
+            return None
+        values = trees.base[0] + trees.n_trees * trees.value[trees.is_leaf, 0]
+        values[np.abs(values) < 1e-6 * np.ptp(values)] = 0  # but for the rounding of the base
+        return Bounds(float(values.min()), float(values.max()))
 
     def _inner_output(self, model: Any, table: Table) -> Floats:
         parts = unwrap(model)

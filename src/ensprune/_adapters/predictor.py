@@ -62,9 +62,10 @@ class Predictor(ABC):
     def predict(self, rows: Rows) -> Array:
         """Return (rows, classes) probabilities or (rows,) values, for encoded rows."""
 
-    def scores(self, rows: Rows) -> Array:
-        """Return a regressor's (rows, 1) values before its link."""
-        return self.predict(rows)[:, None]
+    @property
+    @abstractmethod
+    def outline(self) -> FlatTrees:
+        """Trees that show which columns and thresholds matter: its own, or some fitted to it."""
 
     def output(self, model: Any, X: Any) -> Array:
         """As `predict`, but ask the library: of this model or one like it, on rows as given."""
@@ -97,8 +98,9 @@ class TreeReader(Predictor):
     def predict(self, rows: Rows) -> Array:
         return self.trees.predict(rows)
 
-    def scores(self, rows: Rows) -> Array:
-        return self.trees.scores(rows)
+    @property
+    def outline(self) -> FlatTrees:
+        return self.trees
 
 
 @dataclass

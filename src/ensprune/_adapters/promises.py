@@ -1,10 +1,11 @@
 """What a model was built to do, beyond scoring well. A model that replaces it must do the same."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
+from ensprune._task import Bounds
 from ensprune._utils.arrays import Array
 
 
@@ -26,6 +27,9 @@ class Promises:
     """Columns are those of the encoded rows."""
 
     monotone: Array  # (columns,) -1, 0 or 1: how the score, or the second class's, must move
+    # (columns,) bool: the answers depend on it. `Parent` fills this in from any trees.
+    columns: Array = field(default_factory=lambda: np.zeros(0, bool))
+    bounds: Bounds | None = None  # that a regressor's values cannot leave, whatever the rows
     # The columns on a path from a root to a leaf must all lie in one of these sets.
     interactions: list[set[int]] | None = None
     loss: Loss | None = None  # None for squared error, log loss, and those unnamed
@@ -38,23 +42,3 @@ class Promises:
     def unconstrained(cls, n_columns: int) -> Self:
         """Promise nothing of how the answers depend on the columns."""
         return cls(np.zeros(n_columns, np.int8))
-
-    def moved(self, old: Array, new: list[int]) -> Self:
-        """Restate the constraints for other columns. Both give each column's input position."""
-        same = np.equal.outer(new, old)
-        groups = [same[:, list(group)].any(axis=1) for group in self.interactions or ()]
-        return replace(
-            self,
-            monotone=(same @ self.monotone).astype(np.int8),
-            interactions=[set(np.flatnonzero(group).tolist()) for group in groups] or None,
-        )
-
-    def with_shared_constraints(self, members: list[Self]) -> Self:
-        """Take on the constraints that all the members of a mean obey."""
-        signs = np.array([member.monotone for member in members])
-        groups = members[0].interactions
-        return replace(
-            self,
-            monotone=signs[0] * (signs == signs[0]).all(axis=0),
-            interactions=groups if all(one.interactions == groups for one in members) else None,
-        )

@@ -9,7 +9,7 @@ from ensprune._adapters.predictor import TreeBuilder
 from ensprune._adapters.tree_model import TreeModel
 from ensprune._adapters.wrappers import Unwrapped, reading_rows
 from ensprune._table import Table
-from ensprune._task import Threshold
+from ensprune._task import Bounds, Link, Threshold
 from ensprune._trees import FlatTrees, Rows
 
 
@@ -24,6 +24,11 @@ class Writer:
     def like(self) -> TreeModel:
         """A model of the kind that is written, which can ask and verify the others."""
         return TreeModel(self.wrappers, self.builder.like)
+
+    @property
+    def link(self) -> Link:
+        """The link of a student's trees."""
+        return self.builder.like.task.student_link
 
     @property
     def leaf_width(self) -> int:
@@ -43,6 +48,10 @@ class Writer:
     def with_threshold(self, threshold: Threshold) -> Self:
         """Write models that decide at another level."""
         return replace(self, wrappers=self.wrappers.with_threshold(threshold))
+
+    def with_bounds(self, bounds: Bounds) -> Self:
+        """Write models whose values are clipped."""
+        return replace(self, wrappers=self.wrappers.with_bounds(bounds))
 
     def encode(self, table: Table) -> Rows:
         """Take the user's rows to the (rows, columns) floats that a student's trees route."""

@@ -48,12 +48,14 @@ def compress(
     weights: options.Weights = None,
     report: options.Page = None,
     imitate: Annotated[
-        bool,
+        bool | None,
         typer.Option(
-            "--imitate",
-            help="Answer as the model does, whatever the labels say. The files need no labels.",
+            "--imitate/--no-imitate",
+            help="Answer as the model does, with no need of labels; or learn from the labels "
+            "even if the model seems not to have.",
+            show_default=False,
         ),
-    ] = False,
+    ] = None,
     into: Annotated[
         str | None,
         typer.Option(
@@ -122,6 +124,7 @@ def compress(
         validation=validation_rows,
         metric=metric,
         sample_weight=sample_weight,
+        imitate=imitate,
         into=into,
         random_state=seed,
         n_jobs=jobs,
@@ -142,7 +145,8 @@ def compress(
             **destination.summary,
         )
         return
-    aim = "imitate the model" if imitate else f"predict {target!r}"
+    imitated = result._record is not None and result._record.imitated
+    aim = "imitate the model" if imitated else f"predict {target!r}"
     fitted = f"fitted on {counted(len(X), 'training row')}"
     say(f"Kept {counted(result.n_nodes, 'node')}, {fitted} to {aim}.")
     say()

@@ -23,8 +23,8 @@ _RENAMED = {
 
 def as_typed(app: typer.Typer, name: str, *value: Any) -> str:
     """Spell `--max-nodes`, or `--into sklearn`."""
-    if name == "y" and value == (None,):
-        return "--imitate"
+    if name == "imitate" and value == (False,):
+        return "--no-imitate"
     flag = "--" + name.replace("_", "-")
     typed = _RENAMED.get(name, flag if flag in _flags(app) else name)
     if not value or value[0] is True:

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ensprune._adapters.parent import Parent
+from ensprune._adapters.probing import group_categories
 from ensprune._compress.guide import Guide
 from ensprune._compress.settings import Settings
 from ensprune._compress.tree import Tree
 from ensprune._task import Link
-from ensprune._trees import FlatTrees, Rows, SparseRows
+from ensprune._trees import FlatTrees, Rows, dense_columns
 from ensprune._trees.assemble import assemble
-from ensprune._utils.arrays import Array, Floats, chunks
+from ensprune._utils.arrays import Array, Floats, Indices, chunks
 
 _MOST_BINS = 255  # beside bin 0, which holds missing values
 _SAMPLE_ROWS = 50_000
@@ -23,24 +25,28 @@ class Binning:
 
     columns: Array  # (features,)
     categorical: Array  # (features,) bool
-    # For numbers, the thresholds between bins 1, 2, ...; for categories, the code in each of those.
+    # For numbers, the thresholds between bins 1, 2, ...; for categories, the codes that rows hold.
     edges: list[Floats]
+    groups: dict[int, Indices]  # for each feature of categories: the bin of each code, less 1
     n_codes: int  # of the column with most categories
 
     @property
     def n_bins(self) -> Array:
         """The number of bins of each feature, that of missing values included."""
-        return np.array([len(edges) for edges in self.edges], np.intp) + 2 - self.categorical
+        counts = np.array([len(edges) + 2 for edges in self.edges], np.intp)
+        counts[list(self.groups)] = [own.max(initial=-1) + 2 for own in self.groups.values()]
+        return counts
 
     def bins(self, rows: Rows) -> Array:
         """Return (features, rows) bins."""
         bins = np.empty((len(self.columns), len(rows)), np.uint8)
         for part in chunks(len(self.columns), len(rows), 1 << 23):
             for j, values in enumerate(dense_columns(rows, self.columns[part]), part.start):
-                edges = self.edges[j]
-                found = np.searchsorted(edges, values)
-                known = np.isin(values, edges) if self.categorical[j] else ~np.isnan(values)
-                bins[j] = (found + 1) * known
+                if self.categorical[j]:
+                    known = (values >= 0) & (values < self.n_codes)
+                    bins[j] = self._bin_of_code(j)[np.where(known, values, -1).astype(np.intp)]
+                else:
+                    bins[j] = (np.searchsorted(self.edges[j], values) + 1) * ~np.isnan(values)
         return bins
 
     def flatten(self, trees: Sequence[Tree], base: Floats, link: Link) -> FlatTrees:
@@ -81,26 +87,21 @@ class Binning:
     def _bin_of_code(self, feature: int) -> Array:
         """The last entry is for any other value."""
         bins = np.zeros(self.n_codes + 1, np.intp)
-        bins[self.edges[feature].astype(np.intp)] = 1 + np.arange(len(self.edges[feature]))
+        bins[self.edges[feature].astype(np.intp)] = 1 + self.groups[feature]
         return bins
 
 
-def dense_columns(rows: Rows, columns: Array) -> Array:
-    """Return (columns, rows) values."""
-    values = rows.columns(columns) if isinstance(rows, SparseRows) else rows[:, columns]
-    return np.ascontiguousarray(values.T)
-
-
 def choose_bins(
+    parent: Parent,
     rows: Rows,
     columns: Array,
-    n_categories: Array,
     guide: Guide,
     rare: list[Array],
     settings: Settings,
 ) -> Binning:
     """Place the thresholds of some columns. `rare` lists each rare class's rows."""
     splits = guide.trees
+    n_categories = parent.inner.n_categories
     sampled = np.arange(0, len(rows), -(-len(rows) // _SAMPLE_ROWS))
     sampled = np.unique(np.concatenate([sampled, *rare]))
     sample = rows[sampled]
@@ -116,16 +117,28 @@ def choose_bins(
             values = np.nan_to_num(values[~np.isnan(values)]).astype(float)
             own = inner[starts[column] : starts[column + 1]]
             if n_categories[column]:
-                edges.append(_commonest_codes(values, n_categories[column]))
+                edges.append(_codes_held(rows, column, n_categories[column]))
             else:
                 used = splits.threshold[own]
                 edges.append(_thresholds(values, used, guide.worth[own], ends, settings))
-    return Binning(columns, n_categories[columns] > 0, edges, int(n_categories.max()))
+    categorical = n_categories[columns] > 0
+    groups = {
+        j: _bins_of_codes(parent, rows, columns[j], edges[j])
+        for j in np.flatnonzero(categorical).tolist()
+    }
+    return Binning(columns, categorical, edges, groups, int(n_categories.max()))
 
 
-def _commonest_codes(values: Floats, n_codes: int) -> Floats:
-    codes, counts = np.unique(values[(values >= 0) & (values < n_codes)], return_counts=True)
-    return np.sort(codes[np.argsort(-counts, kind="stable")[:_MOST_BINS]])
+def _codes_held(rows: Rows, column: int, n_codes: int) -> Floats:
+    codes = np.unique(dense_columns(rows, np.array([column]))).astype(float)
+    return np.asarray(codes[(codes >= 0) & (codes < n_codes)])
+
+
+def _bins_of_codes(parent: Parent, rows: Rows, column: int, codes: Floats) -> Indices:
+    """Where categories outnumber the bins, those that the parent treats alike share one."""
+    if len(codes) <= _MOST_BINS:
+        return np.arange(len(codes))
+    return group_categories(parent.inner.predict, rows, column, codes, _MOST_BINS)
 
 
 def _thresholds(

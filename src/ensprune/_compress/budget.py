@@ -23,6 +23,7 @@ class Budget:
     @classmethod
     def of(cls, tolerance: float | None = None, **amounts: int | None) -> Self:
         """Read the keywords of `compress`."""
+        assert amounts.keys() <= {kind.keyword for kind in LIMITS}
         given = ((kind, amounts.get(kind.keyword)) for kind in LIMITS)
         return cls(tuple(kind(amount) for kind, amount in given if amount is not None), tolerance)
 

@@ -102,6 +102,7 @@ def compress(
     validation: Any = None,
     metric: MetricLike = None,
     sample_weight: ArrayLike | None = None,
+    imitate: bool | None = None,
     into: str | None = None,
     random_state: int | None = 0,
     n_jobs: int | None = None,
@@ -138,6 +139,9 @@ def compress(
         As in `select`. It is used for the tolerance and the report, and does not affect the fit.
     sample_weight : array_like of shape (rows,), optional
         How much each training row counts. Rows of zero weight are ignored.
+    imitate : bool, optional
+        True learns from the parent alone, and `y` only scores. False learns from `y` too. By
+        default `y` is learned from only if the parent shows that it was fitted to this `y`.
     into : str, optional
         "lightgbm", "xgboost" or "sklearn", to get that library's ordinary estimator. For "sklearn"
         that is HistGradientBoosting. The limits on size apply to the converted model.
@@ -153,7 +157,8 @@ def compress(
     CompressResult
         Its `model` is checked against the fitted trees on X. Without `into`, a tree ensemble keeps
         its class, except that a forest or Bagging classifier comes back inside a
-        StackingClassifier, and any other model becomes HistGradientBoosting. A parent that is
+        StackingClassifier, and any other model becomes HistGradientBoosting. A regressor whose
+        range is kept comes back inside a TransformedTargetRegressor that clips. A parent that is
         within the limits, or that no smaller model matches within the tolerance, comes back as a
         copy.
 
@@ -177,6 +182,7 @@ def compress(
     options = {
         "metric": metric,
         "sample_weight": sample_weight,
+        "imitate": imitate,
         "seed": as_seed(random_state),
         "n_jobs": n_jobs,
         "progress": progress,
@@ -232,7 +238,8 @@ def result_of(run: Run, budget: Budget, earlier_warnings: Sequence[str] = ()) ->
         sample=run.sample,
         used=[rows.hashes for rows in (run.training, run.validation) if rows],
         validation=run.validation,
-        imitated=run.training.y is None,
+        aim=run.aim,
+        imitated=run.training.y is None or not run.aim.learns_from_y,
         warnings=(*earlier_warnings, *raised),
     )
     return CompressResult(outcome.model, stored_nodes(outcome.model), outcome.tolerance_met, record)

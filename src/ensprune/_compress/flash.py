@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from ensprune._compress.binning import dense_columns
 from ensprune._compress.limits import Limit, LimitContext, Meter, measuring_built
 from ensprune._compress.path import Plan, SizePath
 from ensprune._compress.problem import Problem
@@ -17,7 +16,7 @@ from ensprune._export.c.quantise import MOST_EXACT_BITS, quantise
 from ensprune._export.to_c import to_c
 from ensprune._report.findings import Costs
 from ensprune._table import Table
-from ensprune._trees import FlatTrees, Rows
+from ensprune._trees import FlatTrees, Rows, dense_columns
 from ensprune._trees.assemble import statistics
 from ensprune._utils.errors import muted_warnings
 from ensprune._utils.threads import LIBRARY_CALLS
@@ -66,7 +65,7 @@ class MaxFlash(Limit):
         """Allow so few thresholds that splits must share them. A pilot model shows which."""
         settings = problem.settings
         count = int(self.amount**settings.flash_thresholds_power)
-        if sum(map(len, problem.binning.edges)) <= count:
+        if (problem.binning.n_bins - 2).sum() <= count:
             return problem
         n_nodes = np.clip(self.amount / settings.flash_bytes_a_node, *settings.pilot_nodes)
         shares = [lambda trees: trees.n_nodes / n_nodes]

@@ -6,12 +6,9 @@ from typing import Self
 import numpy as np
 
 from ensprune._adapters.parent import Parent
-from ensprune._adapters.sklearn.cart import fit_surrogate
 from ensprune._compress.settings import Settings
-from ensprune._trees import FlatTrees, Rows
-from ensprune._utils.arrays import Array, Floats
-
-_SURROGATE_ROWS = 10_000
+from ensprune._trees import FlatTrees
+from ensprune._utils.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,15 +18,12 @@ class Guide:
     trees: FlatTrees
     worth: Floats  # (nodes,) the weight of the rows that each split divides, and 0 at a leaf
     importance: Floats  # (columns,) the worth of all the splits on each
-    used: Array  # (columns,) bool: any of the parent's trees splits on it
 
     @classmethod
-    def of(cls, parent: Parent, rows: Rows, settings: Settings) -> Self:
-        trees = parent.trees
-        if trees is None:
-            some = rows[:: -(-len(rows) // _SURROGATE_ROWS)]
-            trees = fit_surrogate(some, parent.inner.predict(some))
-        used = np.isin(np.arange(rows.shape[1]), trees.feature[trees.is_split])
+    def of(cls, parent: Parent, settings: Settings) -> Self:
+        trees = parent.inner.outline
+        read = parent.promises.columns
         trees = trees.first(int(np.searchsorted(trees.starts[:-1], settings.guide_nodes)))
         worth = np.where(trees.is_split, trees.cover, 0)
-        return cls(trees, worth, np.bincount(trees.feature, worth, len(used)).astype(float), used)
+        importance = np.bincount(trees.feature, worth, len(read)).astype(float)
+        return cls(trees, worth, importance * read)

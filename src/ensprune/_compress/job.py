@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ensprune._adapters.black_box import open_black_box
+from ensprune._adapters.bounds import bounds_to_keep
 from ensprune._adapters.conversion import beyond_library, converting_writer, target_library
 from ensprune._adapters.ensemble import joined
 from ensprune._adapters.parent import Parent
@@ -73,11 +74,23 @@ def open_job(model: Any, table: Table, into: str | None) -> Job:
     parent = _open_parent(wrappers, table, into)
     if parent.task.n_classes == 1:
         raise InputError("The model knows only one class. Train it on rows of two or more.")
-    if into is None and (builder := parent.inner.builder()):
-        writer = Writer(parent.wrappers, builder)
-    else:
-        writer = converting_writer(parent, into or library_inside(wrappers.final), table)
+    writer = _choose_writer(parent, table, into)
     return Job(wrappers.wrap(wrappers.final), parent, writer, into)
+
+
+def _choose_writer(parent: Parent, table: Table, into: str | None) -> Writer:
+    """Keep a regressor's bounds by a wrapper or, in a bare result, its sign by a link."""
+    bounds = bounds_to_keep(parent, table)
+    wrappers = parent.wrappers
+    if into is None and (builder := parent.inner.builder()):
+        writer = Writer(wrappers, builder)
+    elif into is None or wrappers.transformers or wrappers.bounds or (bounds and bounds.high <= 0):
+        library = into or library_inside(wrappers.final)
+        writer = converting_writer(parent, library, table, parent.task.student_link)
+    else:
+        link = "exp" if bounds and bounds.low >= 0 else parent.task.student_link
+        return converting_writer(parent, into, table, link)
+    return writer.with_bounds(bounds) if bounds else writer
 
 
 def _open_parent(wrappers: Unwrapped, table: Table, into: str | None) -> Parent:
@@ -94,7 +107,8 @@ def _open_parent(wrappers: Unwrapped, table: Table, into: str | None) -> Parent:
             ) from None
         parent = None
     if parent is None or (into is not None and beyond_library(parent, into, table)):
-        return open_black_box(wrappers, table)
+        library = target_library(into or library_inside(wrappers.final))
+        return open_black_box(wrappers, table, library.most_categories)
     return parent
 
 

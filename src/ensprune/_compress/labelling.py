@@ -11,6 +11,7 @@ from ensprune._compress.mixing import Mixer, neighbour_pairs
 from ensprune._compress.problem import Form, Problem
 from ensprune._compress.real_rows import RealRows, blocks, label_real_rows
 from ensprune._compress.rows import GivenRows
+from ensprune._compress.scale import Odds
 from ensprune._compress.settings import Settings
 from ensprune._compress.teachers import Lesson, Teachers, fit_teachers
 from ensprune._compress.training_set import Features, TrainingSet
@@ -40,15 +41,14 @@ def make_problem(
 ) -> Problem:
     """Turn the training rows into binned rows with soft targets, which any student is fitted to."""
     real = label_real_rows(parent, form, training, settings, rng, workers)
-    has_teachers = _can_teach(real, settings)
-    columns = _useful_columns(guide, form, settings, keep_unused=has_teachers)
+    columns = _useful_columns(guide, form, settings)
     rare = _rare_classes(real, settings)
-    binning = choose_bins(real.rows, columns, form.n_categories, guide, rare, settings)
+    binning = choose_bins(parent, real.rows, columns, guide, rare, settings)
     features = _describe_features(binning, form, guide, settings)
     bins = binning.bins(real.rows)
 
     teachers = Teachers([])
-    if has_teachers:
+    if _can_teach(real, settings):
         assert real.truth is not None
         lesson = Lesson(features, form.loss, bins, real.truth, real.answers, real.weights)
         most = _share_of_rows_seen(guide, training)
@@ -58,16 +58,40 @@ def make_problem(
     mixed = _label_mixed_rows(
         parent, teachers, real, guide, binning, settings, rng, workers, progress
     )
+    return _as_problem(real, taught, mixed, features, binning, form, settings)
+
+
+def _as_problem(
+    real: RealRows,
+    taught: _Taught,
+    mixed: _Taught,
+    features: Features,
+    binning: Binning,
+    form: Form,
+    settings: Settings,
+) -> Problem:
+    """Put the real rows and the mixed ones together, on the scale of the student's link."""
     targets, weights = _weigh(real, taught, mixed, form, settings)
-    all_bins = np.hstack([bins, mixed.bins])
+    loss = form.loss
+    ridge = _ridge(targets, form, settings)
+    centre, spread = real.scale.centre, real.scale.spread
+    values = real.scale.values(targets[:, 0])
+    if form.link == "exp" and not real.scale.logs:
+        smooth = real.scale.values(np.append(taught.answers, mixed.answers))
+        odds = Odds.of(values, smooth, weights)
+        ridge *= odds.weights @ odds.targets.prod(axis=1) / weights.sum()
+        loss, targets, weights = "logistic", odds.targets, odds.weights
+        centre, spread = np.log(odds.unit), 1.0
+    bins = np.hstack([taught.bins, mixed.bins])
     return Problem(
-        data=TrainingSet.of(features, form.loss, all_bins, targets, weights, form.vector_leaves),
-        n_real=len(real.rows),
-        ridge=_ridge(targets, form, settings),
+        data=TrainingSet.of(features, loss, bins, targets, weights, form.vector_leaves),
+        ridge=ridge,
         binning=binning,
         form=form,
-        centre=real.centre,
-        scale=real.scale,
+        centre=centre,
+        scale=spread,
+        total=float(real.weights @ values[: len(real.rows)]),
+        real_weights=real.weights,
         settings=settings,
     )
 
@@ -92,13 +116,10 @@ def _rare_classes(real: RealRows, settings: Settings) -> list[Array]:
     return [np.flatnonzero(labels == code) for code in np.argsort(counts) if is_rare[code]]
 
 
-def _useful_columns(guide: Guide, form: Form, settings: Settings, keep_unused: bool) -> Array:
-    """Choose the columns that the result may split on: one at least."""
-    useful = guide.used | keep_unused
-    if form.interactions is not None:
-        useful &= np.isin(np.arange(len(useful)), list(set().union(*form.interactions)))
-    ranked = np.lexsort([-guide.importance, ~useful])
-    return np.sort(ranked[: np.clip(useful.sum(), 1, settings.max_columns)])
+def _useful_columns(guide: Guide, form: Form, settings: Settings) -> Array:
+    """Choose the columns that the result may split on. A constant is given one that it ignores."""
+    ranked = np.lexsort([-guide.importance, ~form.columns])
+    return np.sort(ranked[: np.clip(form.columns.sum(), 1, settings.max_columns)])
 
 
 def _describe_features(binning: Binning, form: Form, guide: Guide, settings: Settings) -> Features:
@@ -138,7 +159,7 @@ def _label_mixed_rows(
         part, own_rng = block
         rows = mixer.mix(first[part], second[part], own_rng)
         bins = binning.bins(rows)
-        return bins, teachers.blend((parent.targets(rows) - real.centre) / real.scale, bins)
+        return bins, teachers.blend(real.scale.targets(parent.targets(rows)), bins)
 
     parts = blocks(len(first))
     labelled = workers.imap(label, zip(parts, rng.spawn(len(parts)), strict=True))

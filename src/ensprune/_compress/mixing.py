@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ensprune._compress.binning import dense_columns
 from ensprune._compress.guide import Guide
 from ensprune._compress.settings import Settings
-from ensprune._trees import Rows, SparseRows
+from ensprune._trees import Rows, SparseRows, dense_columns
 from ensprune._utils.arrays import Array, Floats, Indices
 from ensprune._utils.threads import Workers
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 from scipy.special import logsumexp
 
 from ensprune._adapters.parent import Parent
@@ -13,7 +14,7 @@ from ensprune._compress.student import Student
 from ensprune._compress.training_set import FitLoss, TrainingSet
 from ensprune._task import Link
 from ensprune._trees import FlatTrees
-from ensprune._utils.arrays import Array
+from ensprune._utils.arrays import Array, Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,7 @@ class Form:
 
     link: Link
     vector_leaves: bool  # a leaf holds a value for each class
+    columns: Array  # (columns,) bool: may be split on
     n_categories: Array
     monotone: Array
     interactions: list[set[int]] | None
@@ -29,18 +31,22 @@ class Form:
     @classmethod
     def of(cls, parent: Parent, writer: Writer) -> Self:
         """Keep the parent's promises, in trees that the writer can write."""
-        link = parent.task.student_link
-        splittable = writer.builder.splittable()
+        link = writer.link
+        columns = parent.promises.columns
+        if splittable := writer.builder.splittable():
+            columns = columns & np.isin(np.arange(len(columns)), list(splittable))
         return cls(
             link=link,
             vector_leaves=link == "softmax" and writer.leaf_width > 1,
+            columns=columns,
             n_categories=parent.inner.n_categories,
             monotone=parent.promises.monotone,
-            interactions=[splittable] if splittable else parent.promises.interactions,
+            interactions=parent.promises.interactions,
         )
 
     @property
     def loss(self) -> FitLoss:
+        """That of the teachers."""
         if self.link in ("identity", "exp"):
             return "squared"
         return "logistic" if self.link in ("logistic", "sigmoid") else "softmax"
@@ -51,25 +57,27 @@ class Problem:
     """A training set, whose real rows come first, and how to read a model that is fitted to it."""
 
     data: TrainingSet
-    n_real: int
     ridge: float
     binning: Binning
     form: Form
     centre: float  # a regressor's score is `centre + scale * target`
     scale: float
+    total: float  # of a regressor's targets on the real rows, by their weights
+    real_weights: Floats
     settings: Settings
+
+    @property
+    def n_real(self) -> int:
+        return len(self.real_weights)
 
     def flatten(self, student: Student) -> FlatTrees:
         """Copy a student's trees, on the parent's columns and scale."""
         base = student.base.ravel()[: self.data.n_scores].astype(float) * self.scale + self.centre
         if self.form.link == "exp":
             # A fit to logarithms gives geometric means, whose total falls short of the parent's.
-            scores = student.scores_on(self.data.bins[:, : self.n_real])
-            base += self._log_total(self.data.targets) - self._log_total(scores)
+            scores = student.scores_on(self.data.bins[:, : self.n_real])[0, :, 0].astype(float)
+            log_total = logsumexp(scores * self.scale + self.centre, b=self.real_weights)
+            base += np.log(max(self.total, 1e-30)) - log_total
         trees = self.binning.flatten(student.trees, base, self.form.link)
         width = len(base) if self.form.vector_leaves else 1
         return replace(trees, value=trees.value.reshape(-1, width) * self.scale)
-
-    def _log_total(self, scores: Array) -> float:
-        real = scores[0, : self.n_real, 0].astype(float) * self.scale
-        return float(logsumexp(real, b=self.data.weights[: self.n_real]))

@@ -4,8 +4,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ensprune._compress.aim import Aim
 from ensprune._compress.budget import Budget
 from ensprune._compress.job import Job
+from ensprune._compress.kept import describe_promises
 from ensprune._compress.limits import stored_nodes
 from ensprune._compress.rows import GivenRows, read_test_rows
 from ensprune._compress.run import Outcome
@@ -15,7 +17,7 @@ from ensprune._evaluate.uncertainty import Jackknife
 from ensprune._report.costs import measure_costs
 from ensprune._report.decisions import check_threshold
 from ensprune._report.estimates import Predicted, ScoringRows
-from ensprune._report.findings import Contender, Findings, SizeCurve, Tolerance
+from ensprune._report.findings import Contender, Findings, Learning, SizeCurve, Tolerance
 from ensprune._report.formats import metric_name
 from ensprune._report.report import Report
 from ensprune._report.review import about, with_evidence
@@ -39,7 +41,8 @@ class RunRecord:
     sample: Table  # rows to time the models on
     used: list[RowHashes]
     validation: GivenRows | None
-    imitated: bool  # no labels were given
+    aim: Aim
+    imitated: bool  # and so test rows need no labels
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
@@ -80,6 +83,7 @@ def compression_report(
         smaller=Contender("Compressed", "the compressed model", costs[1]),
         tolerance=None if allowed is None else Tolerance(allowed, record.outcome.tolerance_met),
         curve=curve,
+        learning=None if record.unchanged else _learning(record),
         title="Compression report",
         process="compression",
         notes=_notes(record, test, curve),
@@ -95,6 +99,11 @@ def compression_report(
     masks = read_segments(segments, table.data, len(test.hashes.features))
     masks = {name: mask[test.positions] for name, mask in masks.items()}
     return Report(_with_scores(found, record, test, [before, after], masks, threshold))
+
+
+def _learning(record: RunRecord) -> Learning:
+    aim = record.aim
+    return Learning(aim.learns_from_y, aim.reason, describe_promises(record.job))
 
 
 def _with_scores(

@@ -1,10 +1,11 @@
 """Check the rows that compression is given, and that their sets are apart."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ensprune._adapters.parent import Parent
 from ensprune._compress.job import Job
 from ensprune._evaluate.metrics import get_metric
 from ensprune._evaluate.overlap import RowHashes, check_apart
@@ -13,14 +14,14 @@ from ensprune._pool.labels import encode_known
 from ensprune._report.estimates import Predicted
 from ensprune._table import Table
 from ensprune._trees import FlatTrees, Rows
-from ensprune._utils.arrays import Array, Floats
+from ensprune._utils.arrays import Array, Floats, spread_over
 from ensprune._utils.errors import InputError, warn
 from ensprune._utils.limits import check_classes
 from ensprune._utils.spelling import parameter
 from ensprune._utils.text import counted
 
 _FEW_ROWS = 30
-_CHECKED_ROWS = 5000
+_CHECKED_ROWS = 6000
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,13 +93,13 @@ def as_parts(given: Any) -> tuple[Any, ...]:
     return tuple(given) if isinstance(given, tuple | list) and 1 <= len(given) <= 3 else (given,)
 
 
-def read_validation_rows(job: Job, given: Any, training: GivenRows) -> GivenRows:
+def read_validation_rows(job: Job, given: Any, training: GivenRows, imitate: bool) -> GivenRows:
     """Read (X, y) or (X, y, weights). Where the parent is only imitated, X alone will do."""
     parts = as_parts(given)
-    if training.y is not None and (len(parts) == 1 or parts[1] is None):
+    if training.y is not None and not imitate and (len(parts) == 1 or parts[1] is None):
         raise InputError(
             f"{parameter('validation')} must be (X, y) or (X, y, weights), of held-out rows. It "
-            f"can do without labels only where the parent is imitated, with {parameter('y', None)}."
+            f"can do without labels only with {parameter('imitate', True)}."
         )
     rows = read_rows(job, "validation", Table.of(parts[0]), *parts[1:])
     check_apart(rows.hashes, training.hashes)
@@ -120,15 +121,31 @@ def read_test_rows(
     return test
 
 
-def warn_if_misread(job: Job, training: GivenRows, table: Table) -> None:
+class Answered(NamedTuple):
+    """Some training rows, with their labels and the answers of the parent's final estimator."""
+
+    rows: Rows
+    y: Array
+    weights: Floats
+    answers: Floats
+
+
+def ask_about_sample(parent: Parent, training: GivenRows) -> Answered | None:
+    """Draw rows from all over the training rows, if they have labels."""
+    if training.y is None:
+        return None
+    some = spread_over(len(training.y), _CHECKED_ROWS)
+    rows = training.rows[some]
+    answers = parent.inner.predict(rows)
+    bounds = parent.wrappers.bounds
+    answers = answers.clip(*bounds) if bounds else answers
+    return Answered(rows, training.y[some], training.weights[some], answers)
+
+
+def warn_if_misread(parent: Parent, sample: Answered, table: Table) -> None:
     """A model that does no better than a constant on its training rows is reading them wrongly."""
-    parent = job.parent
-    if training.y is None or not np.ptp(training.y):
-        return
-    some = slice(None, None, -(-len(training.y) // _CHECKED_ROWS))
-    y = training.y[some]
-    weights = training.weights[some]
-    output = parent.wrappers.answer(parent.inner.predict(training.rows[some]))
+    _, y, weights, answers = sample
+    output = parent.wrappers.answer(answers)
     varies = np.ptp(output, axis=0) if parent.trees is None else parent.trees.is_split
     beats_constant = _beats_mean if parent.task.regression else _beats_prior
     if np.any(varies) and np.ptp(y) and not beats_constant(y, output, weights):

@@ -1,31 +1,40 @@
 """One run of compression, which can then serve any number of budgets."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ensprune._adapters.conversion import converting_writer
 from ensprune._adapters.measure import n_nodes
 from ensprune._adapters.parent import Parent
 from ensprune._adapters.wrappers import faithful_copy, shielded
+from ensprune._compress.aim import check_imitate, choose_aim
 from ensprune._compress.budget import Budget
 from ensprune._compress.guide import Guide
 from ensprune._compress.job import Candidate, open_job
+from ensprune._compress.kept import check_promises
 from ensprune._compress.labelling import make_problem
 from ensprune._compress.limits import Limit, LimitContext, MaxNodes, Meter, stored_nodes
 from ensprune._compress.operating_point import FlaggedShare
 from ensprune._compress.path import Plan, SizePath
 from ensprune._compress.problem import Form, Problem
-from ensprune._compress.real_rows import may_learn_from_y
-from ensprune._compress.rows import read_rows, read_validation_rows, warn_if_misread
+from ensprune._compress.rows import (
+    ask_about_sample,
+    read_rows,
+    read_validation_rows,
+    warn_if_misread,
+)
 from ensprune._compress.settings import Settings
 from ensprune._compress.tolerance import Judge
 from ensprune._evaluate.metrics import RANK_AGREEMENT, Metric, MetricLike, get_metric
 from ensprune._table import Table
 from ensprune._trees import FlatTrees
 from ensprune._trees.assemble import with_one_value_a_leaf
-from ensprune._utils.errors import InputError, warn
+from ensprune._utils.arrays import spread_over
+from ensprune._utils.errors import InputError, muted_warnings, warn
 from ensprune._utils.progress import track
 from ensprune._utils.spelling import parameter
 from ensprune._utils.threads import LIBRARY_CALLS, Workers
@@ -59,6 +68,7 @@ class Run:
         validation: Any = None,
         metric: MetricLike = None,
         sample_weight: Any = None,
+        imitate: bool | None = None,
         into: str | None = None,
         seed: int = 0,
         n_jobs: int | None = None,
@@ -76,16 +86,24 @@ class Run:
             self.parent = job.parent
             self.writer = job.writer
             self.training = read_rows(job, "training", table, y, sample_weight)
+            check_imitate(imitate, has_labels=self.training.y is not None)
             self.validation = None
             if validation is not None:
-                self.validation = read_validation_rows(job, validation, self.training)
+                self.validation = read_validation_rows(
+                    job, validation, self.training, bool(imitate)
+                )
             self.metric = self._read_metric(metric)
-            self._judge = self._make_judge()
-            self.sample = Table.of(shielded(table.take(slice(_SAMPLE_ROWS)).data))
+            self.sample = Table.of(shielded(table.take(spread_over(len(table), _SAMPLE_ROWS)).data))
             self.parent.check_reading(job.whole, self.sample)
             self.parent.check_threshold(job.whole, self.sample)
             self._warn_of_own_rule()
-            warn_if_misread(job, self.training, table)
+            answered = ask_about_sample(self.parent, self.training)
+            if answered is not None:
+                warn_if_misread(self.parent, answered, table)
+            self.aim = choose_aim(self.parent, answered, imitate, self._settings)
+            if self.validation is not None and not self.aim.y_can_judge:
+                self.validation = replace(self.validation, y=None)
+            self._judge = self._make_judge()
 
     def serve(self, budget: Budget) -> Outcome:
         """Return the model that a budget asks for."""
@@ -96,7 +114,7 @@ class Run:
             return Outcome(whole, None, None, [])
         with Workers(self._n_jobs) as workers:
             path = list(self._candidates(budget, workers))
-        return Outcome(self._build(path[-1]), path[-1], None, path)
+        return self._outcome(path[-1], None, path)
 
     @cached_property
     def problem(self) -> Problem:
@@ -106,7 +124,9 @@ class Run:
                 parent=self._teaching_parent,
                 guide=self._guide,
                 form=Form.of(self.parent, self.writer),
-                training=self.training,
+                training=self.training
+                if self.aim.learns_from_y
+                else replace(self.training, y=None),
                 settings=self._settings,
                 rng=np.random.default_rng([self._seed, 0]),
                 workers=workers,
@@ -115,13 +135,12 @@ class Run:
 
     @cached_property
     def _teaching_parent(self) -> Parent:
-        alone = self.training.y is None or not may_learn_from_y(self.parent)
-        return self.parent if alone else self.parent.abridged()
+        return self.parent.abridged() if self.aim.learns_from_y else self.parent
 
     @cached_property
     def _guide(self) -> Guide:
         with LIBRARY_CALLS:
-            return Guide.of(self._teaching_parent, self.training.rows, self._settings)
+            return Guide.of(self._teaching_parent, self._settings)
 
     @cached_property
     def _flagged_share(self) -> FlaggedShare:
@@ -144,12 +163,12 @@ class Run:
                 chosen = self._judge.better_of(chosen, self._candidate(finished))
         if chosen is not None:
             self._judge.warn_of_hidden_losses(chosen, tolerance)
-            return Outcome(self._build(chosen), chosen, True, path)
+            return self._outcome(chosen, True, path)
         if whole is not None:
             return Outcome(whole, None, True, path)
         if not budget.limits:
             warn(f"No model is within the tolerance. {_NO_COPY}")
-        return Outcome(self._build(path[-1]), path[-1], False, path)
+        return self._outcome(path[-1], False, path)
 
     def _capped(self, budget: Budget, whole: Any) -> Budget:
         """Give the search for a tolerance an end: a student must be smaller than its parent."""
@@ -186,11 +205,15 @@ class Run:
         threshold = self._flagged_share.threshold_for(trees)
         return Candidate(trees, self.writer.with_threshold(threshold))
 
+    def _outcome(self, chosen: Candidate, met: bool | None, path: list[Candidate]) -> Outcome:
+        check_promises(chosen.trees, self.parent.promises)
+        return Outcome(self._build(chosen), chosen, met, path)
+
     def _build(self, chosen: Candidate) -> Any:
         covered = self.training.covering(chosen.trees)
         with LIBRARY_CALLS:
             model = chosen.writer.build(covered)
-            self.writer.verify(model, chosen.trees, self._table)
+            chosen.writer.verify(model, chosen.trees, self._table)
         return model
 
     def _whole_within(self, budget: Budget) -> Any:
@@ -200,7 +223,8 @@ class Run:
                 return None
             # A parent that is only asked comes back as it is only if nothing else is good enough.
             may_copy = self.parent.trees is not None or budget.tolerance is not None
-            whole = self._copy() if may_copy and self.job.into is None else self._conversion()
+            with muted_warnings():  # The run's own writer has given them.
+                whole = self._copy() if may_copy and self.job.into is None else self._conversion()
             if whole is None and budget.tolerance is None:
                 warn(f"The parent is within the limits already. {_NO_COPY}")
             return whole if whole is not None and budget.admits(whole) else None
@@ -212,13 +236,18 @@ class Run:
 
     def _conversion(self) -> Any:
         """Write the parent's own trees for another library, if it has their link and precision."""
-        if self.parent.trees is None or self.parent.task.link != self.writer.like.task.link:
+        task = self.parent.task
+        if self.parent.trees is None or self.job.into is None:
+            return None
+        # The parent's own trees keep its range, and so need no other link.
+        writer = converting_writer(self.parent, self.job.into, self._table, task.student_link)
+        if task.link != writer.like.task.link:
             return None
         trees = with_one_value_a_leaf(self.parent.trees)
-        as_parent, as_result = (one.encode(self._table) for one in (self.parent, self.writer))
+        as_parent, as_result = (one.encode(self._table) for one in (self.parent, writer))
         if not np.array_equal(trees.scores(as_parent), trees.scores(as_result)):
             return None
-        return self._build(Candidate(trees, self.writer))
+        return self._build(Candidate(trees, writer))
 
     def _read_metric(self, metric: MetricLike) -> Metric:
         promises = self.parent.promises

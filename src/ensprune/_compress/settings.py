@@ -10,6 +10,10 @@ from dataclasses import dataclass
 class Settings:
     """A pair is the least and the most that a derived number may be."""
 
+    # The share of a parent's squared error on its training rows that stumps may remove. Default
+    # forests and boosters leave less; an offset, weights or recoded labels leave far more.
+    max_plain_signal: float = 0.15
+
     # Real rows
     max_real_rows: int = 250_000  # More are sampled, since a small model learns nothing from them.
     real_weight: float = 0.4  # of the mixed rows' weight: labels are noisy, but the only truth

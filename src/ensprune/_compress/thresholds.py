@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ensprune._compress.binning import dense_columns
 from ensprune._compress.problem import Problem
 from ensprune._compress.settings import Settings
-from ensprune._trees import FlatTrees, Rows
+from ensprune._trees import FlatTrees, Rows, dense_columns
 from ensprune._trees.assemble import statistics
 from ensprune._utils.arrays import Array, Floats
 

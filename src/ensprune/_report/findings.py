@@ -89,6 +89,15 @@ class Tolerance:
 
 
 @dataclass(frozen=True)
+class Learning:
+    """What a compressed model learned from and why, and the promises that it keeps."""
+
+    from_y: bool
+    reason: str
+    promises: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class SizeCurve:
     """Score against size. `low` and `high` may be empty, for a curve without a band."""
 
@@ -213,6 +222,7 @@ class Findings:
     largest_gaps: tuple[Gap, ...] = ()
     totals: Totals | None = None
     about: About | None = None
+    learning: Learning | None = None
 
     @property
     def scale(self) -> float:

@@ -47,6 +47,7 @@ class Report:
             "verdict": self.verdict,
             "about": found.about and asdict(found.about),
             "method": found.method,
+            "learning": found.learning and asdict(found.learning),
             "evidence": found.evidence and asdict(found.evidence),
             "tolerance": found.tolerance and asdict(found.tolerance),
             "whole": _figures(found.whole),
@@ -107,7 +108,7 @@ def _defined(value: Any) -> Any:
     if isinstance(value, dict):
         items = ((key, _defined(item)) for key, item in value.items())
         return {key: item for key, item in items if item not in (None, {}, [])}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [_defined(item) for item in value]
     value = value.item() if hasattr(value, "item") else value
     return None if isinstance(value, float) and not math.isfinite(value) else value

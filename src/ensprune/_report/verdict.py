@@ -78,7 +78,7 @@ def statements(found: Findings) -> list[str]:
     smaller = found.smaller.scores
     if evidence is None or whole is None or smaller is None:
         said = [f"{_saving(found)}.", "It was not scored. Give test rows to learn what was lost."]
-        return said + _tolerance(found, None, 1.0)
+        return said + _learning(found) + _tolerance(found, None, 1.0)
     scale = found.scale
     gain = _gain(smaller.minus_whole, evidence)
     all_kept = len(found.kept) == found.whole.costs.members
@@ -89,6 +89,7 @@ def statements(found: Findings) -> list[str]:
     said = [
         opening,
         _scores(found, evidence, whole, smaller),
+        *_learning(found),
         *_tolerance(found, gain, scale),
     ]
     if found.baseline and (lead := _gain(smaller.minus_baseline, evidence)):
@@ -99,6 +100,15 @@ def statements(found: Findings) -> list[str]:
     said += _worst(found.segments, "segment", evidence, scale)
     said += _worst(found.classes, "class", recall, 1.0)
     return said + _in_practice(found)
+
+
+def _learning(found: Findings) -> list[str]:
+    if (learning := found.learning) is None:
+        return []
+    source = "learned from y and from the parent" if learning.from_y else "imitates the parent"
+    said = f"It {source}, since {learning.reason}."
+    kept = "; ".join(learning.promises) or "to the columns that the parent reads"
+    return [f"{said} It stays {kept}." if learning.promises else f"{said} It keeps {kept}."]
 
 
 def _worst(parts: tuple[Part, ...], noun: str, evidence: Evidence, scale: float) -> list[str]:

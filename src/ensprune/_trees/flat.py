@@ -62,6 +62,10 @@ class FlatTrees:
         """Marks the splits on a set of categories."""
         return np.asarray(self.is_split & (self.category_set >= 0))
 
+    def splits_on(self, n_columns: int) -> Array:
+        """Mark the columns that some split reads."""
+        return np.asarray(np.bincount(self.feature[self.is_split], minlength=n_columns) > 0)
+
     def nodes(self, tree: int) -> slice:
         """One tree's part of the node arrays."""
         return slice(int(self.starts[tree]), int(self.starts[tree + 1]))

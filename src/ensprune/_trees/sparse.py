@@ -46,3 +46,9 @@ Rows = Array | SparseRows
 def as_dense(rows: Rows) -> Array:
     """Fill in every absent cell, or refuse if the result would not fit in memory."""
     return rows.columns(np.arange(rows.shape[1])) if isinstance(rows, SparseRows) else rows
+
+
+def dense_columns(rows: Rows, columns: Array) -> Array:
+    """Return (columns, rows) values."""
+    values = rows.columns(columns) if isinstance(rows, SparseRows) else rows[:, columns]
+    return np.ascontiguousarray(values.T)

@@ -30,6 +30,13 @@ def chunks(count: int, width: int, cells: int = 1 << 20) -> Iterator[slice]:
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
+def spread_over(count: int, most: int) -> Indices:
+    """Choose positions from all over, in order. Even steps could fall in with a period."""
+    if count <= most:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+
+
 def ratio(top: Any, bottom: Any, undefined: float = 0.0) -> Floats:
     """Divide, giving `undefined` where the divisor is 0."""
     top, bottom = np.broadcast_arrays(top, bottom)

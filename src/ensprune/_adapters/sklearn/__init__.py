@@ -5,12 +5,16 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn import ensemble
 from sklearn.impute import MissingIndicator, SimpleImputer
+from sklearn.linear_model import QuantileRegressor
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 
 from ensprune._adapters.base import BOOSTED, Adapter, Kind, Stub
 from ensprune._adapters.family import Family
 from ensprune._adapters.predictor import TreeReader
+from ensprune._task import Bounds
 from ensprune._utils.errors import InputError, UnsupportedError
 
 # Classes are matched exactly: a subclass may draw, vote or predict otherwise.
@@ -30,6 +34,7 @@ _HISTOGRAM = (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoos
 class ScikitLearn(Adapter):
     package = "sklearn"
     title = "scikit-learn"
+    most_categories = 255
     prunable: ClassVar[tuple[str, ...]] = tuple(
         kind.__name__
         for kind in (*FORESTS, *BAGGING, *VOTING, *_STACKING, ensemble.AdaBoostClassifier)
@@ -59,6 +64,19 @@ class ScikitLearn(Adapter):
             return {}
         native = {j: _kind(known) for j, known in native_categories(model).items()}
         return dict.fromkeys(range(n_columns)) | native
+
+    def fits_mean(self, model: Any) -> bool:
+        medians = getattr(model, "criterion", None) == "absolute_error"
+        return super().fits_mean(model) and not (medians or isinstance(model, QuantileRegressor))
+
+    def bounds(self, model: Any) -> Bounds | None:
+        from ensprune._adapters.sklearn.cart import bounds_of
+
+        if type(model) in (DecisionTreeRegressor, ExtraTreeRegressor):
+            return bounds_of([model])
+        if type(model) is KNeighborsRegressor and not callable(model.weights):
+            return Bounds(float(model._y.min()), float(model._y.max()))
+        return None
 
     def family(self, model: Any) -> type[Family] | None:
         from ensprune._adapters.sklearn import adaboost, bagging, forest, stacking, voting

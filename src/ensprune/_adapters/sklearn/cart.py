@@ -12,6 +12,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.tree._tree import NODE_DTYPE, TREE_UNDEFINED, Tree
 
 from ensprune._table import Table
+from ensprune._task import Bounds
 from ensprune._trees import FlatTrees, Rows, SparseRows
 from ensprune._trees.assemble import assemble, children, from_bitsets, statistics, to_bitsets
 from ensprune._utils.arrays import Array
@@ -99,6 +100,12 @@ def _left_codes(kind: Array, bitsets: Array, n_codes: int) -> Array:
     for shift, factor in ((16, 0x7FEB352D), (15, 0x846CA68B), (16, 1)):
         mixed = (mixed ^ (mixed >> np.uint32(shift))) * np.uint32(factor)
     return np.where(kind[:, None] == _HASH, mixed % 2 == 1, from_bitsets(bitsets)[:, :n_codes])
+
+
+def bounds_of(members: Sequence[Any]) -> Bounds:
+    """Return the least and the most that any of some regression trees answers."""
+    values = np.concatenate([member.tree_.value.ravel() for member in members])
+    return Bounds(float(values.min()), float(values.max()))
 
 
 def write_trees(trees: FlatTrees, like: Any, n_categories: Array, monotone: Array) -> list[Any]:

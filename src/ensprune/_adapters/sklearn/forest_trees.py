@@ -50,6 +50,7 @@ class ForestTrees(TreeReader):
         reweighted = any(getattr(part, "class_weight", None) for part in (model, listed[0]))
         self.promises = Promises(
             monotone=self._shared_constraints(columns),
+            bounds=cart.bounds_of(self.members) if self.task.regression else None,
             loss=_CRITERIA.get(listed[0].criterion),
             fits_mean=not reweighted and listed[0].criterion != "absolute_error",
         )

@@ -5,11 +5,20 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn import ensemble
 from sklearn.compose import TransformedTargetRegressor
 
 from ensprune._adapters.registry import TARGETS, adapter_for
 from ensprune._adapters.wrappers import Unwrapped, side_by_side, unwrap
 from ensprune._utils.errors import UnsupportedError
+
+_DRAWING = (
+    ensemble.AdaBoostRegressor,
+    ensemble.BaggingClassifier,
+    ensemble.BaggingRegressor,
+    ensemble.ExtraTreesRegressor,
+    ensemble.RandomForestRegressor,
+)
 
 
 def with_calibrated_steps(wrappers: Unwrapped) -> Unwrapped:
@@ -25,6 +34,16 @@ def with_calibrated_steps(wrappers: Unwrapped) -> Unwrapped:
     vars(calibrator).pop("n_features_in_", None)
     pipelines = tuple(layer for layer in inner.layers if layer.steps)
     return Unwrapped(calibrator, wrappers.layers + pipelines)
+
+
+def bag_members(final: Any) -> list[Any]:
+    """Return the members of a mean or a median that draws their rows or columns for them."""
+    return list(getattr(final, "estimators_", ())) if isinstance(final, _DRAWING) else []
+
+
+def combiner_of(final: Any) -> Any:
+    """Return the model that a stack fits to its members' answers, or None."""
+    return getattr(final, "__dict__", {}).get("final_estimator_")
 
 
 def library_inside(final: Any) -> str:

@@ -1,0 +1,146 @@
+"""Decide whether a student may learn from y, or must imitate its parent.
+
+Learning from y is what lets a small model match a large one. But if y says something that the
+parent left out on purpose, the student would answer another question than the parent does.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ensprune._adapters.parent import Parent
+from ensprune._compress.rows import Answered
+from ensprune._compress.scale import tame_range
+from ensprune._compress.settings import Settings
+from ensprune._trees import dense_columns
+from ensprune._utils.arrays import Array, Floats
+from ensprune._utils.errors import InputError, warn
+from ensprune._utils.spelling import parameter
+
+_MOST_COLUMNS = 64  # that the stumps try
+_N_CUTS = 15  # in each of those
+_N_STUMPS = 40
+_NEGLIGIBLE = 0.01  # of y's variance: residuals so small mean nothing, whatever their pattern
+
+
+class Aim(NamedTuple):
+    """What the student learns from."""
+
+    learns_from_y: bool
+    reason: str  # follows "since"
+    # Whether scores against y show what a student has lost. An offset would put y on another scale.
+    y_can_judge: bool = True
+
+
+def check_imitate(imitate: object, has_labels: bool) -> None:
+    """Refuse a request that makes no sense."""
+    if imitate is not None and not isinstance(imitate, bool | np.bool_):
+        raise InputError(f"{parameter('imitate')} must be True, False or None, not {imitate!r}.")
+    if imitate is not None and not imitate and not has_labels:
+        raise InputError(
+            f"{parameter('imitate', False)} needs labels, and a model whose answers estimate them, "
+            "as a ranker's do not."
+        )
+
+
+def choose_aim(
+    parent: Parent, sample: Answered | None, imitate: bool | None, settings: Settings
+) -> Aim:
+    """Follow the user's wish, or what the parent says of itself, or else what its errors show."""
+    if sample is None:
+        ranks = parent.promises.ranks
+        return Aim(False, "a ranker's scores estimate no label" if ranks else "no y was given")
+    if not parent.promises.columns.any():
+        return Aim(False, "the parent reads no column")
+    if imitate is not None:
+        return Aim(not imitate, "that was asked for")
+    if not parent.promises.fits_mean:
+        return Aim(False, "the parent was built to give something other than the mean of y")
+    evidence = _sign_of_another_question(parent, sample, settings)
+    if parent.task.student_link in ("exp", "sigmoid"):
+        return Aim(False, "a parent with such a link often has an offset", evidence is None)
+    if evidence is None:
+        return Aim(True, "the parent was fitted to this y")
+    warn(
+        f"The model is imitated and does not learn from y, since {evidence}. Was it trained with "
+        "an offset or weights, or on a transformed y? Were the labels recoded, or are the rows "
+        f"grouped? Pass any weights as {parameter('sample_weight')}. If the model is just weak, "
+        f"give {parameter('imitate', False)}. Any tolerance is held against its own predictions."
+    )
+    return Aim(False, evidence, y_can_judge=False)
+
+
+def _sign_of_another_question(parent: Parent, sample: Answered, settings: Settings) -> str | None:
+    """A model that was fitted to this y is right on average, and has left no plain signal in it."""
+    if parent.task.regression:
+        y = parent.wrappers.target(sample.y)
+        truth, answers = (one.clip(*tame_range(y))[:, None] for one in (y, sample.answers))
+    else:
+        truth = np.asarray(sample.y[:, None] == np.arange(parent.task.n_classes), float)
+        answers = sample.answers / sample.answers.sum(axis=1, keepdims=True)
+    shares = sample.weights / sample.weights.sum()
+    if _is_off_on_average(answers, truth, shares):
+        return "on its training rows it is off on average"
+    columns = np.flatnonzero(parent.promises.columns)
+    outline = parent.inner.outline
+    importance = np.bincount(outline.feature, outline.cover * outline.is_split, columns[-1] + 1)
+    columns = columns[np.argsort(-importance[columns], kind="stable")[:_MOST_COLUMNS]]
+    tests = _tests(dense_columns(sample.rows, columns), parent.inner.n_categories[columns] > 0)
+    if (share := plain_signal(tests, truth, answers, shares)) > settings.max_plain_signal:
+        return f"a few stumps remove {share:.0%} of its squared error on its training rows"
+    return None
+
+
+def _is_off_on_average(answers: Floats, truth: Floats, shares: Floats) -> bool:
+    errors = truth - answers
+    level = shares @ answers
+    gap = shares @ errors
+    noise = 3 * np.linalg.norm(shares[:, None] * (errors - gap), axis=0) + 1e-5 * np.abs(level)
+    if answers.shape[1] == 1:
+        spread = np.sqrt(shares @ (answers - level) ** 2)
+        return bool((np.abs(gap) > np.maximum(noise, spread / 4)).any())
+    # Sample weights may have favoured a class that is too rare to show in the squared error.
+    return bool((np.abs(gap) > np.maximum(noise + 2 / len(truth), 0.2 * (level + gap))).any())
+
+
+def _tests(columns: Array, categorical: Array) -> Array:
+    """Return (tests, rows): for each stump, 1 on one of its sides and 0 on the other."""
+    tests = []
+    for values, is_category in zip(columns, categorical, strict=True):
+        known = values[~np.isnan(values)]
+        if is_category:
+            codes, counts = np.unique(known, return_counts=True)
+            tests.append(values == codes[np.argsort(-counts, kind="stable")[:_N_CUTS], None])
+        elif len(known):
+            places = np.linspace(0, 1, _N_CUTS + 2)[1:-1]
+            tests.append(values <= np.unique(np.quantile(known, places, method="lower"))[:, None])
+        if len(known) < len(values):
+            tests.append(np.isnan(values)[None])
+    return np.vstack(tests, dtype=np.float32)
+
+
+def plain_signal(tests: Array, truth: Floats, answers: Floats, weights: Floats) -> float:
+    """Fit stumps to a model's errors on half of the rows, and return the share of the squared
+    error that they remove from the other half. `truth` and `answers` are (rows, outputs).
+    """
+    errors = truth - answers
+    fitted = np.random.default_rng(0).permutation(len(errors)) < len(errors) // 2
+    if not fitted.any():
+        return 0.0
+    shares = weights[fitted] / weights[fitted].sum()
+    sizes = tests[:, fitted] @ shares
+    # Each row of `sides` has a weighted mean of 0, so stumps leave the intercept as it is.
+    sides = ((tests[:, fitted] - sizes[:, None]) * np.sqrt(shares)).astype(np.float32)
+    left = errors - shares @ errors[fitted]
+    sums = sides @ (left[fitted] * np.sqrt(shares)[:, None]).astype(np.float32)
+    curvature = sizes * (1 - sizes) + 5 / len(shares)  # A side of a few rows moves little.
+    for _ in range(_N_STUMPS):
+        best = ((sums**2).sum(axis=1) / curvature).argmax()
+        step = 0.5 * sums[best] / curvature[best]
+        sums -= np.outer(sides @ sides[best], step)
+        left -= np.outer(tests[best] - sizes[best], step)
+    before, after, total = (
+        weights[~fitted] @ (one[~fitted] ** 2).sum(axis=1)
+        for one in (errors, left, truth - np.average(truth, axis=0, weights=weights))
+    )
+    return float((before - after) / (before + _NEGLIGIBLE * total or 1))
