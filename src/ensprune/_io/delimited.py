@@ -252,7 +252,8 @@ def _reader(lines: Iterable[str], delimiter: str) -> Any:
 def _delimiter(text: str, path: Path, named: str | None) -> str:
     if named is None:
         hint = _EXCEL_HINT.match(text)
-        return hint[1] if hint else _sniff(text[: 4 * _SAMPLE_CHARACTERS], path)
+        end = text.find("\n", 4 * _SAMPLE_CHARACTERS) + 1 or None
+        return hint[1] if hint else _sniff(text[:end], path)
     delimiter = _NAMED.get(named, named)
     if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
         raise InputError(

@@ -17,7 +17,7 @@ MAX_CELLS = 200_000_000
 MAX_COLUMNS = 200_000
 
 NAME_THE_ENCODING = "Save it as UTF-8, or give its --encoding, such as cp1251 or utf-16-le."
-_LINE = re.compile(r".*\n")
+_LINE = re.compile(r"^.*\n", re.MULTILINE)
 
 
 class Source:
