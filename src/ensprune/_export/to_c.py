@@ -110,8 +110,8 @@ def to_c(model: Any, X_sample: Any, *, name: str = "model", layout: str = "fast"
         The prefix of the names of the files, the functions and the macros.
     layout : str, default="fast"
         "fast" gives the model's own answers. "small" rounds the leaves to the fewest bits that move
-        no probability on the sample by more than 0.02, or no value by more than 1% of the
-        predictions' standard deviation.
+        a probability by under 0.02 and a small one in proportion, or a value by under 1% of the
+        predictions' spread.
 
     Returns
     -------

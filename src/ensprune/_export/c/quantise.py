@@ -1,9 +1,11 @@
 """Round leaf values to whole numbers of one step."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ensprune._export.c.closeness import Closeness
 from ensprune._export.c.sums import LARGEST_SUM
 from ensprune._export.features import read_features
 from ensprune._export.program import Program, largest_score
@@ -15,6 +17,8 @@ from ensprune._utils.spelling import parameter
 MOST_BITS = 24  # The C code reads a field from four bytes, starting at any bit of the first.
 _MOST_PROBABILITY_CHANGE = 0.02
 _MOST_VALUE_CHANGE = 0.01  # of the predictions' standard deviation
+_ROWS_FOR_A_SPREAD = 30
+_LAST_RESORT = 5  # times the allowed error, where there are no more bits to give
 MOST_EXACT_BITS = 16
 
 
@@ -85,23 +89,26 @@ def exact_grid(trees: FlatTrees) -> Quantised | None:
     spread = np.abs(distances).max()
     if spread == 0:
         return quantise(trees, 1.0)
-    noise = 5e-7 * np.abs(trees.value[is_leaf]).max()  # A library may store leaves as float32.
+    # A library may store leaves as float32. Each is held to its own size, or else one wild leaf
+    # would make all the others look like noise on its grid.
+    sizes = np.abs(trees.value[is_leaf]).max(axis=1, keepdims=True)
+    noise = 5e-7 * (sizes + np.abs(distances) + np.median(sizes))
     for step in 2.0 ** (np.ceil(np.log2(spread)) - np.arange(MOST_EXACT_BITS)):
         errors = np.abs(distances - np.rint(distances / step) * step)
-        if errors.max() <= min(noise, step / 50):
+        if (errors <= np.minimum(noise, step / 50)).all():
             return quantise(trees, float(step))
     return None
 
 
 def narrowest(program: Program, rows: Array) -> tuple[Quantised, Change]:
-    """Find the fewest bits for a leaf's value that keep the answers on some rows close enough."""
+    """Find the fewest bits for a leaf's value that keep the answers close.
+
+    The trees decide how many that is. The sample `rows` can ask for more, and never for fewer.
+    """
     trees = program.body
     features = read_features(program.features, rows)
     expected = program.answers(trees.scores(features))
     classifies = not program.task.regression
-    allowed = _MOST_PROBABILITY_CHANGE if classifies else _MOST_VALUE_CHANGE * expected.std()
-    # Identical predictions have no spread, and float32 itself does no better than this.
-    allowed = max(allowed, 1e-7 * np.abs(expected).max())
 
     def change(quantised: Quantised, exact: bool) -> Change:
         answers = program.answers(quantised.trees.scores(features))
@@ -112,20 +119,34 @@ def narrowest(program: Program, rows: Array) -> tuple[Quantised, Change]:
         return Change(int(quantised.tree_bits.max()), exact, len(rows), largest, n_labels)
 
     if (grid := exact_grid(trees)) is not None and _fits(grid, classifies):
-        # One wild leaf can make the others look like noise on its grid.
-        typical = trees.n_trees * np.median(np.abs(trees.value[trees.is_leaf]))
-        rounding = 2e-5 * (1 if classifies else np.abs(expected).max() + typical)
-        if (found := change(grid, exact=True)).largest <= rounding:
-            return grid, found
+        return grid, change(grid, exact=True)
+    closeness = Closeness(program)
+    allowed = _MOST_PROBABILITY_CHANGE if classifies else _allowed_value_change(expected)
+    finest = None
+    for finest in _ever_finer(trees, classifies):
+        if closeness.excess(finest.trees) <= 1 and change(finest, False).largest <= allowed:
+            break
+    if finest is None or closeness.excess(finest.trees) > _LAST_RESORT:
+        raise UnsupportedError(
+            f"The small layout cannot hold this model's leaves in {MOST_BITS} bits: a few of them "
+            "dwarf the differences among the rest, as after wild values in y. Use "
+            f"{parameter('layout', 'fast')}, or train without those values."
+        )
+    return finest, change(finest, exact=False)
+
+
+def _allowed_value_change(expected: Floats) -> float:
+    """A few rows, or identical predictions, show no spread to hold the change against."""
+    if len(expected) < _ROWS_FOR_A_SPREAD or np.ptp(expected) == 0:
+        return np.inf
+    return float(max(_MOST_VALUE_CHANGE * expected.std(), 1e-7 * np.abs(expected).max()))
+
+
+def _ever_finer(trees: FlatTrees, classifies: bool) -> Iterator[Quantised]:
     spread = _widest_range(trees)
     for bits in range(1, MOST_BITS + 1):
-        quantised = quantise(trees, spread / (2**bits - 1))
-        if _fits(quantised, classifies) and (found := change(quantised, False)).largest <= allowed:
-            return quantised, found
-    raise UnsupportedError(
-        f"Even {MOST_BITS} bits a leaf would move a prediction on {parameter('X_sample')} by more "
-        f"than {allowed:.3g}. Pass more varied rows, or use the fast layout."
-    )
+        if _fits(quantised := quantise(trees, spread / (2**bits - 1)), classifies):
+            yield quantised
 
 
 def _fits(quantised: Quantised, classifies: bool) -> bool:

@@ -15,6 +15,9 @@ from ensprune._utils.arrays import Array
 
 # In a tree with more splits than this, counting takes too long, so each split stores the count.
 _MOST_SPLITS_TO_SCAN = 255
+# Leaves count up from the lowest, so an outlier far below 0 leaves each ordinary answer as the
+# difference of two large numbers. Beyond this many steps, that is taken in integers.
+_MOST_CANCELLED = 2**20
 
 BitFields = tuple[Array, int]  # some numbers, and the bits that each takes
 
@@ -94,12 +97,17 @@ def _tests(program: Program, trees: FlatTrees) -> tuple[Definitions, BitFields, 
 def _sums(program: Program, quantised: Quantised) -> Definitions:
     """A classifier's sums count fractions of a step, so that they can start from its base."""
     trees = quantised.trees
-    shift = 0
+    step = quantised.step
+    base = trees.base
+    constants = {"STEP_SHIFT": 0}
     if not program.task.regression:
-        n_steps = largest_score(trees, trees.base) / quantised.step
-        shift = int(np.log2(LARGEST_SUM / (n_steps + 1)))
-    sums = sum_constants(program, trees.base, quantised.step / 2**shift, np.dtype(np.int32))
-    return sums + Definitions({"STEP_SHIFT": shift})
+        n_steps = largest_score(trees, base) / step
+        constants["STEP_SHIFT"] = int(np.log2(LARGEST_SUM / (n_steps + 1)))
+    elif (cancelled := int(min(-base[0], largest_score(trees, None)) / step)) > _MOST_CANCELLED:
+        constants["FIRST_SUM"] = -cancelled
+        base = base + cancelled * step
+    unit = step / 2 ** constants["STEP_SHIFT"]
+    return sum_constants(program, base, unit, np.dtype(np.int32)) + Definitions(constants)
 
 
 def _bits(values: Array) -> int:

@@ -32,6 +32,7 @@ _FURTHER_CODE = {
     "category_sets": 60,
     "TARGET_RATE": 220,
     "THRESHOLD": 120,
+    "FIRST_SUM": 12,
     "LEAST": 40,
     "MOST": 40,
     "TARGET_LEAST": 40,

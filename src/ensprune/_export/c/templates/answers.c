@@ -9,7 +9,7 @@ static inline void start_sums(sum_t *sums)
 {
     for (int k = 0; k < STRIDE; k++)
 {% if "base" not in part %}
-        sums[k] = 0;
+        sums[k] = {{ "FIRST_SUM" if "FIRST_SUM" in part else 0 }};
 {% elif c.STRIDE > c.N_SCORES %}
         sums[k] = k < N_SCORES ? base[k] : 0;
 {% else %}
