@@ -32,6 +32,8 @@ from ensprune._compress.run import Run
 
 CLASSIFICATION = "letter adult magic penbased statlog_landsat wine_quality phoneme spambase".split()  # noqa: SIM905
 REGRESSION = ["california_housing", "cpu_act"]
+NEWER = "covertype credit_default crash_injury gas_sensor diamonds elevators kin8nm".split()  # noqa: SIM905
+OF_VALUES = {*REGRESSION, *NEWER[-3:]}
 OTHERS = "banana cardiotocography coil2000 contraceptive marketing nursery page_blocks pima ring segment thyroid vehicle wdbc yeast".split()  # noqa: E501, SIM905
 DIVERGED = 0.05  # a fall in accuracy or R² that chance does not explain
 
@@ -41,7 +43,7 @@ class Task:
 
     def __init__(self, folder, name, split=0):
         X, y = load(next(Path(folder).glob(f"*/{name}.csv.gz")))
-        self.regression = name in REGRESSION
+        self.regression = name in OF_VALUES
         y = y.astype(float) if self.regression else np.unique(y, return_inverse=True)[1]
         fifths = np.array_split(np.random.default_rng(0).permutation(len(y)), 5)
         test, train = fifths.pop(split), np.concatenate(fifths)
