@@ -21,6 +21,7 @@ from ensprune._adapters.measure import n_nodes, pickled_size
 from ensprune._compress.budget import Budget
 from ensprune._compress.compress import result_of
 from ensprune._compress.run import Run
+from ensprune._compress.settings import Settings
 from ensprune._compress.tolerance import within_tolerance
 
 _X, _Y = make_classification(900, 6, n_informative=4, random_state=0)
@@ -144,17 +145,24 @@ def test_the_parent_is_copied_if_nothing_is_tolerable():
 @pytest.mark.parametrize(
     ("losses", "error", "expected"),
     [
-        ([0, 0.05, 0.009], 0, [True, False, False]),  # a lucky small model
-        ([0.015, 0, 0.02], 0, [False, True, False]),  # smoothing hides no real loss
-        ([0.007, 0.009], 0.004, [True, False]),
-        ([0.005, 0.006], 9, [True, False]),  # the margin stops at half the tolerance
-        ([np.nan, 0], 0, [False, True]),
+        ([0.02, 0.005, 0.0], 0, [False, True, True]),
+        ([0.006, 0.005], 0.003, [False, True]),
+        ([0.0, 0.0], 9, [False, False]),  # the margin has no cap
+        ([0.0, 0.0, 0.02, 0.0], 0, [False, False, False, True]),  # the first two were lucky
+        ([np.nan, 0.0], 0, [False, True]),
     ],
 )
 def test_within_tolerance(losses, error, expected):
-    assert (
-        within_tolerance(np.array(losses), np.full(len(losses), error), 0.01).tolist() == expected
-    )
+    errors = np.full(len(losses), error)
+    assert within_tolerance(np.array(losses), errors, 0.01, Settings()).tolist() == expected
+
+
+@pytest.mark.parametrize("n_rows", [20, 100])
+def test_the_parent_is_kept_if_the_rows_cannot_show_the_loss(n_rows):
+    few = VALIDATION[0][:n_rows]
+    with pytest.warns(ep.EnspruneWarning, match=r"cannot show a loss.*about [\d,]+ rows"):
+        result = ep.compress(FOREST, X, tolerance=0.04 - 0.02 * (n_rows > 50), validation=few)
+    assert result.n_nodes == n_nodes(FOREST)
 
 
 def test_the_report_on_test_rows(run):

@@ -18,9 +18,7 @@ from ensprune._utils.arrays import Array, Floats, spread_over
 from ensprune._utils.errors import InputError, warn
 from ensprune._utils.limits import check_classes
 from ensprune._utils.spelling import parameter
-from ensprune._utils.text import counted
 
-_FEW_ROWS = 30
 _CHECKED_ROWS = 6000
 
 
@@ -103,11 +101,6 @@ def read_validation_rows(job: Job, given: Any, training: GivenRows, imitate: boo
         )
     rows = read_rows(job, "validation", Table.of(parts[0]), *parts[1:])
     check_apart(rows.hashes, training.hashes)
-    if len(rows.weights) < _FEW_ROWS:
-        warn(
-            f"{counted(len(rows.weights), 'validation row')} cannot show a small loss, so a size "
-            "chosen on so few may be far too small. Give more."
-        )
     return rows
 
 

@@ -91,5 +91,6 @@ class Settings:
     leaf_step: float = 0.7  # scales the grid that leaves are rounded to
 
     # A tolerance
-    confirming_models: int = 3  # larger than the one chosen, which show if it was only lucky
+    margin_errors: float = 1.5  # standard errors that are added to a loss
+    confirming_models: int = 2  # larger than the one chosen, which show if it was only lucky
     rare_recall_kept: float = 0.8  # of what the parent finds of a rare class

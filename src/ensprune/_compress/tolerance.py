@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.isotonic import isotonic_regression
 
 from ensprune._compress.job import Candidate
 from ensprune._compress.rows import GivenRows
@@ -16,9 +15,11 @@ from ensprune._task import Task
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import listing, warn
 from ensprune._utils.spelling import parameter
+from ensprune._utils.text import counted
 from ensprune._utils.threads import LIBRARY_CALLS
 
 _ACCURACY = get_metric("accuracy")
+_FEWEST_ROWS = 30  # With fewer, not even the standard error is known.
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,12 +61,13 @@ class Judge:
         for model in models:
             with LIBRARY_CALLS:
                 trials.append(self._try(model))
-                passed = _passed(trials, tolerance)
+            passed = self._passed(trials, tolerance)
             whole = [trial for trial in passed if not (trial.weakened or trial.given_up)]
             if whole and trials.index(whole[0]) + self._settings.confirming_models < len(trials):
                 break
         path = [trial.model for trial in trials]
         if not passed:
+            self._warn_of_few_rows(trials[-1], tolerance)
             return None, path
         return whole[0].model if whole else passed[-1].model, path
 
@@ -91,6 +93,27 @@ class Judge:
             )
         warn_if_too_noisy(tolerance, trial.error, self._metric, self._y, self._classes)
 
+    def _passed(self, trials: list[_Trial], tolerance: float) -> list[_Trial]:
+        if len(self._y) < _FEWEST_ROWS:
+            return []
+        losses, errors = np.array([(trial.loss, trial.error) for trial in trials]).T
+        within = within_tolerance(losses, errors, tolerance, self._settings)
+        return [trial for trial, passes in zip(trials, within, strict=True) if passes]
+
+    def _warn_of_few_rows(self, largest: _Trial, tolerance: float) -> None:
+        """Say how many rows would do, if it is only their noise that fails the largest model."""
+        margin = self._settings.margin_errors * largest.error
+        if not tolerance or largest.loss - margin > tolerance:
+            return
+        room = tolerance - np.clip(largest.loss, 0, tolerance / 2)
+        needed = max(len(self._y) * max(margin / room, 1.2) ** 2, 2 * _FEWEST_ROWS)
+        if np.isfinite(needed):
+            warn(
+                f"The {counted(len(self._y), 'validation row')} cannot show a loss as small as the "
+                f"tolerance of {tolerance:g}. That would take about {float(f'{needed:.2g}'):,.0f} "
+                "rows. Give more, or raise the tolerance."
+            )
+
     def _try(self, model: Candidate) -> _Trial:
         answers = model.predict(self._rows)
         scores = self._jackknife.replicates(answers.seen_by(self._metric))
@@ -103,21 +126,12 @@ class Judge:
         return _Trial(model, losses[0], error, given_up, weakened)
 
 
-def _passed(trials: list[_Trial], tolerance: float) -> list[_Trial]:
-    losses, errors = np.array([(trial.loss, trial.error) for trial in reversed(trials)]).T
-    within = within_tolerance(losses, errors, tolerance)[::-1]
-    return [trial for trial, passes in zip(trials, within, strict=True) if passes]
+def within_tolerance(losses: Floats, errors: Floats, tolerance: float, settings: Settings) -> Array:
+    """Mark the models, given smallest first, whose loss is shown to be small enough.
 
-
-def within_tolerance(losses: Floats, errors: Floats, tolerance: float) -> Array:
-    """Mark the models, given largest first, whose loss is small enough.
-
-    Among dozens of noisy scores some small model is lucky. So the loss must also pass once it is
-    smoothed to never fall as the models shrink, and given a margin for noise.
+    Among dozens of noisy scores some small model is lucky. So the loss has a margin for noise, and
+    the next larger models must pass too.
     """
-    smooth = np.full(len(losses), np.inf)
-    known = np.isfinite(losses)
-    if known.any():
-        smooth[known] = isotonic_regression(losses[known])
-    margin = np.fmin(errors, tolerance) / 2
-    return np.asarray(np.maximum(smooth + margin, losses) <= tolerance + 1e-12)
+    passes = losses + settings.margin_errors * errors <= tolerance + 1e-12
+    reach = 1 + settings.confirming_models
+    return np.array([passes[first : first + reach].all() for first in range(len(passes))])
