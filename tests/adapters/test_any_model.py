@@ -112,13 +112,12 @@ def test_any_object_with_probabilities_keeps_its_labels():
     assert np.mean(small.predict(X) == Rule().predict(X)) > 0.97
 
 
-def test_a_rule_that_cannot_be_kept_is_named():
+def test_a_rule_that_ignores_the_probabilities_is_kept():
     class Wary(Rule):
         def predict(self, X):
             return np.full(len(X), "a")
 
-    with pytest.warns(ep.EnspruneWarning, match="another class than its most probable"):
-        ep.compress(Wary(), X, max_nodes=10)
+    assert set(ep.compress(Wary(), X, max_nodes=10).model.predict(X)) == {"a"}
 
 
 @pytest.mark.parametrize("into", [None, "xgboost"])

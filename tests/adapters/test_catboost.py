@@ -13,6 +13,7 @@ from optional import optional
 import ensprune as ep
 from ensprune._adapters.catboost import to_file_bytes
 from ensprune._cli import main
+from ensprune._io.models import load_model
 
 catboost = optional("catboost")
 QUIET = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
@@ -104,3 +105,79 @@ def test_cbm_files_keep_their_labels(tmp_path):
     assert pd.read_csv(files[3]).iloc[:, 0].tolist() == small.predict(X).ravel().tolist()
     (tmp_path / "small.cbm").write_bytes((tmp_path / "big.cbm").read_bytes()[:5000])
     assert main(["predict", files[2], files[1]]) != 0
+
+
+NUMBERS = X[["floor", "age"]]
+VALUE = X.floor / 3 + X.age
+
+
+def regressor(rows=NUMBERS, target=VALUE, **options):
+    return catboost.CatBoostRegressor(20, 0.3, 3, **options, **QUIET).fit(rows, target)
+
+
+def without(model, *names):
+    for name in names:
+        del model.get_metadata()[name]
+    return model
+
+
+def trained(loss, target):
+    pool = catboost.Pool(NUMBERS, target, group_id=np.arange(1200) // 10)
+    return catboost.train(pool, {"loss_function": loss, "iterations": 20, "depth": 3, **QUIET})
+
+
+ORDINARY = {
+    "older": lambda: without(regressor(), "output_options"),
+    "no parameters": lambda: without(regressor(), "output_options", "params"),
+    "sum": lambda: catboost.sum_models([regressor(), regressor(random_seed=1)], [0.5, 0.5]),
+    "sum of two losses": lambda: catboost.sum_models([regressor(), regressor(loss_function="MAE")]),
+    "sum of counts": lambda: catboost.sum_models([trained("Poisson", X.floor)] * 2),
+    "sum of classifiers": lambda: catboost.sum_models([trained("Logloss", VALUE > 1)] * 2),
+    "ranker": lambda: trained("PairLogit", (VALUE > 1) * 1),
+    "focal": lambda: trained("Focal:focal_alpha=0.5;focal_gamma=2", (VALUE > 1) * 1),
+}
+
+
+@pytest.mark.parametrize("kind", ORDINARY)
+def test_ordinary_models_compress_and_so_do_their_files(kind, tmp_path):
+    model = ORDINARY[kind]()
+    model.save_model(str(tmp_path / "model.cbm"))
+    loaded = load_model(tmp_path / "model.cbm")
+    assert hasattr(loaded, "predict_proba") == (kind in ("sum of classifiers", "focal"))
+    for one in (model, loaded):
+        small = ep.compress(one, NUMBERS, max_nodes=60).model
+        assert type(small) is type(one)
+        scores = (catboost.CatBoost.predict(each, NUMBERS) for each in (model, small))
+        assert np.corrcoef(*scores)[0, 1] > 0.95
+
+
+@pytest.mark.parametrize(("weight", "sign"), [(1, 1), (-2, 0)])
+def test_a_sum_is_monotone_only_if_its_weights_allow(weight, sign):
+    models = [regressor(monotone_constraints=[0, 1], random_seed=seed) for seed in range(2)]
+    assert Opened(catboost.sum_models(models, [1, weight])).promises.monotone.tolist() == [0, sign]
+
+
+@pytest.mark.parametrize("gaps", [False, True])
+def test_a_border_of_minus_infinity(gaps):
+    rows = X[["shop", "age"]].assign(age=X.age.where(X.age > 0, -np.inf), same=1.0)
+    if gaps:
+        rows["age"] = rows.age.mask(X.age < -1).mask(X.age > 1, np.inf)
+    target = (X.age > 0) * (1 + 2 * (X.shop < "shop 4"))
+    model = regressor(rows, target, cat_features=["shop"])
+    assert -np.inf in model.get_borders()[1]
+    assert ep.compress(model, rows, max_nodes=40).model.score(rows, model.predict(rows)) > 0.95
+
+
+def test_statistics_of_mean_values_are_read_and_written():
+    statistics = ["BinarizedTargetMeanValue:TargetBorderCount=5"]
+    options = {"simple_ctr": statistics, "combinations_ctr": statistics}
+    model = regressor(X, SIGNAL + X.age / 9, cat_features=CATEGORIES, **options)
+    opened = Opened(model)
+    assert_allclose(opened.trees.predict(opened.encode(NEW)), model.predict(NEW), atol=1e-12)
+    assert_allclose(opened.build(opened.trees).predict(NEW), model.predict(NEW), atol=1e-12)
+
+
+def test_a_json_dump_is_named(tmp_path):
+    regressor().save_model(str(tmp_path / "model.json"), format="json")
+    with pytest.raises(ep.EnspruneError, match=r"is CatBoost's JSON dump.*\.cbm"):
+        load_model(tmp_path / "model.json")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.exceptions import NotFittedError
 
+from ensprune._adapters.boosters import Classifier
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import UnsupportedError
 
@@ -30,6 +31,8 @@ class Adapter:
     title: ClassVar[str] = ""
     extra: ClassVar[str] = ""  # the extra of ensprune that installs it
     suffixes: ClassVar[tuple[str, ...]] = ()  # of its own model files
+    # What it writes for people to read, which cannot be loaded: a title, and a pattern to know it.
+    dumps_for_reading: ClassVar[dict[str, bytes]] = {}
     file_holds_labels: ClassVar[bool] = False  # and not only their positions
     # For each module, the classes that a skops file may hold without --trust.
     trusted: ClassVar[dict[str, str]] = {}
@@ -55,6 +58,14 @@ class Adapter:
         return (
             classes if classes is not None and len(classes) else None
         )  # Some regressors list none.
+
+    def threshold(self, model: Any) -> float | None:
+        """Return the probability from which the model itself predicts the second class, if set."""
+        return model.threshold if isinstance(model, Classifier) else None
+
+    def with_threshold(self, model: Any, level: float) -> Any:
+        """Return a copy that holds such a threshold, or None if the model cannot hold one."""
+        return None
 
     def predicts_column(self, model: Any) -> bool:
         """Whether a classifier's `predict` returns (rows, 1), which scikit-learn cannot count."""

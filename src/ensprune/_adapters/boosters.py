@@ -34,8 +34,11 @@ class Regressor:
 class Classifier:
     """A view of a bare Booster as a classifier."""
 
-    def __init__(self, answer: Callable[[Any], Array], classes: Array) -> None:
+    def __init__(
+        self, answer: Callable[[Any], Array], classes: Array, threshold: float | None = None
+    ) -> None:
         self._answer = answer
+        self.threshold = threshold
         self.classes_ = classes
 
     def predict_proba(self, X: Any) -> Array:
@@ -43,7 +46,9 @@ class Classifier:
         return np.column_stack([1 - proba, proba]) if proba.ndim == 1 else proba
 
     def predict(self, X: Any) -> Array:
-        return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
+        proba = self.predict_proba(X)
+        codes = proba.argmax(axis=1) if self.threshold is None else proba[:, 1] > self.threshold
+        return np.asarray(self.classes_[codes.astype(np.intp)])
 
 
 def copy_with(wrapper: Any, **changes: Any) -> Any:

@@ -79,6 +79,11 @@ def column_kinds(model: Any, n_columns: int) -> dict[int, Kind]:
     return kinds
 
 
+def reached_columns(model: Any, n_columns: int) -> set[int | None]:
+    """Return the input positions that are handed to some part of the model, and not dropped."""
+    return {j for _, origins in _readers(model, range(n_columns)) for j in origins}
+
+
 def free_text_columns(model: Any, n_columns: int) -> set[int | None]:
     """Return the input positions that some vectorizer reads as documents."""
     readers = _readers(model, range(n_columns))

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ensprune._adapters.decisions import check_decisions
 from ensprune._adapters.family import Family, count_rows
 from ensprune._adapters.registry import ADAPTERS, adapter_for
 from ensprune._adapters.sklearn.adaboost import AdaBoost
 from ensprune._adapters.sklearn.bagging import Bagging
 from ensprune._adapters.sklearn.bags import bag_counts, check_training_rows
+from ensprune._adapters.sklearn.cart import is_compressed
 from ensprune._adapters.sklearn.forest import Forest
 from ensprune._adapters.sklearn.leaks import were_trained_on
 from ensprune._adapters.sklearn.voting import Collection, Mixture
@@ -22,6 +24,7 @@ from ensprune._pool import validation
 from ensprune._pool.labels import as_labels, encode
 from ensprune._pool.pool import Pool
 from ensprune._pool.selection import Selection
+from ensprune._table import Table
 from ensprune._utils.errors import InputError, UnsupportedError, unknown, warn
 from ensprune._utils.limits import check_classes, check_members
 from ensprune._utils.spelling import parameter
@@ -173,6 +176,7 @@ class Ensemble:
     def verify(self, model: Any, X: Any, pool: Pool, selection: Selection) -> None:
         """Raise unless `model`, wrappers and all, predicts on X what the selection does."""
         expected = pool.combine(selection)
+        wrapped = model, X
         if self.stand_in is not None:
             parts = unwrap(model)
             X = parts.transform(X)
@@ -185,7 +189,7 @@ class Ensemble:
                 largest = max(np.abs(pool.block(slice(m, m + 1))).max() for m in selection.indices)
                 wrong = _other_values(model.predict(shielded(X)), expected, largest)
             else:
-                wrong = self._other_classes(model, shielded(X), expected)
+                wrong = self._other_classes(model, X, expected)
         if wrong.any():
             raise InputError(
                 f"The pruned model differs from its selected members on {wrong.sum()} of "
@@ -193,16 +197,19 @@ class Ensemble:
                 "step or a member predicts at random, seed it; if it writes into X, set its "
                 "copy=True; otherwise please report this."
             )
+        if self.wrappers.threshold is not None:
+            check_decisions(wrapped[0], Table.of(wrapped[1]), expected, self.family.classes)
 
     def _other_classes(self, model: Any, X: Any, expected: NDArray[Any]) -> Any:
         classes = self.family.classes
         if not np.array_equal(model.classes_, classes):
             return np.ones(len(expected), dtype=bool)
-        if (shares := self.family.shares(model, X)) is not None:
-            return ~(np.abs(shares - expected) <= _ROUNDING).all(axis=1)
         # Rounding may break an exact tie either way, so any class in the lead is right.
         leads = expected >= expected.max(axis=1, keepdims=True) - _ROUNDING
-        return ~(leads & (model.predict(X)[:, None] == classes)).any(axis=1)
+        right = (leads & (model.predict(shielded(X))[:, None] == classes)).any(axis=1)
+        if (shares := self.family.shares(model, shielded(X))) is not None:
+            right &= (np.abs(shares - expected) <= _ROUNDING).all(axis=1)
+        return ~right
 
     def _read(self, X: Any, y: ArrayLike) -> tuple[Any, int]:
         """Return X as the members take it, and its length, which must be that of y."""
@@ -234,7 +241,7 @@ def _seen(family: Family, rows: Any, y: NDArray[Any]) -> bool:
     if not isinstance(family, Mixture):
         return were_trained_on(family, rows, y)
     finals = (unwrap(member).final for member in family.members)
-    kinds = (adapter_for(final).family(final) for final in finals)
+    kinds = (None if is_compressed(final) else adapter_for(final).family(final) for final in finals)
     telling = (i for i, kind in enumerate(kinds) if kind in (Forest, Bagging, AdaBoost))
     return any(
         open_ensemble(family.members[i])._was_trained_on(
@@ -267,8 +274,16 @@ def open_ensemble(model: Any, voting: str | None = None) -> Ensemble:
 
 
 def joined(models: Any) -> Any:
-    """Make one model of a list or a dict, with equal weights."""
-    return open_ensemble(models).whole()
+    """Make one model of a list or a dict, with equal weights.
+
+    Where members have thresholds, their mean probability is held against their mean threshold.
+    """
+    ensemble = open_ensemble(models)
+    family = ensemble.family
+    if not isinstance(family, Collection) or (threshold := family.mean_threshold()) is None:
+        return ensemble.whole()
+    vote = open_ensemble(models, "soft").whole()
+    return unwrap(vote).with_threshold(threshold).wrap(vote)
 
 
 def _family_of(final: Any) -> type[Family]:
@@ -286,6 +301,11 @@ def _family_of(final: Any) -> type[Family]:
         raise UnsupportedError(f"Cannot prune {name}: {reason}. {advice}{_SUPPORTED}")
     if not getattr(final, "estimators_", None):
         raise InputError(f"This {name} is not fitted. Call fit first. {_SUPPORTED}")
+    if is_compressed(final):
+        raise UnsupportedError(
+            f"Cannot prune this {name}, which compress made: its trees were fitted as one sum, so "
+            "none means anything alone. Compress the original model again, to a smaller size."
+        )
     if any(getattr(m, "n_outputs_", 1) != 1 for m in (final, final.estimators_[0]) if _of_trees(m)):
         raise UnsupportedError(f"This {name} is multi-output. {_SUPPORTED}")
     return family

@@ -6,15 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from ensprune._adapters.decisions import check_decisions
 from ensprune._adapters.predictor import Encoding, Predictor
 from ensprune._adapters.promises import Promises
-from ensprune._adapters.registry import as_estimator
-from ensprune._adapters.wrappers import Unwrapped, reading_rows, shielded, unwrap
+from ensprune._adapters.wrappers import Unwrapped, reading_rows, unwrap
 from ensprune._table import Table
 from ensprune._task import Bounds, Task
 from ensprune._trees import FlatTrees, Rows
-from ensprune._utils.arrays import Array, Floats
-from ensprune._utils.errors import UnsupportedError
+from ensprune._utils.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -84,20 +83,15 @@ class Parent:
 
     def check_threshold(self, model: Any, table: Table) -> None:
         """Refuse a threshold on scores that are not the log odds of the probabilities."""
-        if self.task.threshold is not None and self.decides_otherwise(model, table).any():
-            raise UnsupportedError(
-                "The model's threshold is on a decision_function that is not the log odds of its "
-                "probabilities. Set the threshold with response_method='predict_proba'."
-            )
+        if unwrap(model).threshold is not None:
+            self.checked_output(model, table)
 
-    def decides_otherwise(self, model: Any, table: Table) -> Array:
-        """Mark the rows whose label does not follow from their probabilities and any threshold."""
-        if self.task.regression:
-            return np.zeros(len(table), bool)
-        expected = self.task.right_choices(self.output(model, table))
-        with reading_rows():
-            labels = np.reshape(as_estimator(model).predict(shielded(table.data)), (-1, 1))
-        return np.asarray(~(expected & (labels.astype(object) == self.task.classes)).any(axis=1))
+    def checked_output(self, model: Any, table: Table) -> Floats:
+        """As `output`, but raise unless the labels of the model's own `predict` follow from it."""
+        output = self.output(model, table)
+        if self.task.classes is not None:
+            check_decisions(model, table, output, self.task.classes)
+        return output
 
     def likely_misreading(self, training: Table) -> str:
         """Say what may be wrong if the model does no better than a constant on these rows."""

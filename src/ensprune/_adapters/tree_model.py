@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ensprune._adapters.decisions import check_decisions
 from ensprune._adapters.parent import Parent
 from ensprune._adapters.predictor import TreeReader
 from ensprune._adapters.registry import ADAPTERS, adapter_for
@@ -46,6 +47,8 @@ class TreeModel(Parent):
                 f"at row {wrong.argmax()}, so nothing was returned. If a step transforms at "
                 "random, seed it; otherwise please report this."
             )
+        if own is not None:
+            check_decisions(model, table, answer, own)
 
     def _rounding(self, trees: FlatTrees, expected: Floats) -> Any:
         """Bound what summing the trees in the library's precision can change in a prediction."""

@@ -14,8 +14,9 @@ from typing import Any
 
 import numpy as np
 from scipy.special import expit
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import StackingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.model_selection._search import BaseSearchCV
@@ -24,7 +25,9 @@ from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
+from ensprune._adapters.base import Adapter
 from ensprune._table import Table
 from ensprune._task import Bounds, Threshold
 from ensprune._utils.arrays import Floats
@@ -32,13 +35,15 @@ from ensprune._utils.errors import EnspruneError, InputError
 from ensprune._utils.spelling import parameter
 
 _ONE_FOR_EACH = (OneVsRestClassifier, MultiOutputClassifier, MultiOutputRegressor)
+# What a result may be put in, and which does not tell a Pipeline that its `score` takes weights.
+_ADDED_WRAPPERS = (StackingClassifier, TransformedTargetRegressor, FixedThresholdClassifier)
 
 
 @dataclass(frozen=True)
 class Layer:
     """One wrapper, and the model inside it."""
 
-    wrapper: Any
+    wrapper: Any  # None for a threshold that the final estimator applies itself
     inner: Any
     steps: tuple[tuple[str, Any], ...] = ()  # the named steps that rows meet on the way in
     transformer: Any = None  # of the target, which the answers meet backwards on the way out
@@ -47,20 +52,76 @@ class Layer:
 
     def around(self, replacement: Any) -> Any:
         """Copy the wrapper, with another model inside."""
+        if self.wrapper is None:
+            assert self.threshold is not None
+            return _deciding_at(self.threshold, replacement)
+        if isinstance(self.wrapper, FrozenEstimator):  # It hands `deepcopy` on to its model.
+            return FrozenEstimator(replacement)
+        if isinstance(self.wrapper, Pipeline):
+            replacement = _scoring_like(self.inner, replacement)
         # Told that it has copied `inner` already, deepcopy puts the replacement in its place.
         copies = {id(self.inner): replacement}
         if self.transformer is not None or self.threshold or self.bounds:
             # The template that it was fitted from may hold a whole fitted model too.
             template = getattr(self.wrapper, "estimator" if self.threshold else "regressor")
-            if template is not None:
-                copies.setdefault(id(template), clone(replacement))
+            if template is not None:  # Not every library's fitted models can be cloned.
+                copies[id(template)] = replacement
         wrapper = copy.deepcopy(self.wrapper, copies)
         if self.bounds and hasattr(replacement, "feature_names_in_"):
             wrapper.feature_names_in_ = replacement.feature_names_in_
         if self.threshold is not None:
-            name = "threshold" if type(wrapper) is FixedThresholdClassifier else "best_threshold_"
-            vars(wrapper).update({name: self.threshold.level}, response_method="predict_proba")
+            _set_threshold(wrapper, self.threshold, replacement.classes_)
         return wrapper
+
+
+def _set_threshold(wrapper: Any, threshold: Threshold, classes: Any) -> None:
+    """Set the level, and name its class: the new model may list its classes in another order."""
+    label = np.asarray(classes).tolist()[threshold.positive]
+    wrapper.response_method = "predict_proba"
+    if type(wrapper) is FixedThresholdClassifier:
+        vars(wrapper).update(threshold=threshold.level, pos_label=label)
+    else:
+        wrapper.best_threshold_ = threshold.level
+        wrapper._curve_scorer._kwargs = wrapper._curve_scorer._kwargs | {"pos_label": label}
+
+
+def _deciding_at(threshold: Threshold, model: Any) -> Any:
+    """Give a fitted model a threshold: its library's own kind if there is one, or a wrapper."""
+    adapter = _adapter_for(model)
+    level = threshold.level if threshold.positive else 1 - threshold.level
+    if adapter.threshold(model) == level:
+        return model
+    if (own := adapter.with_threshold(model, level)) is not None:
+        return own
+    wrapper = FixedThresholdClassifier(model)
+    wrapper.estimator_ = model
+    for name in ("n_features_in_", "feature_names_in_"):
+        if hasattr(model, name):
+            setattr(wrapper, name, getattr(model, name))
+    _set_threshold(wrapper, threshold, model.classes_)
+    return wrapper
+
+
+def _scoring_like(original: Any, replacement: Any) -> Any:
+    """Keep `Pipeline.score` working under metadata routing, where the last step gains a wrapper.
+
+    It fails unless that step lists `sample_weight` among its requests. No setting makes these
+    wrappers do so, so the request is put in by hand, made of scikit-learn's own parts.
+    """
+    as_before = type(original) is type(replacement) and "get_metadata_routing" not in vars(original)
+    if type(replacement) not in _ADDED_WRAPPERS or as_before:
+        return replacement
+    request = MetadataRequest(owner=type(replacement).__name__)
+    request.score.add_request(param="sample_weight", alias=True)
+    replacement = copy.copy(replacement)
+    replacement.get_metadata_routing = partial(get_routing_for_object, request)
+    return replacement
+
+
+def _adapter_for(model: Any) -> Adapter:
+    from ensprune._adapters.registry import adapter_for  # The adapters import this module.
+
+    return adapter_for(model)
 
 
 @dataclass(frozen=True)
@@ -124,7 +185,9 @@ class Unwrapped:
         return y
 
     def with_threshold(self, threshold: Threshold) -> "Unwrapped":
-        """Move the threshold, if there is one."""
+        """Move the threshold, or add one."""
+        if self.threshold is None:
+            return Unwrapped(self.final, (*self.layers, Layer(None, None, threshold=threshold)))
         moved = (replace(one, threshold=one.threshold and threshold) for one in self.layers)
         return Unwrapped(self.final, tuple(moved))
 
@@ -190,7 +253,9 @@ def unwrap(model: Any) -> Unwrapped:
         elif hasattr(model, "selection_") and type(model).__module__.startswith("ensprune."):
             model = model.estimator_  # A fitted PrunedClassifier or PrunedRegressor.
         else:
-            return Unwrapped(model, tuple(layers))
+            parts = Unwrapped(model, tuple(layers))
+            level = None if parts.threshold else _adapter_for(model).threshold(model)
+            return parts if level is None else parts.with_threshold(Threshold(1, level))
 
 
 def _target_layer(model: Any) -> Layer:

@@ -110,7 +110,7 @@ def compress(
     X, y, sample_weight = training
     validation_rows = None if validation is None else held_out(validation)
     test_rows = None if test is None else held_out(test)
-    into = into or library_for(output, parent)
+    into = library_for(output, parent, into)
     destination.check(preview(parent, into, training, validation_rows, test_rows), X)
 
     result = ep.compress(

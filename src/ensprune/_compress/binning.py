@@ -157,7 +157,8 @@ def _thresholds(
         even = _spread(counts, settings.n_quantiles)
         chosen = np.append(even, _spread(favoured, settings.n_parent_thresholds))
         around_rare = np.searchsorted(distinct, ends) - np.resize([1, 0], len(ends))
-        below = np.intersect1d(np.append(chosen, around_rare), below)
+        beside_infinity = below[[0, -1]][np.abs(distinct[[0, -1]]) >= np.finfo(np.float32).max]
+        below = np.intersect1d(np.concatenate([chosen, around_rare, beside_infinity]), below)
     low = distinct[below]
     high = distinct[below + 1]
     middle = low / 2 + high / 2

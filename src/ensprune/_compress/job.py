@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from ensprune._adapters.black_box import open_black_box
 from ensprune._adapters.bounds import bounds_to_keep
 from ensprune._adapters.conversion import beyond_library, converting_writer, target_library
+from ensprune._adapters.decisions import own_codes, with_decision_rule
 from ensprune._adapters.ensemble import joined
 from ensprune._adapters.parent import Parent
 from ensprune._adapters.registry import as_estimator
@@ -35,7 +36,9 @@ class Job:
 
     def ask_parent(self, table: Table, positions: Array) -> Predicted:
         """Return the parent's answers on some rows of a table, on the user's scale."""
-        return _decided(self.parent.output(self.whole, table)[positions], self.parent.wrappers)
+        classes = self.parent.task.classes
+        labels = None if classes is None else own_codes(self.whole, table, classes)
+        return Predicted(self.parent.output(self.whole, table), labels).take(positions)
 
     def ask_result(self, model: Any, table: Table, positions: Array) -> Predicted:
         """Return a built model's answers on some rows of a table, on the user's scale."""
@@ -108,7 +111,7 @@ def _open_parent(wrappers: Unwrapped, table: Table, into: str | None) -> Parent:
         parent = None
     if parent is None or (into is not None and beyond_library(parent, into, table)):
         library = target_library(into or library_inside(wrappers.final))
-        return open_black_box(wrappers, table, library.most_categories)
+        return open_black_box(with_decision_rule(wrappers, table), table, library.most_categories)
     return parent
 
 

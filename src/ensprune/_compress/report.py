@@ -4,6 +4,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from ensprune._compress.aim import Aim
 from ensprune._compress.budget import Budget
 from ensprune._compress.job import Job
@@ -122,9 +124,8 @@ def _with_scores(
     if loss := record.job.parent.promises.loss:
         with suppress(InputError):  # a deviance is undefined on some targets
             also.append(get_metric(loss.metric, regression=True, y=y))
-    found = with_evidence(
-        found, record.metric_on(test), rows, predictions, segments, threshold, also
-    )
+    metric, rows, predictions = _in_sorted_order(record.metric_on(test), rows, predictions)
+    found = with_evidence(found, metric, rows, predictions, segments, threshold, also)
     if test.y is not None:
         return found
     # These would be taken for measures of the truth.
@@ -132,6 +133,20 @@ def _with_scores(
         replace(one, scores=one.scores and replace(one.scores, other_metrics={}), calibration=None)
         for one in found.contenders
     ])  # fmt: skip
+
+
+def _in_sorted_order(
+    metric: Metric, rows: ScoringRows, predictions: list[Predicted]
+) -> tuple[Metric, ScoringRows, list[Predicted]]:
+    """Sort the classes, as every other report does, so that the same one counts as positive."""
+    if rows.classes is None or (np.diff(order := np.argsort(rows.classes)) > 0).all():
+        return metric, rows, predictions
+    code = np.argsort(order)
+    return (
+        metric.reordered(code),
+        replace(rows, y=code[rows.y], classes=rows.classes[order]),
+        [Predicted(one.output[:, order], code[one.codes()], one.graded) for one in predictions],
+    )
 
 
 def _notes(record: RunRecord, test: GivenRows | None, curve: SizeCurve | None) -> tuple[str, ...]:

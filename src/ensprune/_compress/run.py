@@ -96,7 +96,6 @@ class Run:
             self.sample = Table.of(shielded(table.take(spread_over(len(table), _SAMPLE_ROWS)).data))
             self.parent.check_reading(job.whole, self.sample)
             self.parent.check_threshold(job.whole, self.sample)
-            self._warn_of_own_rule()
             answered = ask_about_sample(self.parent, self.training)
             if answered is not None:
                 warn_if_misread(self.parent, answered, table)
@@ -269,15 +268,6 @@ class Run:
                 "rows."
             )
         return judge
-
-    def _warn_of_own_rule(self) -> None:
-        share = self.parent.decides_otherwise(self.job.whole, self.sample).mean()
-        if share > 0.01:
-            warn(
-                f"On {share:.0%} of the rows the parent predicts another class than its most "
-                "probable one. The result learns its probabilities, and not that rule. A threshold "
-                "is kept if it is set with FixedThresholdClassifier."
-            )
 
     def _warn_if_metric_unsuited(self) -> None:
         promises = self.parent.promises

@@ -54,6 +54,17 @@ class Metric:
         weights = np.ones(len(y)) if sample_weight is None else sample_weight
         return float(self.function(y, output, weights))
 
+    def reordered(self, order: Indices) -> "Metric":
+        """Return the metric for classes that come otherwise: its k-th is found at `order[k]`."""
+        code = np.argsort(order)
+        from_counts, by_row = self.from_counts, self.by_row
+        return replace(
+            self,
+            function=lambda y, output, weights: self.function(code[y], output[..., order], weights),
+            from_counts=from_counts and (lambda *sums: from_counts(*(n[..., order] for n in sums))),
+            by_row=by_row and (lambda y, output: by_row(code[y], output[..., order])),
+        )
+
 
 MetricLike = str | Metric | Callable[..., float] | None
 
@@ -240,6 +251,10 @@ def get_metric(
         metric = "r2" if regression else "accuracy"
     if isinstance(metric, Metric):
         return metric
+    if classes is not None and (np.diff(order := np.argsort(classes)) < 0).any():
+        # The positive class, and the columns that scikit-learn expects, go by sorted order.
+        codes = None if y is None else np.argsort(order)[y]
+        return get_metric(metric, regression, classes[order], codes).reordered(order)
     if callable(metric):
         described = custom_metric(metric, classes, y, winners)
         return Metric(*described, regression=regression, of_labels=takes_labels(metric))

@@ -59,5 +59,5 @@ def open_original(model: Any, X: Any, target: str) -> Original:
         trees=opened.trees,
         ending=ending,
         encode=opened.encode,
-        predict=lambda table: opened.output(quiet, table),
+        predict=lambda table: opened.checked_output(quiet, table),
     )

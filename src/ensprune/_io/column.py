@@ -15,12 +15,13 @@ import pandas as pd
 
 from ensprune._io import cells
 from ensprune._io.grid import Cells
-from ensprune._utils.arrays import Array, Floats
+from ensprune._utils.arrays import EXACT_IN_FLOAT, Array, Floats
 from ensprune._utils.errors import InputError, listing, warn
 from ensprune._utils.limits import MAX_CLASSES
 
 _NOT_PLAIN = re.compile(r"[^0-9eE.+\-]")
 _AMOUNT = re.compile(r"[-(]?[$€£¥]? ?-?[0-9][0-9., \u00a0]*[%$€£¥]?\)?")
+_WHOLE = re.compile(r"[-+]?[0-9]{1,20}")
 _FEW = 20
 # Trees compare features as float32, which rounds anything from here on to infinity.
 _FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
@@ -86,6 +87,17 @@ class Column:
             "or leave the cell empty if it stands for a missing value.",
         )
         return values
+
+    def long_codes(self) -> Array | None:
+        """Read whole numbers exactly if floats would merge some: as objects, if any is missing."""
+        values = self.numeric_feature()
+        if not (abs(values) >= EXACT_IN_FLOAT).any():
+            return None
+        whole = [int(text) if _WHOLE.fullmatch(text) else np.nan for text in self.texts]
+        exact = pd.Series(np.array(whole, object)[self.codes])
+        if (exact.isna() != np.isnan(values)).any():
+            return None
+        return np.asarray(exact if exact.isna().any() else exact.infer_objects())
 
     def feature(self, *, training: bool) -> Array:
         """Read numbers if all cells are numbers, and otherwise text."""

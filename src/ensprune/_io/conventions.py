@@ -30,6 +30,8 @@ Match = Callable[[str], int | None]
 
 def model_columns(table: FileTable, columns: list[str], classes: Array | None) -> list[str]:
     """Of the columns in one model's file, keep its probabilities or else its one prediction."""
+    if classes is not None:
+        columns = _without_labels(table, columns, classes)
     if tidy := [name for name in columns if re.match(r"\.pred(_|$)", name)]:
         columns = tidy
     elif _LABELS.isdisjoint(columns):
@@ -43,6 +45,19 @@ def model_columns(table: FileTable, columns: list[str], classes: Array | None) -
     rest = [name for name in columns if name not in _LABELS or match(name) is not None]
     # A lone column that names no class may be the confidence in the predicted label.
     return rest if len(rest) > 1 or named.intersection(rest) else columns
+
+
+def _without_labels(table: FileTable, columns: list[str], classes: Array) -> list[str]:
+    """Leave out, whatever its name, a column of labels that stands beside probabilities."""
+    if len(columns) == 1 or column_labels(columns, classes, needed=len(columns)):
+        return columns
+    match = class_matcher(classes)
+    named = {name for name in columns if named_class(name, match) is not None}
+    labels = {name for name in columns if None not in map(match, table.column(name).texts)}
+    # A column that is named after a class holds its probabilities, even if all are 0 or 1.
+    rest = [name for name in columns if name in named or name not in labels]
+    by_titles = len(rest) > 1 and column_labels(rest, classes, needed=len(classes))
+    return rest if named or by_titles else columns
 
 
 def class_matcher(classes: Array | Sequence[str]) -> Match:

@@ -16,7 +16,7 @@ from ensprune._io.cells import TRUTH
 from ensprune._io.column import Column
 from ensprune._io.options import ReadOptions
 from ensprune._io.tables import FileTable, as_frame, read_table
-from ensprune._utils.arrays import Array
+from ensprune._utils.arrays import EXACT_IN_FLOAT, Array
 from ensprune._utils.errors import InputError, listing, warn
 
 _NAMELESS = re.compile(r"column_\d+")
@@ -99,9 +99,12 @@ def features_for(table: FileTable, model: Any, exclude: Iterable[str] = ()) -> p
         _check_count(table, names, count)
     kinds = columns.column_kinds(model, len(names))
     values = [_typed(table.column(name), i, kinds) for i, name in enumerate(names)]
+    _warn_of_empty(table, model, dict(zip(names, values, strict=True)))
     known = columns.category_columns(model, values)
     if wanted is None and not known:
-        array = np.column_stack(values)
+        # An array has one type, and only objects keep both long codes and other numbers whole.
+        as_objects = any(kinds.values()) or any(one.dtype == object for one in values)
+        array = np.column_stack([_in_array(one, as_objects) for one in values])
         if count is not None or columns.takes_arrays(model, array[:1]):
             _warn_of_order(table, names)
             return array
@@ -111,14 +114,44 @@ def features_for(table: FileTable, model: Any, exclude: Iterable[str] = ()) -> p
 
 
 def _typed(column: Column, position: int, kinds: dict[int, list[Any] | None]) -> Array:
+    categories = kinds.get(position)
+    if categories and _are_long(categories):
+        return _numbers(column, are_codes=True)
     if position not in kinds:
         values = column.feature(training=False)
         if values.dtype == object and {text.lower() for text in column.texts} - {""} <= set(TRUTH):
             values = column.numeric_feature()  # pandas gave the model booleans, not their names
             return values if np.isnan(values).any() else values.astype(bool)
-        return values
-    categories = kinds[position]
-    return column.numeric_feature() if categories is None else column.text(categories)
+        return values if values.dtype == object else _numbers(column)
+    return _numbers(column) if categories is None else column.text(categories)
+
+
+def _are_long(categories: list[Any]) -> bool:
+    whole = all(isinstance(one, int) for one in categories)
+    return whole and max(map(abs, categories)) >= EXACT_IN_FLOAT
+
+
+def _numbers(column: Column, *, are_codes: bool = False) -> Array:
+    """Keep long whole numbers exact. Beside gaps that takes objects, which only encoders accept."""
+    exact = column.long_codes()
+    if exact is not None and (are_codes or exact.dtype != object):
+        return exact
+    return column.numeric_feature()
+
+
+def _in_array(values: Array, as_objects: bool) -> Array:
+    return values.astype(object if as_objects else float) if values.dtype.kind in "iu" else values
+
+
+def _warn_of_empty(table: FileTable, model: Any, values: dict[str, Array]) -> None:
+    """An export that failed often leaves a column blank, and most models take that in silence."""
+    empty = {j: name for j, name in enumerate(values) if pd.isna(values[name]).all()}
+    reached = columns.reached_columns(model, len(values)) if empty and len(table) > 1 else ()
+    if names := [name for j, name in empty.items() if j in reached]:
+        warn(
+            f"{table.path} has no value at all in {listing(names)}, which the model takes, so "
+            "every row is predicted as if that were missing."
+        )
 
 
 def _spare_column(table: FileTable, taken: list[str] | None, others: list[str]) -> str:

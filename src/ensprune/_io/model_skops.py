@@ -15,18 +15,20 @@ from ensprune._utils.limits import check_memory
 
 # Beyond what skops itself trusts, which includes scikit-learn's public estimators.
 _NAMES = {
-    "sklearn.utils._metadata_requests": "MetadataRequest MethodMetadataRequest",
+    "sklearn.utils._metadata_requests": (
+        "MetadataRequest MethodMetadataRequest get_routing_for_object"
+    ),
     "collections": "OrderedDict defaultdict",
     "functools": "partial",  # the function inside must be trusted too
-    "numpy": "dtype",
-    "sklearn.calibration": "_CalibratedClassifier _SigmoidCalibration",
+    "numpy": "clip dtype",
+    "sklearn.calibration": "_CalibratedClassifier _SigmoidCalibration _TemperatureScaling",
     "sklearn.compose._column_transformer": "_RemainderColsList make_column_selector",
     "sklearn.ensemble._hist_gradient_boosting.binning": "_BinMapper",
     "sklearn.ensemble._hist_gradient_boosting.predictor": "TreePredictor",
     "sklearn.feature_selection._univariate_selection": "chi2 f_classif f_regression",
     "sklearn.metrics._classification": (
         "accuracy_score balanced_accuracy_score brier_score_loss f1_score log_loss "
-        "precision_score recall_score"
+        "cohen_kappa_score fbeta_score jaccard_score matthews_corrcoef precision_score recall_score"
     ),
     "sklearn.metrics._dist_metrics": (
         "EuclideanDistance64 ManhattanDistance64 MinkowskiDistance64 ChebyshevDistance64"
@@ -35,7 +37,7 @@ _NAMES = {
     "sklearn.metrics._regression": (
         "mean_absolute_error mean_squared_error r2_score root_mean_squared_error"
     ),
-    "sklearn.metrics._scorer": "_MultimetricScorer _PassthroughScorer _Scorer",
+    "sklearn.metrics._scorer": "_CurveScorer _MultimetricScorer _PassthroughScorer _Scorer",
     "sklearn.model_selection._split": (
         "GroupKFold KFold RepeatedKFold RepeatedStratifiedKFold ShuffleSplit StratifiedGroupKFold "
         "StratifiedKFold StratifiedShuffleSplit TimeSeriesSplit"

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ensprune._adapters import open_ensemble
+from ensprune._adapters.ensemble import joined, open_ensemble
 from ensprune._adapters.registry import as_estimator
 from ensprune._adapters.tasks import classes_of, is_usable
 from ensprune._adapters.wrappers import is_dynamic, models_in, unwrap
@@ -140,7 +140,7 @@ def _check_rows_are_new(model: Any, X: Any, y: ArrayLike, weights: Array | None)
 def _predictor(model: Any, role: str) -> Any:
     members = models_in(model)
     if members and all(is_usable(as_estimator(member)) for member in members):
-        return as_estimator(model) if members[0] is model else open_ensemble(model).whole()
+        return as_estimator(model) if members[0] is model else joined(model)
     raise UnsupportedError(
         f"{role} is a {type(model).__name__}, not a fitted classifier or regressor with one "
         "output. For a result of prune or compress, pass its `model`."

@@ -16,6 +16,8 @@ A = TypeVar("A", bound=Array)
 _TIE = 1e-10
 _TIE_AT_ZERO = 1e-14
 
+EXACT_IN_FLOAT = 2**53  # From here on, neighbouring integers may be the same float.
+
 
 def read_only(array: A) -> A:
     """Return a view that cannot be written through, leaving the caller's array as it is."""

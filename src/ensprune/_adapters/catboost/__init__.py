@@ -1,5 +1,6 @@
 """CatBoost's classifiers, regressors and rankers."""
 
+import json
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -9,12 +10,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ensprune._adapters.base import BOOSTED, Adapter, Kind
-from ensprune._adapters.boosters import Classifier, Regressor
+from ensprune._adapters.boosters import Classifier, Json, Regressor
 from ensprune._adapters.predictor import TreeReader
 from ensprune._utils.arrays import Array
 
-_CLASSIFYING = ("Logloss", "CrossEntropy", "MultiClass")
-_RANKING = ("Yeti", "Pair", "Query", "Lambda", "Stochastic", "Group")
+_THRESHOLD = "binclass_probability_threshold"
 
 
 class CatBoost(Adapter):
@@ -24,29 +24,57 @@ class CatBoost(Adapter):
     compressible = ("CatBoost",)
     suffixes = (".cbm",)
     file_holds_labels = True
-    trusted: ClassVar = {"catboost.core": "CatBoostClassifier CatBoostRegressor"}
+    dumps_for_reading: ClassVar = {"JSON dump": rb'"features_info"\s*:'}
+    trusted: ClassVar = {
+        "catboost.core": "CatBoost CatBoostClassifier CatBoostRanker CatBoostRegressor"
+    }
 
     def estimator(self, model: Any) -> Any:
         if type(model).__name__ != "CatBoost" or not model.is_fitted():
             return model
         # What `catboost.train` returns predicts raw scores.
         if (classes := self.classes(model)) is not None:
-            return Classifier(partial(model.predict, prediction_type="Probability"), classes)
-        logarithm = loss_of(model).startswith(("Poisson", "Tweedie"))
-        kind = "Exponent" if logarithm else "RawFormulaVal"
+            answer = partial(model.predict, prediction_type="Probability")
+            return Classifier(answer, classes, self.threshold(model))
+        kind = "Exponent" if has_log_link(model) else "RawFormulaVal"
         return Regressor(partial(model.predict, prediction_type=kind))
 
     def classes(self, model: Any) -> Array | None:
-        classes = super().classes(model)
-        if classes is None and model.is_fitted() and loss_of(model).startswith(_CLASSIFYING):
-            return np.arange(2)  # It was trained on probabilities.
-        return classes
+        if not model.is_fitted() or ranks(model):
+            return None
+        if (classes := super().classes(model)) is not None:
+            return classes
+        loss = loss_of(model)
+        classifies = model._is_classification_objective(loss) if loss else False
+        # One that was trained on probabilities names no classes.
+        return np.arange(2) if classifies or hasattr(model, "predict_proba") else None
+
+    def threshold(self, model: Any) -> float | None:
+        if not self._takes_threshold(model) or _THRESHOLD not in model.get_metadata():
+            return None
+        return float(model.get_metadata()[_THRESHOLD])
+
+    def with_threshold(self, model: Any, level: float) -> Any:
+        if not self._takes_threshold(model):
+            return None
+        twin = model.copy()
+        twin.get_metadata()[_THRESHOLD] = repr(level)
+        twin._n_features_in = len(twin.feature_names_)
+        return twin
+
+    def _takes_threshold(self, model: Any) -> bool:
+        """Whether it has one score for two classes, and no `predict` of a subclass's own."""
+        if not (self.defines(model) and hasattr(model, "get_metadata")):
+            return False
+        classes = self.classes(model)
+        return classes is not None and len(classes) == 2 and not self.predicts_column(model)
 
     def is_regressor(self, model: Any) -> bool:
         return bool(model.is_fitted()) and self.classes(model) is None
 
     def predicts_column(self, model: Any) -> bool:
-        return loss_of(model).startswith("MultiClass")
+        classes = self.classes(model)
+        return classes is not None and (len(classes) > 2 or loss_of(model).startswith("Multi"))
 
     def column_names(self, model: Any) -> list[str] | None:
         names = list(model.feature_names_ or ())
@@ -74,11 +102,11 @@ class CatBoost(Adapter):
 
     def load(self, data: bytes, suffix: str) -> Any:
         catboost = import_module("catboost")
-        loss = loss_of(from_bytes(data, "cbm", catboost.CatBoost))
-        kind = catboost.CatBoostRanker if loss.startswith(_RANKING) else catboost.CatBoostRegressor
-        return from_bytes(
-            data, "cbm", catboost.CatBoostClassifier if loss.startswith(_CLASSIFYING) else kind
-        )
+        bare = from_bytes(data, "cbm", catboost.CatBoost)
+        if self.classes(bare) is not None:
+            return from_bytes(data, "cbm", catboost.CatBoostClassifier)
+        kind = catboost.CatBoostRanker if ranks(bare) else catboost.CatBoostRegressor
+        return from_bytes(data, "cbm", kind)
 
     def dumps(self, model: Any, suffix: str) -> bytes:
         return to_file_bytes(model, "cbm")
@@ -86,9 +114,38 @@ class CatBoost(Adapter):
 
 def loss_of(model: Any) -> str:
     """Return the loss with its options, as in "Quantile:alpha=0.9", or nothing if none is kept."""
-    if "params" not in dict(model.get_metadata()):
-        return ""
-    return str(model.get_all_params().get("loss_function", ""))
+    metadata = model.get_metadata()
+    loss = {}
+    if metadata.get("params"):  # `get_all_params` fails on a model from an older release.
+        loss = json.loads(metadata["params"]).get("loss_function", {})
+    elif metadata.get("loss_function"):  # a sum of models that share their loss
+        loss = json.loads(metadata["loss_function"])
+    given = loss.get("params", {})
+    options = ";".join(f"{name}={given[name]}" for name in given if not name.startswith("__"))
+    return f"{loss.get('type', '')}:{options}".rstrip(":")
+
+
+def training_runs(model: Any) -> list[Json]:
+    """Return the parameters of the model's training or, for a sum of models, of each one's."""
+    metadata = model.get_metadata()
+    names = [name for name in metadata if name.rpartition(":")[2] == "params"]
+    return [json.loads(metadata[name]) for name in names if metadata[name]]
+
+
+def ranks(model: Any) -> bool:
+    """Whether only the order of the model's answers means anything."""
+    loss = loss_of(model)
+    return type(model).__name__ == "CatBoostRanker" or bool(
+        loss and model._is_ranking_objective(loss)
+    )
+
+
+def has_log_link(model: Any) -> bool:
+    """Whether a regressor's value is the exponential of its score."""
+    loss = loss_of(model)
+    if type(model).__name__ == "CatBoostRegressor":  # It goes by its own parameter.
+        loss = str(model._get_canonized_params().get("loss_function"))
+    return loss.startswith(("Poisson", "Tweedie"))
 
 
 def to_file_bytes(model: Any, kind: str) -> bytes:

@@ -6,6 +6,7 @@ borders that a row is above, so every split of CatBoost's is a threshold on one 
 """
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
@@ -29,12 +30,13 @@ class Layout:
 
     def __init__(self, document: Json) -> None:
         info = document["model_info"]
-        self._info = {key: info[key] for key in info if key not in _OF_TRAINING}
+        self._info = {key: info[key] for key in info if not key.endswith(_OF_TRAINING)}
         self._features = features = document["features_info"]
-        self._tables = document.get("ctr_data", {})
+        self._tables, self._ctrs = _with_whole_sums(
+            document.get("ctr_data", {}), features.get("ctrs", [])
+        )
         self.floats: list[Json] = features.get("float_features", [])
         self.categorical: list[Json] = features.get("categorical_features", [])
-        self._ctrs: list[Json] = features.get("ctrs", [])
         self._one_hot = [
             {"cat_feature_index": one["feature_index"], "value": value}
             for one in self.categorical
@@ -185,6 +187,28 @@ class Layout:
         if ctrs:
             document["ctr_data"] = {c["identifier"]: self._tables[c["identifier"]] for c in ctrs}
         return document, written
+
+
+def _with_whole_sums(tables: Json, ctrs: list[Json]) -> tuple[Json, list[Json]]:
+    """Restate the tables of mean values, whose sums CatBoost reads back as integers.
+
+    A statistic is (sum + prior) / (count + prior), so all four can grow by a power of two.
+    """
+    tables = dict(tables)
+    factors = {}
+    for name in {ctr["identifier"] for ctr in ctrs if ctr["ctr_type"].endswith("MeanValue")}:
+        cells = list(tables[name]["hash_map"])  # a hash, a sum and a count for each category
+        if any(total % 1 for total in cells[1::3]):
+            factors[name] = factor = 2 ** max(31 - max(cells[2::3]).bit_length(), 0)
+            # Up, since the borders lie just below the round values that a statistic often has.
+            cells[1::3] = [math.ceil(total * factor) for total in cells[1::3]]
+            cells[2::3] = [count * factor for count in cells[2::3]]
+            tables[name] = tables[name] | {"hash_map": cells}
+    priors = ("prior_numerator", "prior_denomerator")  # as CatBoost spells it
+    return tables, [
+        ctr | {prior: ctr[prior] * factors.get(ctr["identifier"], 1) for prior in priors}
+        for ctr in ctrs
+    ]
 
 
 def to_bytes(document: Json) -> bytes:

@@ -1,6 +1,7 @@
 """A CatBoost model as flat trees."""
 
 import json
+import struct
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,15 @@ import numpy as np
 from scipy import sparse
 
 from ensprune._adapters.boosters import Json
-from ensprune._adapters.catboost import CatBoost, from_bytes, loss_of, to_file_bytes
+from ensprune._adapters.catboost import (
+    CatBoost,
+    from_bytes,
+    has_log_link,
+    loss_of,
+    ranks,
+    to_file_bytes,
+    training_runs,
+)
 from ensprune._adapters.catboost.format import Layout, to_bytes
 from ensprune._adapters.predictor import Encoding, TreeBuilder, TreeReader
 from ensprune._adapters.promises import Loss, Promises
@@ -23,17 +32,9 @@ from ensprune._utils.arrays import Array, chunks
 from ensprune._utils.errors import InputError, UnsupportedError
 from ensprune._utils.spelling import parameter
 
-_NOT_MEANS = ("MAE", "MAPE", "Quantile", "Expectile", "Huber", "Lq", "LogCosh")
-# Each loss's link, and whether it estimates a mean.
-_LOSSES: dict[str, tuple[Link, bool]] = {
-    "Logloss": ("logistic", True),
-    "CrossEntropy": ("logistic", True),
-    "MultiClass": ("softmax", True),
-    "RMSE": ("identity", True),
-    "Poisson": ("exp", True),
-    "Tweedie": ("exp", True),
-    **dict.fromkeys(_NOT_MEANS, ("identity", False)),
-}
+# The losses that estimate a mean, or the probabilities of classes.
+_MEANS = ("Logloss", "CrossEntropy", "MultiClass", "RMSE", "Poisson", "Tweedie")
+_PROBED_ROWS = 200
 _PROBED_CELLS = 1 << 24
 
 _library = CatBoost()
@@ -46,26 +47,28 @@ class CatBoostTrees(TreeReader):
         if not model.is_fitted():
             raise InputError(f"The {type(model).__name__} is not fitted. Call fit first.")
         self.model = model
-        link, fits_mean = _check(model)
         for kind in ("text", "embedding"):
             if positions := getattr(model, f"get_{kind}_feature_indices")():
                 what = f"the {kind} feature {model.feature_names_[positions[0]]!r}"
                 raise _library.refusal(what, "Turn it into numbers in a step of a Pipeline.")
-        document = json.loads(to_file_bytes(model, "json"))
+        document = _document_of(model)
+        link = _link(model, np.size(document["scale_and_bias"][1]))
         self.layout = layout = Layout(document)
         self.trees = layout.read(document, link)
         self.task = Task(_library.classes(model), link)
         if self.task.n_classes not in (0, max(len(self.trees.base), 2)):
             raise _library.refusal("classes that no training row had", "Leave out classes_count.")
         self.n_categories = np.zeros(layout.n_columns, np.intp)
-        parameters = model.get_all_params()
-        signs = parameters.get("monotone_constraints") or {}
+        runs = training_runs(model)
+        signs = _shared_signs(runs, self.positions)
+        is_sum = not model.get_metadata().get("params")
+        fits_mean = loss_of(model).partition(":")[0] in _MEANS and not ranks(model)
         self.promises = Promises(
-            monotone=np.array([signs.get(str(j), 0) for j in self.positions], np.int8),
+            monotone=_upheld(signs, self.trees, layout) if is_sum and signs.any() else signs,
             loss=_objective_loss(model),
             # A table was counted on the training rows, so on those it gives their labels away.
-            fits_mean=fits_mean and not layout.has_tables and not _favours_a_class(parameters),
-            ranks=isinstance(model, catboost.CatBoostRanker),
+            fits_mean=fits_mean and not layout.has_tables and not any(map(_favours_a_class, runs)),
+            ranks=ranks(model),
         )
 
     @property
@@ -142,23 +145,74 @@ class CatBoostBuilder(TreeBuilder):
         return layout.affordable_columns(self.like.trees) if layout.has_tables else None
 
 
+def _document_of(model: Any) -> Json:
+    """Return the model's JSON, which CatBoost cannot write while a border is infinite.
+
+    In a copy of its binary file, the extreme float32 stands in for such a border.
+    """
+    borders = [np.array(own, "<f4") for _, own in sorted(model.get_borders().items())]
+    if all(np.isfinite(own).all() for own in borders):
+        return dict(json.loads(to_file_bytes(model, "json")))
+    data = to_file_bytes(model, "cbm")
+    for feature, own in enumerate(borders):
+        # The list follows its length, and a border in a combination follows its feature.
+        places = [(len(own), own), *((feature, one) for one in own[np.isinf(own), None])]
+        for number, values in places:
+            start = struct.pack("<i", number)
+            data = data.replace(start + values.tobytes(), start + np.nan_to_num(values).tobytes())
+    document = dict(json.loads(to_file_bytes(from_bytes(data, "cbm", catboost.CatBoost), "json")))
+    for one, own in zip(document["features_info"]["float_features"], borders, strict=True):
+        if np.inf in own:  # No value lies above it, not even infinity.
+            one["borders"][-1] = np.inf
+    return document
+
+
 def _load(document: Json, kind: type) -> Any:
     return from_bytes(to_bytes(document), "json", kind)
 
 
-def _check(model: Any) -> tuple[Link, bool]:
-    """Refuse a loss whose link is unknown, and look any other up."""
-    if isinstance(model, catboost.CatBoostRanker):
-        return "identity", False
+def _link(model: Any, n_scores: int) -> Link:
+    """Say how the model's own class turns its scores into answers, whatever its loss."""
     name = loss_of(model).partition(":")[0]
-    if name not in _LOSSES:
-        what = "a custom loss" if name.startswith("Python") or not name else f"the loss {name!r}"
-        raise _library.refusal(what, f"Train with one of {', '.join(_LOSSES)}.")
-    return _LOSSES[name]
+    classifies = _library.classes(model) is not None
+    if n_scores == 1:
+        return "logistic" if classifies else "exp" if has_log_link(model) else "identity"
+    if classifies and (name in ("MultiClass", "") or name.startswith("Python")):
+        return "softmax"
+    remedy = "Train with MultiClass, or with a loss that gives one value for each row."
+    raise _library.refusal(f"the loss {name!r}", remedy)
 
 
-def _favours_a_class(parameters: Json) -> bool:
-    return len(set(parameters.get("class_weights") or ())) > 1
+def _favours_a_class(run: Json) -> bool:
+    return len(set(run.get("data_processing_options", {}).get("class_weights") or ())) > 1
+
+
+def _shared_signs(runs: list[Json], positions: Array) -> Array:
+    """Return the monotone constraints that every run of training had."""
+    signs = np.zeros((max(len(runs), 1), len(positions)), np.int8)
+    for own, run in zip(signs, runs, strict=False):
+        given = run.get("tree_learner_options", {}).get("monotone_constraints") or {}
+        pairs = given.items() if isinstance(given, dict) else enumerate(given)
+        for position, sign in pairs:
+            own[positions == int(position)] = sign
+    return np.asarray(signs[0] * (signs == signs[0]).all(axis=0))
+
+
+def _upheld(signs: Array, trees: FlatTrees, layout: Layout) -> Array:
+    """Drop the constraints that a sum breaks. Its weights may be negative, and are not kept."""
+    rng = np.random.default_rng(0)
+    columns = range(layout.n_columns)
+    cells = [np.append(layout.split_threshold[layout.split_column == j], np.inf) for j in columns]
+    rows = np.column_stack([rng.choice(own, _PROBED_ROWS) for own in cells]).astype(np.float32)
+    before = trees.scores(rows)
+    upheld = signs.copy()
+    for column in np.flatnonzero(signs):
+        moved = rows.copy()
+        moved[:, column] = rng.permutation(rows[:, column])
+        direction = np.where(moved[:, column] > rows[:, column], signs[column], -signs[column])
+        if (direction[:, None] * (trees.scores(moved) - before) < -1e-9).any():
+            upheld[column] = 0
+    return upheld
 
 
 def _objective_loss(model: Any) -> Loss | None:

@@ -26,9 +26,10 @@ class LightGBM(Adapter):
     extra = "boosters"
     compressible = ("LightGBM",)
     suffixes = (".txt",)
+    dumps_for_reading: ClassVar = {"JSON dump": rb'"tree_structure"\s*:'}
     trusted: ClassVar = {
         "lightgbm.basic": "Booster",
-        "lightgbm.sklearn": "LGBMClassifier LGBMRegressor",
+        "lightgbm.sklearn": "LGBMClassifier LGBMRegressor LGBMRanker",
     }
 
     def estimator(self, model: Any) -> Any:

@@ -15,6 +15,7 @@ from ensprune._adapters.base import BOOSTED, Adapter, Kind, Stub
 from ensprune._adapters.family import Family
 from ensprune._adapters.predictor import TreeReader
 from ensprune._task import Bounds
+from ensprune._utils.arrays import EXACT_IN_FLOAT
 from ensprune._utils.errors import InputError, UnsupportedError
 
 # Classes are matched exactly: a subclass may draw, vote or predict otherwise.
@@ -164,4 +165,6 @@ def native_categories(model: Any) -> dict[int, Any]:
 
 
 def _kind(categories: Any) -> Kind:
+    if categories.dtype.kind in "iu" and np.abs(categories.astype(float)).max() >= EXACT_IN_FLOAT:
+        return list(categories.tolist())  # Such codes must not be taken for numbers.
     return None if categories.dtype.kind in "biuf" else list(categories)

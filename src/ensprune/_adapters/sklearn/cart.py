@@ -160,6 +160,20 @@ def _blank_tree(member: Any, width: int, monotone: Array) -> Any:
     return copy.deepcopy(blank)
 
 
+def is_compressed(model: Any) -> bool:
+    """Whether this is a forest or Bagging of written trees, alone or as a stack's one member.
+
+    Training gives every tree a seed, and leaves the number of its rows behind.
+    """
+    state = getattr(model, "__dict__", {})
+    members = state.get("estimators_", ())
+    if "final_estimator_" in state:
+        return len(members) == 1 and is_compressed(members[0])
+    if "bootstrap" not in state or "_n_samples" in state or not len(members):
+        return False
+    return all(hasattr(tree, "tree_") and tree.random_state is None for tree in members)
+
+
 def emptied(model: Any, members: str, **changes: Any) -> Any:
     """Copy a model without the attribute that holds its members, or anything stale."""
     small = copy.copy(model)

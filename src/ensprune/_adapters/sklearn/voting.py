@@ -18,6 +18,7 @@ from ensprune._pool import validation
 from ensprune._pool.labels import as_labels, distinct, encode_known
 from ensprune._pool.selection import Selection
 from ensprune._table import Table
+from ensprune._task import Threshold
 from ensprune._utils.errors import InputError, UnsupportedError
 from ensprune._utils.spelling import parameter
 
@@ -146,9 +147,23 @@ class Collection(Mixture):
         self.task_known = any(tasks)
         self.classes = np.empty(0) if self.regression else _all_classes(self.members)
         self.labels = [self.classes] * len(self.members)
+        # A mean of probabilities would pass over the members' own thresholds.
+        decide = voting is None and any(unwrap(member).threshold for member in self.members)
         self.hard = not self.regression and (
-            self._lacking_probabilities(voting) or voting == "hard"
+            self._lacking_probabilities(voting) or voting == "hard" or decide
         )
+
+    def mean_threshold(self) -> Threshold | None:
+        """Average the levels for the second class, if any is set and all give probabilities."""
+        thresholds = [unwrap(member).threshold for member in self.members]
+        if not any(thresholds) or len(self.classes) != 2 or self._lacking_probabilities(None):
+            return None
+        levels = np.full(len(thresholds), 0.5)
+        for member, own in enumerate(thresholds):
+            if own is not None:
+                for_second = self._columns(member)[own.positive] == 1
+                levels[member] = own.level if for_second else 1 - own.level
+        return Threshold(1, float(levels.mean()))
 
     def output(self, member: int, rows: Any) -> NDArray[Any]:
         if self.task_known:
@@ -174,14 +189,13 @@ class Collection(Mixture):
 def member_labels(members: list[Any], classes: NDArray[Any]) -> list[NDArray[Any]]:
     """Members are fitted on codes, but a frozen one keeps its labels."""
     codes = np.arange(len(classes))
-    return [
-        codes if np.array_equal(getattr(m, "classes_", codes), codes) else classes for m in members
-    ]
+    known = (np.sort(getattr(member, "classes_", codes)) for member in members)
+    return [codes if np.array_equal(own, codes) else classes for own in known]
 
 
 def _predicts_column(model: Any) -> bool:
-    final = unwrap(model).final
-    return adapter_for(final).predicts_column(final)
+    parts = unwrap(model)
+    return parts.threshold is None and adapter_for(parts.final).predicts_column(parts.final)
 
 
 def _named(models: Any) -> tuple[list[str], list[Any]]:

@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import expit, softmax
-from sklearn.base import is_classifier
 
 from ensprune._adapters.base import BOOSTED, Adapter, Kind, Stub
 from ensprune._adapters.boosters import FROM_PYTHON, Classifier, Regressor
@@ -16,6 +15,9 @@ from ensprune._adapters.xgboost import files
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import UnsupportedError
 
+# The wrapper for each kind of estimator that a file may say it was saved from.
+_WRAPPERS = {"classifier": "XGBClassifier", "ranker": "XGBRanker", "regressor": "XGBRegressor"}
+
 
 class XGBoost(Adapter):
     package = "xgboost"
@@ -23,9 +25,13 @@ class XGBoost(Adapter):
     extra = "boosters"
     compressible = ("XGBoost",)
     suffixes = (".json", ".ubj")
+    dumps_for_reading: ClassVar = {
+        "JSON dump": rb'\A\s*\[?\s*\{\s*"nodeid"',
+        "text dump": rb"\Abooster\[0\]:",
+    }
     trusted: ClassVar = {
         "xgboost.core": "Booster",
-        "xgboost.sklearn": "XGBClassifier XGBRegressor XGBRFClassifier XGBRFRegressor",
+        "xgboost.sklearn": "XGBClassifier XGBRegressor XGBRFClassifier XGBRFRegressor XGBRanker",
     }
 
     def estimator(self, model: Any) -> Any:
@@ -108,10 +114,10 @@ class XGBoost(Adapter):
         whole = bytearray(files.whole_ubjson(data) if suffix == ".ubj" else files.whole_json(data))
         booster = xgboost.Booster(model_file=whole)
         kind = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
-        if kind not in ("classifier", "regressor"):
+        if kind not in _WRAPPERS:
             return booster
         # A wrapper's file goes back to a wrapper, which alone stops at the best iteration.
-        wrapper = xgboost.XGBClassifier if kind == "classifier" else xgboost.XGBRegressor
+        wrapper = getattr(xgboost, _WRAPPERS[kind])
         model = wrapper(enable_categorical="c" in (booster.feature_types or ()))
         model.load_model(whole)
         return model
@@ -120,7 +126,8 @@ class XGBoost(Adapter):
         booster = booster_of(model).copy()
         booster.set_attr(scikit_learn=None)
         if hasattr(model, "get_booster"):
-            kind = "classifier" if is_classifier(model) else "regressor"
+            bases = {base.__name__ for base in type(model).__mro__}
+            kind = next((kind for kind in _WRAPPERS if _WRAPPERS[kind] in bases), "regressor")
             booster.set_attr(scikit_learn=json.dumps({"_estimator_type": kind}))
         return bytes(booster.save_raw(suffix[1:]))
 
