@@ -1,6 +1,6 @@
 """This checkout beside another, through the public names alone: seconds and scores.
 
-Usage: python benchmarks/against_checkout.py DATA_FOLDER OTHER_SRC [--sets NAME ...] [--into LIBRARY]
+Usage: python benchmarks/against_checkout.py DATA_FOLDER OTHER_SRC [--into LIBRARY]
 
 OTHER_SRC is the src folder of the other checkout. Each checkout has a process of its own, on one
 thread, and the two take turns at each job.

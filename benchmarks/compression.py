@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/compression.py DATA_FOLDER PART [--splits 0 1 2] [--sets NAME ...]
 
-The parts are rival, extremes, forests, boosters, others, rare and range. With --keep FOLDER, each
+The parts are rival, extremes, forests, boosters, others and rare. With --keep FOLDER, each
 finished task is stored there, so that a long run can be made in pieces.
 """
 
@@ -184,20 +184,6 @@ def rare(task):
     return found
 
 
-def outside_range(task):
-    """How far predictions leave the range of y, as a percentage of that range."""
-    small = compressed(Run(task.forest(100).fit(task.X, task.y), task.X, task.y), 2000)
-    # Shuffling each column alone makes rows unlike any real one.
-    shuffled = np.random.default_rng(0).permuted(np.tile(task.X_test, (10, 1)), axis=0)
-    found = {}
-    for name, rows in ("test", task.X_test), ("shuffled", shuffled):
-        predicted = small.predict(rows)
-        beyond = np.abs(predicted - predicted.clip(task.y.min(), task.y.max())) / np.ptp(task.y)
-        found[f"{name}: % of rows"] = 100 * np.mean(beyond > 0)
-        found[f"{name}: furthest"] = 100 * beyond.max()
-    return found
-
-
 TEN = CLASSIFICATION + REGRESSION
 PARTS = {
     "rival": (TEN, lambda task: against_rival(task, (500, 2000), into=True)),
@@ -205,7 +191,6 @@ PARTS = {
     "others": (OTHERS, lambda task: against_rival(task, (500,), trees=100)),
     "forests": (CLASSIFICATION, forests),
     "boosters": (CLASSIFICATION, boosters),
-    "range": (REGRESSION, outside_range),
     "rare": (["shuttle", "magic", "adult"], rare),
 }
 

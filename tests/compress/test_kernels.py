@@ -20,7 +20,11 @@ from ensprune._utils.threads import Workers
 
 # Two numbers of five values and a category of five, each of which may be missing.
 BINNING = Binning(
-    np.arange(3), np.array([False, False, True]), [np.arange(4) + 0.5] * 2 + [np.arange(5.0)], 5
+    np.arange(3),
+    np.array([False, False, True]),
+    [np.arange(4) + 0.5] * 2 + [np.arange(5.0)],
+    {2: np.arange(5)},
+    5,
 )
 FEATURES = Features(BINNING.n_bins, BINNING.categorical, np.zeros(3, np.int8), np.ones(3), None)
 FORMS = [
