@@ -247,7 +247,10 @@ class _ColumnarTable(Table):
         return np.asarray(self.to_pandas())
 
     def to_pandas(self) -> pd.DataFrame:
-        return pd.DataFrame({one.name: one.to_numpy() for one in self._frame.iter_columns()})
+        arrays = {one.name: one.to_numpy() for one in self._frame.iter_columns()}
+        # Left to infer a type, pandas would turn the None among text into NaN.
+        kinds = {name: object if own.dtype.kind in "OU" else None for name, own in arrays.items()}
+        return pd.DataFrame({name: pd.Series(arrays[name], dtype=kinds[name]) for name in arrays})
 
     def mixed(self, numbers: Any, sources: Mapping[int, Array]) -> Table:
         made = {j: self._frame[:, j][rows] for j, rows in sources.items()}

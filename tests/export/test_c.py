@@ -171,18 +171,10 @@ def test_a_threshold_that_is_one_float_off_is_caught(monkeypatch):
     monkeypatch.setattr(
         FoldedColumn,
         "last_input_up_to",
-        lambda *given: np.nextafter(exact(*given), np.float32(np.inf)),
+        lambda *given: exact(*given) + np.abs(np.spacing(exact(*given).astype(np.float32))),
     )
     with pytest.raises(ep.EnspruneError, match="rows at thresholds"):
         ep.to_c(forest().fit(X, TWO), X[:1])
-
-
-def test_a_column_that_needs_doubles_is_named():
-    rows = pd.DataFrame({"size": X[:, 0].astype(float), "time": 1.7e9 + np.arange(len(X))})
-    model = lightgbm().fit(rows, np.arange(len(X)) // 20 % 2)
-    with pytest.warns(ep.EnspruneWarning, match=r"column 'time'.* \d+ rows of the 300") as raised:
-        ep.to_c(model, rows, layout="small")
-    assert len(raised) == 1
 
 
 def test_without_a_compiler_the_code_is_unverified(monkeypatch):

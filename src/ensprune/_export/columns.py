@@ -17,7 +17,7 @@ from ensprune._adapters.sklearn.steps import ARITHMETIC, Scaling, Steps, StepVis
 from ensprune._export.backend import Backend
 from ensprune._export.features import MissingRange
 from ensprune._export.floats import last_where, next_float
-from ensprune._export.sample import check_categories
+from ensprune._export.sample import check_categories, coded_columns, null_of
 from ensprune._table import Table
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import UnsupportedError
@@ -46,8 +46,8 @@ class FoldedColumn:
         return _through(self.stages, inputs)
 
     def last_input_up_to(self, limits: Floats) -> Array:
-        """Return the highest inputs whose values are at most the limits."""
-        return last_where(partial(_through, self.ordered_stages), limits, self.precision)
+        """Return the highest doubles whose values are at most the limits."""
+        return last_where(partial(_through, self.ordered_stages), limits, np.float64)
 
     def then(self, stage: Stage, **changes: Any) -> Self:
         """Add a stage that keeps the order of the values."""
@@ -77,8 +77,8 @@ class FoldedColumn:
         known = [key for key in keys if not pd.isna(key)]
         marks = [gap.high for gap in self.gaps]
         told_apart = self.keys if self.looked_up else (*known, *self.keys, *marks)
-        places = {None if pd.isna(key) else key: place for place, key in enumerate(keys)}
-        stage = partial(_position, places)
+        spell = partial(_spelt, self.is_text)
+        stage = partial(_position, spell, {spell(key): place for place, key in enumerate(keys)})
         return self.then(stage, is_text=False, looked_up=True, keys=told_apart, gaps=())
 
 
@@ -91,8 +91,8 @@ class FoldedSteps(StepVisitor[FoldedColumn]):
     def __init__(self, steps: Steps, sample: Table, backend: Backend[Any]) -> None:
         self.target = backend.title
         self.backend = backend
-        self.names = sample.names
-        self.text = sample.holds_text()
+        self.sample = sample
+        self.text = coded_columns(sample)
         self.refusals: FoldedColumns = []  # Each is 1 where an encoder would raise an error.
         inputs = [FoldedColumn(j, text, backend.precision) for j, text in enumerate(self.text)]
         self.columns = self.visit(inputs, steps, sample)
@@ -138,9 +138,11 @@ class FoldedSteps(StepVisitor[FoldedColumn]):
         columns = list(self.columns)
         refusals = list(self.refusals)
         for j, categories in encoding.categories.items():
-            keys = [key for key in categories if not pd.isna(key)]
-            numbered = columns[j].numbered([*keys, np.nan], self.backend.missing_text)
-            columns[j] = numbered.then(np.append(np.arange(len(keys)), [np.nan, np.nan]).take)
+            keys = [key for key in categories if key is None or not pd.isna(key)]
+            nulls = [np.nan] if None in keys else [np.nan, None]
+            numbered = columns[j].numbered([*keys, *nulls], self.backend.missing_text)
+            codes = np.append(np.arange(len(keys)), np.full(len(nulls) + 1, np.nan))
+            columns[j] = numbered.then(codes.take)
             if j in encoding.closed:
                 refusals.append(numbered.then(_is_unknown))
         if any(column.is_text for column in columns):
@@ -175,16 +177,26 @@ def _scale(scaling: Scaling, j: int, values: Array) -> Array:
 
 
 def _is_mark(mark: Any, values: Array) -> Array:
-    return np.asarray(pd.isna(values) if pd.isna(mark) else values == mark)
+    if not pd.isna(mark):
+        return np.asarray(values == mark)
+    if values.dtype != object or mark is pd.NA:
+        return np.asarray(pd.isna(values))
+    return np.array([pd.isna(value) and null_of(value) is null_of(mark) for value in values])
 
 
 def _fill(mark: Any, fill: Any, values: Array) -> Array:
     return np.where(_is_mark(mark, values), fill, values)
 
 
-def _position(places: dict[Any, int], values: Array) -> Array:
-    spelt = np.where(pd.isna(values), np.array(None), values)
-    return np.array([places.get(value, -1) for value in spelt])
+def _spelt(is_text: bool, value: Any) -> Any:
+    """Make a null fit to be a key. Among text, scikit-learn tells None from NaN."""
+    if not pd.isna(value):
+        return value
+    return null_of(value) if is_text else np.nan
+
+
+def _position(spell: Callable[[Any], Any], places: dict[Any, int], values: Array) -> Array:
+    return np.array([places.get(spell(value), -1) for value in values])
 
 
 def _is_unknown(positions: Array) -> Array:

@@ -1,18 +1,27 @@
 """The columns that a Program takes, and how a user's table becomes rows of them."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ensprune._export.floats import rounded
-from ensprune._export.sample import as_sample
+from ensprune._export.sample import as_sample, is_number, null_of
 from ensprune._table import Table
-from ensprune._utils.arrays import Array
+from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import InputError, listing
 
 UNSEEN = -1  # the code of any text that the model does not know
+
+
+class Cuts(NamedTuple):
+    """The distinct thresholds on one input, in order."""
+
+    input: int
+    limits: Floats  # the highest doubles that go left
+    floats: Array  # the highest float32 that do
+    meant: Floats  # what the float32 nearest to each limit is taken to have been
 
 
 @dataclass(frozen=True)
@@ -21,8 +30,12 @@ class Inputs:
 
     count: int
     names: list[Any] | None
-    categories: dict[int, list[str]]  # by position
+    categories: dict[int, list[Any]]  # by position
     precision: type = np.float32
+    # Where the model tells None from NaN: each position, and the one that means "missing" there.
+    # The other is a text like any other.
+    blanks: tuple[tuple[int, Any], ...] = ()
+    cuts: tuple[Cuts, ...] = ()  # if the precision is float32
 
     def title(self, position: int) -> str:
         """Name a column for a message."""
@@ -56,15 +69,20 @@ class Inputs:
 
     def _codes(self, position: int, column: pd.Series) -> Array:
         cells = column.to_numpy(object)
-        missing = pd.isna(cells)
-        codes = pd.Index(self.categories[position], dtype=object).get_indexer(cells)
-        unseen = cells[(codes == UNSEEN) & ~missing]
-        if self.categories[position] and not all(isinstance(cell, str) for cell in unseen):
+        categories = (null_of(one) if pd.isna(one) else one for one in self.categories[position])
+        known = {value: code for code, value in enumerate(categories)}
+        places, distinct = pd.factorize(cells)
+        if known and any(is_number(value) for value in distinct):
             raise InputError(
                 f"Column {self.title(position)} of X holds numbers, and the model takes text "
                 "there. Pass the categories themselves: only the C code takes their codes."
             )
-        return np.where(missing, np.nan, codes)
+        codes = np.array([*(known.get(value, UNSEEN) for value in distinct), np.nan])[places]
+        if position in (blanks := dict(self.blanks)):
+            for row in np.flatnonzero(places < 0):
+                if (null := null_of(cells[row])) is not null_of(blanks[position]):
+                    codes[row] = known.get(null, UNSEEN)
+        return np.asarray(codes)
 
     def _numbers(self, position: int, column: pd.Series) -> Array:
         try:

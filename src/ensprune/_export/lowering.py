@@ -14,12 +14,14 @@ from ensprune._export.ending import Ending
 from ensprune._export.features import Codes, Feature
 from ensprune._export.floats import rounded
 from ensprune._export.inputs import Inputs
+from ensprune._export.narrowing import narrowed
 from ensprune._export.original import Original
 from ensprune._export.program import Program
+from ensprune._export.sample import nulls_in
 from ensprune._trees import FlatTrees
 from ensprune._trees.assemble import assemble
 from ensprune._utils.arrays import Array, Floats
-from ensprune._utils.errors import UnsupportedError, listing
+from ensprune._utils.errors import InputError, UnsupportedError, listing
 
 
 def lower(original: Original, backend: Backend[Any]) -> Program:
@@ -64,8 +66,12 @@ class Lowering:
         for j, own in dict.fromkeys((c.input, c.keys) for c in self._columns + self._refusals):
             keys[j].update(dict.fromkeys(own))
         self._keys = [list(own) if text[j] else sorted(own) for j, own in enumerate(keys)]
+        self._sample = steps.sample
         categories = {j: own for j, own in enumerate(self._keys) if text[j]}
-        self.inputs = Inputs(len(text), steps.names, categories, self._backend.precision)
+        self.inputs = Inputs(len(text), self._sample.names, categories, self._backend.precision)
+        for j in categories:
+            if self._tells_apart(j, None, np.nan):
+                self._settle_nulls(j)
 
     def program(self, trees: FlatTrees, ending: Ending) -> Program:
         """Return a Program that answers on the inputs as the trees do on the encoded columns."""
@@ -81,7 +87,34 @@ class Lowering:
         features = sorted(dict.fromkeys(split.feature for split in splits), key=Feature.order)
         body = _with_splits(trees, splits, features)
         refusals = [self._flag(column, trees) for column in self._refusals]
-        return Program(self.inputs, features, body, ending, self._numbers(), refusals)
+        program = Program(self.inputs, features, body, ending, self._numbers(), refusals)
+        return program if self.inputs.precision is np.float64 else narrowed(program, self._sample)
+
+    def _tells_apart(self, position: int, first: Any, second: Any) -> bool:
+        """Whether two values of a text column reach the trees as different numbers."""
+        cells = np.array([first, second], object)
+        own = (c.values(cells) for c in self._columns + self._refusals if c.input == position)
+        return any(not np.array_equal(*values, equal_nan=True) for values in own)
+
+    def _settle_nulls(self, position: int) -> None:
+        """Let "missing" be the null that the user's rows hold. A known None beside NaN is text."""
+        unseen = unseen_value(self._keys[position], True)
+        known = [null for null in (np.nan, None) if self._tells_apart(position, null, unseen)]
+        column = self._sample.select([position])
+        held = nulls_in(next(column.columns()))
+        if not held:
+            held = nulls_in(next(column.take(slice(1)).blanked(np.ones((1, 1), bool)).columns()))
+            if known and self._sample.dtypes[position] == np.dtype(object) and held != [None]:
+                held = known[-1:]  # It could hold either. None is known only from training.
+        if self._backend.missing_text is not None and len(held) > 1:
+            raise InputError(
+                f"Column {self.inputs.title(position)} holds both None and NaN, which the model "
+                f"tells apart, and {self._backend.title} has only one missing text. Use one of "
+                "them throughout."
+            )
+        if self._backend.missing_text is None:
+            self._keys[position] += [null for null in known if null is not held[0]]
+        self.inputs = replace(self.inputs, blanks=(*self.inputs.blanks, (position, held[0])))
 
     def _numbers(self) -> dict[int, list[int]]:
         looked_up = {column.input for column in self._columns + self._refusals if column.looked_up}
@@ -122,7 +155,8 @@ class Lowering:
         """Return how a category is found, and the inputs that mean each, any other, and missing."""
         keys = self._keys[column.input]
         if column.input in self.inputs.categories:
-            return Codes(len(keys)), np.array([*keys, unseen_value(keys, True), np.nan], object)
+            blank = dict(self.inputs.blanks).get(column.input, np.nan)
+            return Codes(len(keys)), np.fromiter([*keys, unseen_value(keys, True), blank], object)
         title = f"column {self.inputs.title(column.input)}"
         if column.looked_up:
             spelt = rounded(keys, column.precision)

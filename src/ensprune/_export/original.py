@@ -11,7 +11,7 @@ from ensprune._adapters.wrappers import unwrap, without_warnings
 from ensprune._export.ending import Ending, ending_of
 from ensprune._export.sample import as_sample
 from ensprune._table import Table
-from ensprune._trees import FlatTrees, Rows
+from ensprune._trees import FlatTrees
 from ensprune._utils.arrays import Floats
 from ensprune._utils.errors import UnsupportedError
 from ensprune._utils.spelling import parameter
@@ -27,7 +27,6 @@ class Original:
     encoding: Encoding
     trees: FlatTrees
     ending: Ending
-    encode: Callable[[Table], Rows]
     predict: Callable[[Table], Floats]  # It warns of nothing, since most rows are not the user's.
 
 
@@ -58,6 +57,5 @@ def open_original(model: Any, X: Any, target: str) -> Original:
         encoding=encoding,
         trees=opened.trees,
         ending=ending,
-        encode=opened.encode,
         predict=lambda table: opened.checked_output(quiet, table),
     )

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from ensprune._export.floats import next_float, rounded
+from ensprune._export.inputs import Cuts
 from ensprune._export.original import Original
 from ensprune._export.program import Program
+from ensprune._export.sample import nulls_in
 from ensprune._table import Table
 from ensprune._trees import FlatTrees
 from ensprune._utils.arrays import Array, Floats
@@ -21,15 +23,16 @@ _MOST_PROBED_CELLS = 2_000_000
 _LARGEST_PROBE = 1e30  # Scalers and some libraries refuse what overflows.
 
 
-def probes(original: Original, program: Program, sample: Table) -> Iterator[tuple[str, Table]]:
+def probes(original: Original, program: Program) -> Iterator[tuple[str, Table]]:
     """Yield the sample and tables made from it, in its own container, each with a description."""
     name = parameter("X_sample")
+    sample = original.sample
     yield name, sample
     rng = np.random.default_rng(0)
     some = sample.take(slice(_COPIED_ROWS))
     is_text = np.array(some.holds_text())
     for what, text, columns in [
-        ("missing", None, _can_be_missing(some)),
+        ("missing", None, _can_be_missing(some) & ~_blanked_with_another_null(program, some)),
         ("unseen", _UNSEEN, is_text & original.encoding.checks_unseen),
     ]:
         columns = _accepted(original, some.take(slice(1)), columns, text)
@@ -37,12 +40,41 @@ def probes(original: Original, program: Program, sample: Table) -> Iterator[tupl
             cells = (rng.random(some.shape) < share) & columns
             yield f"{name} with {what} values put in", some.blanked(cells, text)
     if not program.unfolded:  # A threshold cannot be carried back through such steps.
-        yield "rows at thresholds", _at_thresholds(program, sample)
+        yield "rows at thresholds", _at_thresholds(program, _with_room_for_floats(program, sample))
+
+
+def _blanked_with_another_null(program: Program, table: Table) -> Array:
+    """Mark the columns whose missing text is None, where blanking a cell would put NaN."""
+    marked = np.zeros(table.shape[1], bool)
+    if table.is_pandas or table.names is None:
+        marked[:] = [None in nulls_in(column) for column in table.columns()]
+        if not program.unfolded:
+            marked[[j for j, blank in program.inputs.blanks if blank is None]] = True
+    return marked
+
+
+def _with_room_for_floats(program: Program, sample: Table) -> Table:
+    """Make floats of the integers whose thresholds lie where float32 skips whole numbers."""
+    large = [
+        cuts.input
+        for cuts in program.inputs.cuts
+        if ((np.abs(cuts.floats) >= 2**24) & (np.abs(cuts.floats) < _LARGEST_PROBE)).any()
+    ]
+    dtypes = sample.dtypes
+    integers = [j for j in large if dtypes[j].kind in "iu"]
+    if not integers:
+        return sample
+    rows = program.inputs.rows(sample)
+    # An array has one type, and a library may round its integers otherwise than it does doubles.
+    changed = range(sample.shape[1]) if sample.names is None else integers
+    return sample.with_floats({j: rows[:, j] for j in changed})
 
 
 def _can_be_missing(table: Table) -> Array:
     """Leave out short integers beside float32: as doubles, they would widen the whole table."""
     dtypes = table.dtypes
+    if table.names is None and dtypes[0].kind in "iu" and np.abs(table.to_numpy()).max() > 2**24:
+        return np.zeros(len(dtypes), bool)  # Blanking an array of these would round them.
     short = np.array([dtype.kind in "biu" and dtype.itemsize < 4 for dtype in dtypes])
     return np.asarray(~(short & any(dtype == np.float32 for dtype in dtypes)))
 
@@ -95,8 +127,17 @@ def _at_thresholds(program: Program, sample: Table) -> Table:
         rows[cells] = np.where(right[own], raised, np.fmin(rows[cells], at[parents[own]]))
     every = np.arange(len(nodes))
     rows[every, inputs[nodes]] = values[every % 3, nodes]
+    for cuts in program.inputs.cuts:
+        rows[:, cuts.input] = _as_meant(rows[:, cuts.input], cuts)
     copied = np.setdiff1d(np.arange(sample.shape[1]), moved).tolist()
     return sample.mixed(rows[:, moved], dict.fromkeys(copied, picked))
+
+
+def _as_meant(values: Floats, cuts: Cuts) -> Floats:
+    """Put, in place of a float that holds a threshold, the double that it is taken for."""
+    nearest = rounded(cuts.meant, np.float32)
+    at = np.searchsorted(nearest, values).clip(max=len(nearest) - 1)
+    return np.where(nearest[at] == values, cuts.meant[at], values)
 
 
 def _around(thresholds: Floats, dtype: Any, precision: type) -> Array:

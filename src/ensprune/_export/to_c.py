@@ -10,12 +10,11 @@ import numpy as np
 
 from ensprune._export.backend import Backend, Rendered, Runner
 from ensprune._export.c.compiled import (
-    NO_COMPILER,
     CompiledClassifier,
     CompiledRegressor,
-    find_compiler,
     replies,
 )
+from ensprune._export.c.compiler import find_compiler
 from ensprune._export.c.quantise import Change, narrowest
 from ensprune._export.c.source import fast_layout, small_layout
 from ensprune._export.export import export
@@ -171,7 +170,7 @@ class CBackend(Backend[CCode]):
             stack_bytes=layout.stack_bytes,
             comparisons=layout.comparisons,
             change=change,
-            verified=find_compiler() is not None,
+            verified=_why_unverified() is None,
             _inputs=program.inputs,
             _classes=program.task.classes,
         )
@@ -183,5 +182,13 @@ class CBackend(Backend[CCode]):
     def runner(self, rendered: Rendered[CCode], program: Program) -> Runner | None:
         if rendered.code.verified:
             return partial(replies, rendered.code.load())
-        warn(f"The C code is unverified: it was not compiled and run. {NO_COMPILER}.")
+        warn(f"The C code is unverified: it was not compiled and run. {_why_unverified()}")
         return None
+
+
+def _why_unverified() -> str | None:
+    try:
+        find_compiler()
+    except InputError as error:
+        return str(error)
+    return None

@@ -1,18 +1,13 @@
 """Compare any backend's export with the model."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ensprune._export.backend import Replies, Runner
 from ensprune._export.original import Original
 from ensprune._export.probes import probes
 from ensprune._export.program import Program, largest_score
-from ensprune._table import Table
-from ensprune._trees import FlatTrees, as_dense
-from ensprune._utils.arrays import Array, Floats
-from ensprune._utils.errors import UnsupportedError, warn
-from ensprune._utils.text import counted
+from ensprune._utils.arrays import Floats
+from ensprune._utils.errors import UnsupportedError
 
 # XGBoost adds its trees in float32, so the real model itself is no more exact than this.
 _TOLERANCE = 2e-5
@@ -26,8 +21,7 @@ def verify(
     If the export computes an approximation, it is held to that, and `program` to the model. If it
     cannot be run, only `program` is checked.
     """
-    sample = _in_precision(program, original.sample)
-    for title, table in probes(original, program, sample):
+    for title, table in probes(original, program):
         expected = original.predict(table)
         if run is None or approximation is not None:
             rows = program.inputs.rows(table)
@@ -37,8 +31,6 @@ def verify(
             expected = expected if approximation is None else approximation.predict(rows)
         for replies in run(table) if run else ():
             _compare(original, program, replies, expected[replies.rows], title)
-    if sample is not original.sample:
-        _warn_of_rounding(original, program, sample)
 
 
 def _compare(
@@ -69,46 +61,3 @@ def _allowed_error(program: Program, expected: Floats) -> Floats | float:
         # Where leaves cancel, the error follows their size and not that of their sum.
         return _TOLERANCE * largest + 3e-7 * largest_score(program.body, program.body.base)
     return 5 * _TOLERANCE * np.abs(expected) + 1e-37 if program.link == "exp" else _TOLERANCE
-
-
-def _in_precision(program: Program, sample: Table) -> Table:
-    """Round the sample's numbers as the export will. If none changes, it is returned itself."""
-    if program.inputs.precision is np.float64:
-        return sample
-    rows = program.inputs.rows(sample)
-    exact = replace(program.inputs, precision=np.float64).rows(sample)
-    changed = np.asarray(_differs(rows, exact).any(axis=0))
-    numbers = program.numbers.keys() - sample.categories().keys()
-    floats = {j: rows[:, j] for j in numbers if changed[j]}
-    return sample.with_floats(floats) if floats else sample
-
-
-def _warn_of_rounding(original: Original, program: Program, rounded_sample: Table) -> None:
-    """Name each column in which rounding to float32 sends rows to other leaves."""
-    exact = as_dense(original.encode(original.sample))
-    rounded = as_dense(original.encode(rounded_sample))
-    affected = _rerouted(original.trees, exact, rounded)
-    exact, rounded = exact[affected], rounded[affected]
-    for j, columns in sorted(program.numbers.items()):
-        one_rounded = exact.copy()
-        one_rounded[:, columns] = rounded[:, columns]
-        if count := len(_rerouted(original.trees, exact, one_rounded)):
-            warn(
-                f"{original.target} takes float32, and column {program.inputs.title(j)} needs more "
-                "digits: once it is rounded, the model predicts something else for "
-                f"{counted(count, 'row')} of the {len(rounded_sample):,} in the sample. Round the "
-                "column to float32 before training, after subtracting an offset if it holds large "
-                "numbers such as timestamps."
-            )
-
-
-def _rerouted(trees: FlatTrees, before: Array, after: Array) -> Array:
-    """Return the positions of the rows whose scores differ."""
-    rows: Array = np.flatnonzero(_differs(before, after).any(axis=1))
-    if not len(rows):
-        return rows
-    return rows.compress((trees.scores(before[rows]) != trees.scores(after[rows])).any(axis=1))
-
-
-def _differs(first: Array, second: Array) -> Array:
-    return np.asarray((first != second) & ~(np.isnan(first) & np.isnan(second)))

@@ -1,32 +1,36 @@
-"""Compile an export with this machine's C compiler, and call it from Python."""
+"""Call a compiled export from Python."""
 
 import ctypes
-import os
-import platform
-import shlex
-import shutil
-import subprocess
-import tempfile
 import timeit
 from collections.abc import Iterator
-from functools import lru_cache, partial
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ensprune._export.backend import Replies
+from ensprune._export.c.compiler import build, find_compiler
 from ensprune._export.inputs import Inputs
+from ensprune._export.narrowing import SidedRounding
 from ensprune._table import Table
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError
 
-NO_COMPILER = "No C compiler was found. Install gcc or clang, or name one in the variable CC"
 _SINGLE = np.dtype(np.float32)
 _MOST_SINGLE_ROWS = 1000
 
+# Windows hides a library's functions unless it is told of them.
+_EXPORTS = """#ifdef _WIN32
+#include <stddef.h>
+__declspec(dllexport) void {name}_predict(const float *, size_t, float *);
+#endif
+"""
+
 # Python's call for each row would cost more than the row itself.
 _CLASSIFY_ROWS = """
+#ifdef _WIN32
+__declspec(dllexport)
+#endif
 void ensprune_classify_rows(const float *rows, size_t n_rows, int *out)
 {{
     for (size_t r = 0; r < n_rows; r++)
@@ -35,48 +39,18 @@ void ensprune_classify_rows(const float *rows, size_t n_rows, int *out)
 """
 
 
-def find_compiler() -> tuple[str, ...] | None:
-    """Return the command in the variable CC, or else the first usual compiler on the PATH."""
-    chosen = shlex.split(os.environ.get("CC", ""))
-    commands = [chosen] if chosen else [["cc"], ["gcc"], ["clang"]]
-    return next((tuple(command) for command in commands if shutil.which(command[0])), None)
-
-
-@lru_cache(maxsize=2)  # An export is compiled to verify it, and often loaded straight afterwards.
-def _build(compiler: tuple[str, ...], source: str) -> ctypes.CDLL:
-    native = ["-march=native"] if platform.machine().lower() in ("x86_64", "amd64") else []
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        Path(folder, "model.c").write_text(source, encoding="utf-8")
-        command = [*compiler, "-O3", *native, "-shared", "-fPIC", "model.c", "-o", "model.so"]
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-        if done.returncode:
-            message = (done.stderr or done.stdout).strip()
-            raise InputError(
-                f"The C code did not compile. {shlex.join(command)} said:\n{message:.3000}"
-            )
-        try:
-            return ctypes.CDLL(str(Path(folder, "model.so")))
-        except OSError as error:
-            raise InputError(
-                f"{compiler[0]} built a library that cannot be loaded here: {error}. CC must name "
-                "a compiler for this machine, and TMPDIR a folder from which programs may run."
-            ) from error
-
-
 class CompiledRegressor:
     """An export, compiled and loaded. It takes rows as the model does."""
 
     def __init__(self, source: str, name: str, inputs: Inputs, n_outputs: int = 1) -> None:
-        compiler = find_compiler()
-        if compiler is None:
-            raise InputError(f"{NO_COMPILER}.")
         self.n_features_in_ = inputs.count
         self._source = source
         self._name = name
         self._inputs = inputs
+        self._round = SidedRounding(inputs)
         self._n_outputs = n_outputs
         self._numbers_only = not inputs.categories
-        self._library = _build(compiler, self._complete_source())
+        self._library = build(find_compiler(), _EXPORTS.format(name=name) + self._complete_source())
         self._predict = self._function(f"{name}_predict")
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -105,7 +79,7 @@ class CompiledRegressor:
 
     def _rows(self, X: Any) -> Array:
         ready = type(X) is np.ndarray and X.dtype == _SINGLE and self._numbers_only
-        return X if ready and X.ndim == 2 else self._inputs.rows(X)
+        return X if ready and X.ndim == 2 else self._round(X)
 
     def _call(self, function: Any, rows: Array, out: Array) -> Array:
         if rows.shape[1] != self.n_features_in_ or rows.dtype != _SINGLE:
@@ -150,7 +124,7 @@ class CompiledClassifier(CompiledRegressor):
 
 def replies(compiled: CompiledRegressor, table: Table) -> Iterator[Replies]:
     """Run a batch, and then single rows, which take another path through the code."""
-    rows = compiled._rows(table)
+    rows = compiled._inputs.rows(table)  # as a caller in C would round them
     labels = None
     if isinstance(compiled, CompiledClassifier):
         labels = compiled.classes_[compiled.indices(rows)]

@@ -152,10 +152,10 @@ def _leaves(program: Program, position: Array, merge: bool) -> tuple[Definitions
 
 def _edges(shape: _Shape) -> Definitions:
     first = shape.first_edge
-    table = np.full(first[-1], np.inf, np.float32)
+    table = np.full(first[-1], np.iinfo(np.int32).max, np.int32)
     for start, edges in zip(first, shape.edges, strict=False):
-        table[start : start + len(edges)] = edges
-    meaning = "Each feature's thresholds in ascending order, padded to a multiple of 8."
+        table[start : start + len(edges)] = to_keys(edges)
+    meaning = "Each feature's ascending thresholds, as from ordered(), padded to a multiple of 8."
     return Definitions(tables=[CArray("edges", table, meaning)])
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from ensprune._utils.errors import UnsupportedError
+from ensprune._utils.errors import UnsupportedError, listing
 
 OPSETS = {"": 19, "ai.onnx.ml": 4}
 _IR_VERSION = 9
@@ -25,6 +25,7 @@ class GraphColumn:
     position: int
     width: int
     dtype: np.dtype[Any]
+    missing_is_none: bool = False  # MISSING_TEXT stands for None here, and not for NaN
 
     @property
     def is_text(self) -> bool:
@@ -90,10 +91,13 @@ class Graph:
     def numbered(self, column: GraphColumn, numbers: Mapping[Any, int], default: int) -> str:
         """Give each row the number of its key, as (rows, 1) integers."""
         dtype = TEXT if column.is_text else np.dtype(np.float64)
+        keys = [str(key) if column.is_text else key for key in numbers]  # as for an interval
+        if len(set(keys)) < len(keys):
+            raise UnsupportedError(f"Two of the categories {listing(keys, 4)} are spelt alike.")
         return self.add(
             "LabelEncoder",
             self.matrix([column], dtype),
-            keys_tensor=numpy_helper.from_array(np.array(list(numbers), dtype)),
+            keys_tensor=numpy_helper.from_array(np.array(keys, dtype)),
             values_tensor=numpy_helper.from_array(np.array(list(numbers.values()), np.int64)),
             default_tensor=numpy_helper.from_array(np.array([default], np.int64)),
         )

@@ -1,5 +1,7 @@
 """Render a Program as an ONNX model: its inputs, its parts in turn, and its outputs."""
 
+from dataclasses import replace
+
 import numpy as np
 import onnx
 
@@ -11,6 +13,7 @@ from ensprune._export.onnx.graph import TEXT, Graph, GraphColumns
 from ensprune._export.onnx.steps import OnnxSteps
 from ensprune._export.onnx.trees import add_trees
 from ensprune._export.program import Program
+from ensprune._export.sample import coded_columns, nulls_in
 from ensprune._table import Table
 from ensprune._task import Bounds, Link
 from ensprune._utils.arrays import Array
@@ -37,7 +40,7 @@ def render(program: Program, sample: Table) -> Rendered[onnx.ModelProto]:
 
 def _declare(sample: Table) -> tuple[Graph, GraphColumns]:
     """Start a graph with one input `X` or, if there is text, with an input for each column."""
-    text = sample.holds_text()
+    text = coded_columns(sample)
     if not any(text):
         graph = Graph()
         return graph, graph.input("X", len(text), precision(sample))
@@ -47,11 +50,13 @@ def _declare(sample: Table) -> tuple[Graph, GraphColumns]:
     graph = Graph("_" * (1 + max(len(name) - len(name.lstrip("_")) for name in names)))
     columns = []
     taken = {"", *_OUTPUTS}
-    for name, is_text in zip(names, text, strict=True):
+    for name, is_text, values in zip(names, text, sample.columns(), strict=True):
         while name in taken:
             name += "_input"
         taken.add(name)
-        columns += graph.input(name, 1, TEXT if is_text else np.float64)
+        (column,) = graph.input(name, 1, TEXT if is_text else np.float64)
+        is_columnar = sample.names is not None and not sample.is_pandas
+        columns.append(replace(column, missing_is_none=is_columnar or nulls_in(values) == [None]))
     return graph, columns
 
 

@@ -51,5 +51,6 @@ def replies(session: Any, table: Table) -> Iterator[Replies]:
 
 def _cells(part: pd.DataFrame | pd.Series, kind: str) -> Array:
     blank, dtype = _SPELLINGS[kind]
-    cells: Array = np.where(part.isna(), blank, part.to_numpy())
+    values = part.astype(object).map(str) if dtype is object else part
+    cells: Array = np.where(part.isna(), blank, values.to_numpy())
     return cells.astype(dtype).reshape(len(part), -1)

@@ -4,6 +4,7 @@ skl2onnx converts a step unless it would lose something: it scales in float32, w
 across thresholds, and it has no missing or unseen text. Those steps are written here.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -50,16 +51,21 @@ class OnnxSteps(StepVisitor[GraphColumn]):
     def impute(
         self, column: GraphColumn, mark: Any, fill: Any, dtype: np.dtype[Any]
     ) -> GraphColumn:
+        if _is_other_null(mark, column):
+            return column
         dtype = TEXT if column.is_text else dtype
         cells = self._graph.matrix([column], dtype)
         missing = self._is_mark(cells, mark, dtype)
         whole = self._graph.add("Where", missing, np.array([fill], dtype), cells)
-        return columns_of(whole, 1, dtype)[0]
+        return replace(column, tensor=whole, position=0, width=1, dtype=dtype)
 
     def flag(self, column: GraphColumn, mark: Any, dtype: np.dtype[Any]) -> GraphColumn:
         dtype = TEXT if column.is_text else dtype
         cells = self._graph.matrix([column], dtype)
-        return columns_of(self._is_mark(cells, mark, dtype), 1, bool)[0]
+        marked = self._is_mark(cells, mark, dtype)
+        if _is_other_null(mark, column):
+            marked = self._graph.add("And", marked, False)
+        return columns_of(marked, 1, bool)[0]
 
     def encode(
         self, column: GraphColumn, keys: list[Any], table: Array, one_hot: bool
@@ -67,7 +73,9 @@ class OnnxSteps(StepVisitor[GraphColumn]):
         graph = self._graph
         check_categories(keys, column.is_text, MISSING_TEXT)
         blank = MISSING_TEXT if column.is_text else np.nan
-        places = {blank if pd.isna(key) else key: place for place, key in enumerate(keys)}
+        # Of None and NaN, the one that the sample holds comes last, and so takes the blank.
+        ordered = sorted(enumerate(keys), key=lambda pair: not _is_other_null(pair[1], column))
+        places = {blank if pd.isna(key) else key: place for place, key in ordered}
         place = graph.numbered(column, places, default=len(keys))  # out of range without that row
         width = table.shape[1]
         entries = np.where(table.any(axis=1), table.argmax(axis=1), -1) if one_hot else table
@@ -84,6 +92,12 @@ class OnnxSteps(StepVisitor[GraphColumn]):
             return self._graph.add("IsNaN", cells)
         spelt = MISSING_TEXT if pd.isna(mark) else mark
         return self._graph.add("Equal", cells, np.array([spelt], dtype))
+
+
+def _is_other_null(value: Any, column: GraphColumn) -> bool:
+    """Whether this is None where missing text is NaN, or the reverse. pandas' NA matches both."""
+    is_null = column.is_text and value is not pd.NA and pd.isna(value)
+    return bool(is_null and (value is None) != column.missing_is_none)
 
 
 def _borrow(

@@ -17,17 +17,6 @@ static inline __m256i narrowed(const __m256i *v)
     const __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
     return _mm256_permutevar8x32_epi32(_mm256_packs_epi16(low, high), order);
 }
-
-static inline int may_be_missing(const __m256 *v)
-{
-#if defined(__FINITE_MATH_ONLY__) && !__FINITE_MATH_ONLY__
-    const __m256 low = _mm256_cmp_ps(v[0], v[1], _CMP_UNORD_Q);
-    return _mm256_movemask_ps(_mm256_or_ps(low, _mm256_cmp_ps(v[2], v[3], _CMP_UNORD_Q)));
-#else /* The compiler may take it that no float is NaN. */
-    (void)v;
-    return 1;
-#endif
-}
 {% if transposes %}
 
 /* Copy four neighbouring columns of the rows, each to an array of its own. */
@@ -53,43 +42,37 @@ static inline void read_columns(const float *first, size_t n_rows, uint32_t (*co
 {% endif %}
 #endif
 
-static inline void rank_column(const uint32_t *column, const float *edge, size_t n_edges,
+static inline void rank_column(const uint32_t *column, const int32_t *edge, size_t n_edges,
                                int8_t *missing_low, int8_t *missing_high)
 {
 #ifdef __AVX2__
     for (int r = 0; r < BLOCK; r += 32) {
-        __m256 values[4];
+        __m256i values[4];
+        __m256i missing[4];
         __m256i counts[4];
         for (int v = 0; v < 4; v++) {
-            values[v] = _mm256_castsi256_ps(LOAD(column + r + 8 * v));
+            const __m256i bits = LOAD(column + r + 8 * v);
+            const __m256i size = _mm256_and_si256(bits, _mm256_set1_epi32(0x7fffffff));
+            values[v] = _mm256_sign_epi32(size, bits); /* as ordered() gives */
+            missing[v] = _mm256_cmpgt_epi32(size, _mm256_set1_epi32(0x7f800000));
             counts[v] = _mm256_set1_epi32(-128);
         }
+        const __m256i absent = narrowed(missing);
         for (size_t e = 0; e < n_edges; e++) {
-            const __m256 threshold = _mm256_set1_ps(edge[e]);
-            for (int v = 0; v < 4; v++) {
-                const __m256 exceeds = _mm256_cmp_ps(values[v], threshold, _CMP_GT_OQ);
-                counts[v] = _mm256_sub_epi32(counts[v], _mm256_castps_si256(exceeds));
-            }
+            const __m256i threshold = _mm256_set1_epi32(edge[e]);
+            for (int v = 0; v < 4; v++)
+                counts[v] = _mm256_sub_epi32(counts[v], _mm256_cmpgt_epi32(values[v], threshold));
         }
-        __m256i rank = narrowed(counts);
+        const __m256i rank = _mm256_blendv_epi8(narrowed(counts), _mm256_set1_epi8(-128), absent);
         STORE(missing_low + r, rank);
-        if (may_be_missing(values)) {
-            __m256i missing[4];
-            for (int v = 0; v < 4; v++) {
-                const __m256i bits = LOAD(column + r + 8 * v);
-                const __m256i size = _mm256_and_si256(bits, _mm256_set1_epi32(0x7fffffff));
-                missing[v] = _mm256_cmpgt_epi32(size, _mm256_set1_epi32(0x7f800000));
-            }
-            rank = _mm256_xor_si256(rank, narrowed(missing));
-        }
-        STORE(missing_high + r, rank);
+        STORE(missing_high + r, _mm256_xor_si256(rank, absent));
     }
 #else
     for (int r = 0; r < BLOCK; r += 16) {
-        float values[16];
+        int32_t values[16];
         int32_t ranks[16];
         for (int i = 0; i < 16; i++) {
-            values[i] = as_float(is_missing(column[r + i]) ? 0xff800000u : column[r + i]);
+            values[i] = is_missing(column[r + i]) ? INT32_MIN : ordered(column[r + i]);
             ranks[i] = -128;
         }
         for (size_t e = 0; e < n_edges; e++)

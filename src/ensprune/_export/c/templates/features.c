@@ -10,7 +10,7 @@ static inline uint32_t bits_at(const float *value)
 #endif
     return bits;
 }
-{% if layout.exponentiates or "edges" in part or "gap_low" in part or "category_count" in part %}
+{% if layout.exponentiates or "gap_low" in part or "category_count" in part %}
 
 static inline float as_float(uint32_t bits)
 {
@@ -29,15 +29,14 @@ static inline int is_missing(uint32_t bits)
 {
     return (bits << 1) > 0xff000000u;
 }
-{% if "nodes" in part or "stream" in part %}
 
-/* Integers that are in the same order as the floats with these bits. */
+/* Integers that are in the same order as the floats with these bits. Thresholds are compared as
+ * these, since -ffast-math makes the processor read the floats next to 0 as 0. */
 static inline int32_t ordered(uint32_t bits)
 {
     const int32_t size = (int32_t)(bits & 0x7fffffffu);
     return bits >> 31 ? -size : size;
 }
-{% endif %}
 {% if "category_count" in part %}
 
 /* Return a category's code, or `count` for any other number. */

@@ -20,14 +20,15 @@ static inline unsigned lowest_bit(uint64_t word)
 }
 
 /* Count the thresholds of a feature that a value exceeds. */
-static inline size_t rank_of(float value, uint32_t feature)
+static inline size_t rank_of(int32_t value, uint32_t feature)
 {
     size_t rank = 0;
     for (size_t at = first_edge[feature]; at < first_edge[feature + 1]; at += 8) {
-        const float *edge = edges + at;
+        const int32_t *edge = edges + at;
 #if defined(__AVX2__) && defined(__GNUC__)
-        const __m256 above = _mm256_cmp_ps(_mm256_set1_ps(value), _mm256_loadu_ps(edge), _CMP_GT_OQ);
-        rank += (size_t)__builtin_popcount((unsigned)_mm256_movemask_ps(above));
+        const __m256i limits = _mm256_loadu_si256((const __m256i *)(const void *)edge);
+        const __m256i above = _mm256_cmpgt_epi32(_mm256_set1_epi32(value), limits);
+        rank += (size_t)__builtin_popcount((unsigned)_mm256_movemask_ps(_mm256_castsi256_ps(above)));
 #else
         unsigned count = 0;
         for (int i = 0; i < 8; i++)
@@ -53,7 +54,7 @@ static void sum_row(const float *row, sum_t *sums)
     UNROLLED
     for (uint32_t feature = 0; feature < N_USED; feature++) {
         const uint32_t bits = read_feature(row, feature);
-        const size_t rank = RARELY(is_missing(bits)) ? 0 : 1 + rank_of(as_float(bits), feature);
+        const size_t rank = RARELY(is_missing(bits)) ? 0 : 1 + rank_of(ordered(bits), feature);
         const uint64_t *mask = masks + first_mask[feature] + rank * N_WORDS;
 #ifdef __AVX2__
         for (int v = 0; v < N_WORDS / 4; v++)

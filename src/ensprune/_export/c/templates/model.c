@@ -1,7 +1,7 @@
 {% set c = part.constants %}
 {% set whole_sums = c.UNIT.itemsize == 4 %}
 
-{% if layout.kind == "fast" or "gap_low" in part or "category_keys" in part %}
+{% if "gap_low" in part or "category_keys" in part %}
 #include <math.h> /* for INFINITY alone */
 {% endif %}
 #include <stdint.h>
