@@ -4,10 +4,12 @@ import json
 from datetime import date
 
 import lightgbm as lgb
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 import pytest
 import xgboost as xgb
+from optional import optional
 from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import RandomForestClassifier
@@ -190,3 +192,67 @@ def test_segments_that_cannot_be_scored_are_counted():
     verdict = ep.compare(LINEAR, FOREST, X, y, metric="roc_auc", segments=y).verdict
     assert "2 segments cannot be scored" in verdict
     assert "segment does worse" not in verdict
+
+
+@pytest.mark.parametrize("container", ["pandas", "polars", "pyarrow"])
+def test_each_model_gets_its_columns_in_its_own_order(container):
+    rows = X.rename(columns={"a": "a b"})
+    backwards = rows.iloc[:, ::-1]
+    models = [
+        lgb.LGBMRegressor(n_estimators=5, verbose=-1, n_jobs=1).fit(table, VALUE[1500:])
+        for table in (backwards, rows)
+    ]
+    given = nw.from_dict(rows.to_dict("list"), backend=optional(container)).to_native()
+    found = figures(*models, given, VALUE[1500:], segments="region")
+    assert found["whole"]["score"]["value"] == pytest.approx(
+        models[0].score(backwards, VALUE[1500:])
+    )
+    assert [part["name"] for part in found["segments"]] == [f"region = {n}" for n in range(4)]
+
+
+@pytest.mark.parametrize("container", ["polars", "pyarrow"])
+def test_segments_come_from_polars_and_arrow_with_their_nulls(container):
+    table = nw.from_dict({"k": [1, None, 2] * 500}, backend=optional(container)).to_native()
+    for segments in (table, {"k": table["k"]}):
+        found = figures(FOREST, LINEAR, X, y, segments=segments)["segments"]
+        assert [part["name"] for part in found] == ["k = (missing)", "k = 1", "k = 2"]
+
+
+class Opaque:
+    """Has only `predict`, as a model that is served does."""
+
+    def __init__(self, model, spell):
+        self.model = model
+        self.spell = spell
+
+    def predict(self, rows):
+        return pd.DataFrame({"label": self.spell(self.model.predict(rows))})
+
+
+@pytest.mark.parametrize("spell", [np.array, lambda labels: 1.0 * (labels == "yes")])
+def test_a_model_that_only_gives_labels_is_scored_as_a_classifier(spell):
+    models = [Opaque(model, spell) for model in (FOREST, LINEAR)]
+    found = figures(*models, X, spell(y))
+    assert found["evidence"]["metric"] == "accuracy"
+    assert found["small"]["score"]["value"] == pytest.approx(LINEAR.score(X, y))
+    if spell is np.array:
+        assert figures(FOREST, models[1], X, y)["small"]["score"] == found["small"]["score"]
+    else:
+        assert figures(*models, X, spell(y), metric="mae")["evidence"]["metric"] == "mae"
+
+
+def test_a_threshold_decides_every_recall():
+    found = figures(FOREST, LINEAR, X, y, threshold=0.75)
+    expected = metrics.recall_score(y == "yes", FOREST.predict_proba(X)[:, 1] >= 0.75)
+    shown = found["decisions"]["whole"]["recall"], found["classes"][1]["whole"]
+    assert (*shown, found["whole"]["recall"]["yes"]) == pytest.approx([expected] * 3)
+
+
+def test_the_worst_segment_loses_most_and_a_clear_loss_is_named_too():
+    rows = np.arange(1010.0)[:, None]
+    gaps = np.r_[9.0, np.zeros(9), np.full(1000, 0.1)]
+    models = [DecisionTreeRegressor().fit(rows, rows[:, 0] + gap) for gap in (0, gaps)]
+    segments = np.where(rows[:, 0] < 10, "few", "many")
+    verdict = ep.compare(*models, rows, rows[:, 0], metric="mae", segments=segments).verdict
+    assert "worst segment is 'few'" in verdict
+    assert "more than chance is in segment 'many'" in verdict

@@ -147,7 +147,9 @@ def test_other_contenders_need_no_members_baseline_or_scores():
             process="compression",
         )
     )
-    assert report.verdict.startswith("The compressed model keeps 500 of 50,000 nodes. It was not")
+    assert report.verdict.startswith(
+        "The compressed model has 500 nodes in place of 50,000. It was not"
+    )
     assert report.to_dict()["compressed"] == {"nodes": 500}
     assert not re.search("member|prun|selection", str(report), re.I)
     assert len(Page(report.to_html()).sources) == 1

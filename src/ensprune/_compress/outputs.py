@@ -102,7 +102,7 @@ class SeveralRecords:
         """Report on the output that lost most, and list them all in a note."""
         n_before = n_nodes(self.outputs.model.wrappers.final)
         n_after = sum(stored_nodes(record.outcome.model) for record in self.records.values())
-        sizes = f"{n_after:,} nodes" + (f" of {n_before:,}" if n_before else "")
+        sizes = f"{n_after:,} nodes" + (f" in place of {n_before:,}" if n_before else "")
         shown = min(self.records)
         test: tuple[Any, ...] = (None, None, None)
         note = f"The figures are those of output {shown} alone."
@@ -113,8 +113,8 @@ class SeveralRecords:
             shown = max(scores, key=lambda j: sign * (scores[j][0] - scores[j][1]))
             test = tests[shown]
             each = "; ".join(f"{j}: {old:.4g} to {new:.4g}" for j, (old, new) in scores.items())
-            note = f"The figures are those of output {shown}, which lost most. By output, {each}."
-        record = replace(self.records[shown], notes=(f"{note} All outputs together keep {sizes}.",))
+            note = f"The figures are those of output {shown}, which fared worst. By output, {each}."
+        record = replace(self.records[shown], notes=(f"{note} All outputs together have {sizes}.",))
         return compression_report(record, test[0], test[1], test[2], segments, threshold)
 
 

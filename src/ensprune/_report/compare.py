@@ -13,6 +13,7 @@ from ensprune._adapters.wrappers import is_dynamic, models_in, unwrap
 from ensprune._evaluate.metrics import MetricLike, get_metric
 from ensprune._evaluate.overlap import RowHashes, check_apart
 from ensprune._pool.labels import as_labels
+from ensprune._report.contestants import in_own_order, with_classes
 from ensprune._report.costs import measure_costs
 from ensprune._report.decisions import check_threshold
 from ensprune._report.findings import Contender, Findings
@@ -51,7 +52,8 @@ def compare(
     small : estimator, Booster, or list of estimators
         The model that might replace it.
     X : array_like
-        Test rows, which neither model was trained or chosen on.
+        Test rows, which neither model was trained or chosen on. Each model is given named columns
+        in the order that it was fitted on.
     y : array_like
         Their labels or values.
     metric : str or callable, optional
@@ -61,8 +63,8 @@ def compare(
         columns of X, or a table of such columns.
     threshold : float, optional
         For two classes, count a row as positive if the second class has at least this probability.
-        It applies to precision, recall, the false-positive rate and the flipped decisions, which
-        otherwise follow each model's `predict`.
+        It applies to precision, each class's recall, the false-positive rate and the flipped
+        decisions, which otherwise follow each model's `predict`.
     sample_weight : array_like of shape (rows,), optional
         How much each row counts.
 
@@ -96,7 +98,9 @@ def compared(
 ) -> Findings:
     """As `compare`, but each model gets the same rows in a form of its own."""
     models = [_predictor(parent, "parent"), _predictor(small, "small")]
+    tables = in_own_order(parent, tables[0]), in_own_order(small, tables[1])
     with recording_warnings() as raised:
+        models = with_classes(models, tables, y, metric)
         classes, own_classes = shared_classes(*models)
         check_threshold(threshold, classes)
         rows = labelled_rows(tables[0], y, classes, sample_weight)

@@ -1,5 +1,7 @@
 """What changes in practice: decisions at a threshold, calibration, and a regressor's gaps."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ensprune._evaluate.metrics import Metric
@@ -27,20 +29,24 @@ def check_threshold(threshold: float | None, classes: Array | None) -> None:
         )
 
 
-def decisions(
-    rows: ScoringRows, whole: Predicted, smaller: Predicted, threshold: float | None
-) -> Decisions | None:
-    """Compare who is flagged as the second of two classes: at a threshold, or by `predict`."""
-    if rows.classes is None or len(rows.classes) != 2:
-        return None
-    if threshold is not None and not (whole.graded and smaller.graded):
+def at_threshold(predicted: Predicted, threshold: float | None) -> Predicted:
+    """Let any threshold on the second class decide the labels, in place of `predict`."""
+    if threshold is None:
+        return predicted
+    if not predicted.graded:
         raise InputError(
             f"{parameter('threshold')} needs probabilities, and a model here gives labels alone."
         )
-    before, after = (
-        one.codes() == 1 if threshold is None else one.output[:, 1] >= threshold
-        for one in (whole, smaller)
-    )
+    return replace(predicted, labels=(predicted.output[:, 1] >= threshold).astype(np.intp))
+
+
+def decisions(
+    rows: ScoringRows, whole: Predicted, smaller: Predicted, threshold: float | None
+) -> Decisions | None:
+    """Compare who is flagged as the second of two classes, by labels from `at_threshold`."""
+    if rows.classes is None or len(rows.classes) != 2:
+        return None
+    before, after = (one.codes() == 1 for one in (whole, smaller))
     return Decisions(
         positive=str(rows.classes[1]),
         threshold=threshold,

@@ -165,10 +165,11 @@ def _own_scores(
         with suppress(InputError):
             if math.isfinite(value := other(rows.y, predicted.seen_by(other), rows.weights)):
                 values[name] = value
-    return Scores(score, other_metrics=values, recall=_recall(rows, predicted))
+    return Scores(score, other_metrics=values)
 
 
-def _recall(rows: ScoringRows, predicted: Predicted) -> dict[str, float]:
+def recalls(rows: ScoringRows, predicted: Predicted) -> dict[str, float]:
+    """Return the recall of each class that the rows hold."""
     if rows.classes is None:
         return {}
     weights = rows.all_weights

@@ -13,7 +13,13 @@ from ensprune._adapters.wrappers import models_in, unwrap
 from ensprune._evaluate.budgets import what_was_given_up
 from ensprune._evaluate.metrics import Metric, winners
 from ensprune._report import decisions
-from ensprune._report.estimates import Predicted, ScoringRows, paired_difference, score_contenders
+from ensprune._report.estimates import (
+    Predicted,
+    ScoringRows,
+    paired_difference,
+    recalls,
+    score_contenders,
+)
 from ensprune._report.findings import About, Findings
 from ensprune._report.segments import compare_classes, compare_segments
 from ensprune._utils.arrays import Array
@@ -36,6 +42,12 @@ def with_evidence(
     for key, rival in zip(keys, rest, strict=True):
         lead: dict[str, Any] = {key: paired_difference(metric, rows, smaller, rival)}
         scores[1] = replace(scores[1], **lead)
+    # Every recall on a page follows one rule. The same object twice still stands for one model.
+    by_identity = {id(one): decisions.at_threshold(one, threshold) for one in predictions}
+    decided = [by_identity[id(one)] for one in predictions]
+    scores = [
+        replace(own, recall=recalls(rows, one)) for own, one in zip(scores, decided, strict=True)
+    ]
     scored = [
         replace(contender, scores=own, calibration=decisions.calibration(rows, predicted))
         for contender, own, predicted in zip(found.contenders, scores, predictions, strict=True)
@@ -45,8 +57,8 @@ def with_evidence(
         found.with_contenders(scored),
         evidence=evidence,
         segments=compare_segments(metric, rows, whole, smaller, segments),
-        classes=compare_classes(rows, whole, smaller),
-        decisions=decisions.decisions(rows, whole, smaller, threshold),
+        classes=compare_classes(rows, decided[0], decided[1]),
+        decisions=decisions.decisions(rows, decided[0], decided[1], threshold),
         largest_gaps=decisions.largest_gaps(rows, whole, smaller),
         totals=decisions.totals(rows, whole, smaller),
         warnings=tuple(dict.fromkeys(warning for warning in warnings if warning)),

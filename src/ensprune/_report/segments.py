@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
@@ -27,6 +28,7 @@ def read_segments(segments: Any, X: Any, n_rows: int) -> dict[str, Array]:
         return {}
     masks: dict[str, Array] = {}
     for title, values in _columns(segments, X, n_rows).items():
+        values = _plain(values)
         if np.ndim(values) != 1 or len(values) != n_rows:
             raise InputError(
                 f"{parameter('segments')} must give one value for each of the {n_rows:,} rows, but "
@@ -48,18 +50,27 @@ def read_segments(segments: Any, X: Any, n_rows: int) -> dict[str, Array]:
 def _columns(segments: Any, X: Any, n_rows: int) -> dict[Any, Any]:
     if isinstance(segments, Mapping | pd.DataFrame):
         return dict(segments.items())
+    if nw.dependencies.is_into_dataframe(segments):
+        return {name: segments[name] for name in Table.of(segments).names or ()}
     known = Table.of(X).names or []
     names = [segments] if isinstance(segments, str) else segments
     all_text = isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
     # A list with a text for each row holds the rows' segments, and not the names of columns.
     if not all_text or (len(names) == n_rows and not isinstance(segments, str)):
-        return {getattr(segments, "name", None): segments}
+        return {None if (name := getattr(segments, "name", None)) == "" else name: segments}
     if absent := [name for name in names if name not in known]:
         raise InputError(
             f"{parameter('segments')} must name columns of the rows, or give one value for each "
             f"of the {n_rows:,} rows. There is no column {listing(absent)}."
         )
     return {name: X[name] for name in names}
+
+
+def _plain(values: Any) -> Any:
+    """Take a column out of polars or Arrow, so that its integers stay so beside a null."""
+    if isinstance(values, pd.Series) or not nw.dependencies.is_into_series(values):
+        return values
+    return np.array(nw.from_native(values, series_only=True).to_list(), object)
 
 
 def _in_row_order(values: Any, X: Any) -> Any:

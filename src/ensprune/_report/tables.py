@@ -36,7 +36,9 @@ def tables(found: Findings) -> list[TextTable]:
             *_decisions(found, labels[:2]),
             *_gaps(found, labels[:2]),
             TextTable(title, ["Segment", *columns], segments, 4, of_names=True),
-            TextTable("Recall by class", ["Class", *columns], classes, 4, of_names=True),
+            TextTable(
+                f"Recall by class{_at(found)}", ["Class", *columns], classes, 4, of_names=True
+            ),
         ]
     kept = [[member.name, f"{member.weight:.4f}"] for member in found.kept]
     made.append(TextTable("Kept members", ["Member", "Weight"], kept, of_names=True))
@@ -144,8 +146,12 @@ def _decisions(found: Findings, labels: list[str]) -> list[TextTable]:
         ["Flips to flagged", "", f"{flags.flips_to_positive:,}"],
         ["Flips to not flagged", "", f"{flags.flips_to_negative:,}"],
     ]
-    where = "" if flags.threshold is None else f" at {flags.threshold:g}"
-    return [TextTable(f"Flagging {flags.positive!r}{where}", ["", *labels], rows, 2)]
+    return [TextTable(f"Flagging {flags.positive!r}{_at(found)}", ["", *labels], rows, 2)]
+
+
+def _at(found: Findings) -> str:
+    threshold = found.decisions and found.decisions.threshold
+    return "" if threshold is None else f" at {threshold:g}"
 
 
 def _gaps(found: Findings, labels: list[str]) -> list[TextTable]:

@@ -112,7 +112,7 @@ def _learning(found: Findings) -> list[str]:
 
 
 def _worst(parts: tuple[Part, ...], noun: str, evidence: Evidence, scale: float) -> list[str]:
-    """Name the segment or class with the largest clear loss, or else the most nearly clear one."""
+    """Name the segment or class that loses most and, if that may be chance, any clear loss too."""
     gains = [(part, _gain(part.difference, evidence)) for part in parts]
     losing = [(part, gain) for part, gain in gains if gain and gain.value < 0]
     said = []
@@ -123,22 +123,23 @@ def _worst(parts: tuple[Part, ...], noun: str, evidence: Evidence, scale: float)
         none_worse = f"No {'other ' if unscored else ''}{noun} does worse."
         return [*said, none_worse] if noun == "segment" and unscored < len(parts) else said
 
-    def severity(pair: tuple[Part, Estimate]) -> tuple[bool, float]:
-        """Clear losses rank first, by their size. The others rank by size over uncertainty."""
-        gain = pair[1]
-        if gain.high is None:
-            return False, 0.0
-        clear = gain.high < 0
-        return clear, -gain.value if clear else -gain.value / (gain.high - gain.value)
+    losing.sort(key=lambda pair: pair[1].value)
+    clear = [pair for pair in losing if pair[1].high is not None and pair[1].high < 0]
 
-    part, gain = max(losing, key=severity)
-    clear = "is more than chance" if severity((part, gain))[0] else "may be chance"
-    return [
-        f"The worst {noun} is {part.name!r}: on its {counted(part.rows, 'row')}, "
-        f"{metric_name(evidence.metric)} is worse by {number(-gain.value, scale)}. Allowing for "
-        f"{counted(len(parts), 'comparison')}, that {clear}.",
-        *said,
+    def loss(part: Part, gain: Estimate) -> str:
+        return (
+            f"{part.name!r}: on its {counted(part.rows, 'row')}, "
+            f"{metric_name(evidence.metric)} is worse by {number(-gain.value, scale)}."
+        )
+
+    worst_is_clear = clear[:1] == losing[:1]
+    worst = [
+        f"The worst {noun} is {loss(*losing[0])} Allowing for {counted(len(parts), 'comparison')}, "
+        f"that {'is more than chance' if worst_is_clear else 'may be chance'}."
     ]
+    if clear and not worst_is_clear:
+        worst.append(f"The largest loss that is more than chance is in {noun} {loss(*clear[0])}")
+    return worst + said
 
 
 def _in_practice(found: Findings) -> list[str]:
@@ -205,9 +206,7 @@ def _saving(found: Findings) -> str:
     if found.kept and smaller.members is not None and whole.members is not None:
         return f"{subject} keeps {smaller.members:,} of {counted(whole.members, 'member')}"
     if smaller.nodes is not None and whole.nodes is not None:
-        if found.process != "compression":
-            return f"{subject} has {counted(smaller.nodes, 'node')} in place of {whole.nodes:,}"
-        return f"{subject} keeps {smaller.nodes:,} of {counted(whole.nodes, 'node')}"
+        return f"{subject} has {counted(smaller.nodes, 'node')} in place of {whole.nodes:,}"
     if smaller.bytes is not None and whole.bytes is not None:
         return f"{subject} takes {size(smaller.bytes)} in place of {size(whole.bytes)}"
     return f"{subject} was built"

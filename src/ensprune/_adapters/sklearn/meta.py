@@ -76,6 +76,18 @@ class _OneColumn:
         return table[:, [self.column]]
 
 
+def _mixes_outputs(wrappers: Unwrapped, n_outputs: int) -> bool:
+    """Whether the transform of the target makes an output from more than one model's value."""
+    values = np.random.default_rng(0).uniform(0.2, 0.8, (8, n_outputs))
+    together = values
+    with np.errstate(all="ignore"):
+        for transformer in reversed(wrappers.transformers):
+            together = np.asarray(transformer.inverse_transform(together.copy()))
+        columns = (_OneColumn(wrappers.transformers, n_outputs, j) for j in range(n_outputs))
+        alone = np.hstack([one.inverse_transform(values[:, [one.column]]) for one in columns])
+    return alone.shape != together.shape or not np.allclose(alone, together, 1e-9, 0, True)
+
+
 class OneForEach:
     """Takes a MultiOutput or a multilabel OneVsRest apart, and puts other members in it."""
 
@@ -92,6 +104,12 @@ class OneForEach:
             raise UnsupportedError(
                 "The first label of this OneVsRestClassifier never varied in training, which makes "
                 "scikit-learn misread the scores of the others. Fit it without that label."
+            )
+        if wrappers.transformers and _mixes_outputs(wrappers, len(self.members)):
+            raise UnsupportedError(
+                "The transform of the target mixes the outputs, so none can be compressed or "
+                "scored alone. Compress the model's `regressor_`, with y as its `transformer_` "
+                "transforms it, and put the result in that one's place."
             )
 
     def library(self, into: str | None) -> str | None:

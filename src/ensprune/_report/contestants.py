@@ -1,0 +1,87 @@
+"""Put two models from anywhere on an equal footing: their own columns, and their true task."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+
+from ensprune._adapters.columns import feature_names
+from ensprune._adapters.registry import ADAPTERS
+from ensprune._adapters.tasks import classes_of
+from ensprune._adapters.wrappers import reading_rows, shielded
+from ensprune._evaluate.metrics import MetricLike, get_metric
+from ensprune._pool import validation
+from ensprune._pool.labels import as_labels
+from ensprune._table import Table
+from ensprune._utils.arrays import Array
+from ensprune._utils.errors import InputError
+
+_MOST_NUMBERED_CLASSES = 20  # Whole numbers with more distinct values than this are counts.
+
+
+def in_own_order(model: Any, X: Any) -> Any:
+    """Order named columns as in training, since some libraries read them by position."""
+    table = Table.of(X)
+    known = feature_names(model)
+    if table.names is None or known is None or len(set(known)) < len(known):
+        return X
+    for adapter in ADAPTERS:
+        given = [adapter.stored_name(str(name)) for name in table.names]
+        if sorted(given) == sorted(known):
+            return X if given == known else table.select(list(map(given.index, known))).data
+    return X
+
+
+@dataclass(frozen=True, eq=False)
+class _Labeller:
+    """A model that answers with labels, and does not list them itself."""
+
+    model: Any
+    classes_: Array
+
+    def predict(self, X: Any) -> Array:
+        return _answers(self.model, X)
+
+
+def with_classes(models: list[Any], tables: Sequence[Any], y: Any, metric: MetricLike) -> list[Any]:
+    """Give classes to the models that do not say what they are, if their answers are labels."""
+    known = [classes_of(model) for model in models]
+    silent = [j for j, classes in enumerate(known) if classes is None]
+    # An estimator of scikit-learn's kind that lists no classes is a regressor.
+    if y is None or not silent or any(isinstance(models[j], BaseEstimator) for j in silent):
+        return models
+    named = [classes for classes in known if classes is not None]
+    answers = [_answers(models[j], tables[j]) for j in silent]
+    found = [as_labels(pd.unique(one)) for one in (*named, validation.target(y), *answers)]
+    distinct = list(dict.fromkeys(label for one in found for label in one.tolist()))
+    if not _are_labels(distinct, np.inf if named else _MOST_NUMBERED_CLASSES):
+        return models
+    classes = as_labels(distinct)
+    if not named and _scores_values(metric, classes):
+        return models
+    return [_Labeller(one, classes) if j in silent else one for j, one in enumerate(models)]
+
+
+def _answers(model: Any, X: Any) -> Array:
+    with reading_rows():
+        answers = np.asarray(model.predict(shielded(X)))
+        return answers.reshape(len(answers))
+
+
+def _are_labels(distinct: list[Any], most_numbers: float) -> bool:
+    if all(isinstance(value, str) for value in distinct):
+        return True
+    whole = all(isinstance(value, int | float) and value % 1 == 0 for value in distinct)
+    return whole and len(distinct) <= most_numbers
+
+
+def _scores_values(metric: MetricLike, classes: Array) -> bool:
+    """Whether the user has named a metric that only regression has."""
+    try:
+        get_metric(metric, False, classes)
+    except InputError:
+        return True
+    return False
