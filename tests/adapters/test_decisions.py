@@ -78,6 +78,14 @@ def test_a_threshold_names_its_class_when_the_result_sorts_them():
     assert agreement(parent, ep.compress(parent, X, max_nodes=60, into="sklearn").model) > 0.93
 
 
+def test_a_threshold_follows_labels_that_become_codes():
+    optional("xgboost")
+    parent = catboost_model(np.array(["a", "b"])[Y], level=0.12)
+    with pytest.warns(ep.EnspruneWarning, match="1 for 'b'"):
+        small = ep.compress(parent, X, max_nodes=60, into="xgboost").model
+    assert np.mean(small.predict(NEW) == (parent.predict(NEW) == "b")) > 0.93
+
+
 class Cautious(ensemble.RandomForestClassifier):
     def predict(self, X):
         return self.classes_[(self.predict_proba(X)[:, 1] > 0.8).astype(int)]

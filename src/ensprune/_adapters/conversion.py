@@ -76,11 +76,6 @@ def converting_writer(parent: Parent, into: str, table: Table, link: Link) -> Wr
     classes = parent.task.classes
     labels = builder.like.task.classes
     if classes is not None and labels is not None and labels.tolist() != classes.tolist():
-        if wrappers.threshold:
-            raise UnsupportedError(
-                f"{library.title} cannot hold the labels {listing(classes)}, which the threshold "
-                f"refers to. {another}"
-            )
         pairs = zip(labels.tolist(), classes.tolist(), strict=True)
         mapping = ", ".join(f"{code} for {label!r}" for code, label in pairs)
         warn(f"{library.title} cannot hold the labels, so the result predicts {mapping}.")

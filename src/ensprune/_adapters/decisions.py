@@ -70,8 +70,8 @@ def with_decision_rule(wrappers: Unwrapped, table: Table) -> Unwrapped:
     answers = _probe(model, wrappers, table, classes)
     if answers is None or _explains(None, *answers):
         return wrappers
-    if len(classes) == 2 and _explains(threshold := _best_threshold(*answers), *answers):
-        return wrappers.with_threshold(threshold)
+    if len(classes) == 2 and _explains(found := _best_threshold(*answers), *answers):
+        return wrappers.with_threshold(found)
     return replace(wrappers, final=_LabelsAlone(model, classes))
 
 

@@ -30,8 +30,12 @@ Match = Callable[[str], int | None]
 
 def model_columns(table: FileTable, columns: list[str], classes: Array | None) -> list[str]:
     """Of the columns in one model's file, keep its probabilities or else its one prediction."""
-    if classes is not None:
-        columns = _without_labels(table, columns, classes)
+    columns = _by_convention(table, columns, classes)
+    return columns if classes is None else _without_labels(table, columns, classes)
+
+
+def _by_convention(table: FileTable, columns: list[str], classes: Array | None) -> list[str]:
+    """Leave out the columns that a known tool writes beside its predictions."""
     if tidy := [name for name in columns if re.match(r"\.pred(_|$)", name)]:
         columns = tidy
     elif _LABELS.isdisjoint(columns):

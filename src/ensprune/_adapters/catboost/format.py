@@ -180,12 +180,13 @@ class Layout:
                 add(column, threshold, "OnlineCtr", border=border, ctr_target_border_idx=0)
         floats = [one | {"borders": ordered[j]} for j, one in enumerate(self.floats)]
         features = self._features | {"float_features": floats, "ctrs": ctrs}
-        document = {
+        document: Json = {
             "model_info": self._info,
             "features_info": {name: listed for name, listed in features.items() if listed},
         }
         if ctrs:
-            document["ctr_data"] = {c["identifier"]: self._tables[c["identifier"]] for c in ctrs}
+            names = [str(ctr["identifier"]) for ctr in ctrs]
+            document["ctr_data"] = {name: self._tables[name] for name in names}
         return document, written
 
 
@@ -195,7 +196,7 @@ def _with_whole_sums(tables: Json, ctrs: list[Json]) -> tuple[Json, list[Json]]:
     A statistic is (sum + prior) / (count + prior), so all four can grow by a power of two.
     """
     tables = dict(tables)
-    factors = {}
+    factors: dict[str, int] = {}
     for name in {ctr["identifier"] for ctr in ctrs if ctr["ctr_type"].endswith("MeanValue")}:
         cells = list(tables[name]["hash_map"])  # a hash, a sum and a count for each category
         if any(total % 1 for total in cells[1::3]):
