@@ -10,19 +10,22 @@ import pickle
 import subprocess
 import sys
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from compression import CLASSIFICATION, REGRESSION, Task
-from ensprune._export.c.program import Folder
 from threadpoolctl import threadpool_limits
 
-from ensprune._adapters.tree_model import open_trees
 from ensprune._compress.budget import Budget
 from ensprune._compress.run import Run
-from ensprune._export.c.quantise import narrowest
+from ensprune._export.c.quantise import ever_finer
 from ensprune._export.c.source import small_layout
+from ensprune._export.features import read_features
+from ensprune._export.lowering import lower
+from ensprune._export.original import open_original
+from ensprune._export.to_c import CBackend
 
 SIZES = (2000, 4000, 8000, 16_000, 32_000)  # LightGBM may choose any within its budget
 # Leaves, learning rate and bins. Few bins make LightGBM, too, share its thresholds.
@@ -35,19 +38,33 @@ def ours(split, budgets, case, peers):
     return [split.points(run.serve(Budget.of(max_flash=budget)).model) for budget in budgets]
 
 
+def coarsely_rounded(program, rows):
+    """Allow the rival 0.02 of probability, or 1% of the values' deviation, on the rows alone.
+
+    That is coarser than `to_c` would round, which leaves room for more trees.
+    """
+    features = read_features(program.features, rows)
+    expected = program.answers(program.body.scores(features))
+    classifies = not program.task.regression
+    allowed = 0.02 if classifies else 0.01 * expected.std()
+    for quantised in ever_finer(program.body, classifies):
+        if np.abs(program.answers(quantised.trees.scores(features)) - expected).max() <= allowed:
+            break
+    return quantised
+
+
 def within(split, model, budget):
     """Pack as many rounds as fit into the small layout. Return the program and its trees."""
-    opened = open_trees(model)
-    sample = split.X[:500]
-    folder = Folder(opened, sample)
+    opened = open_original(model, split.X[:500], "C")
     n_rounds = opened.trees.n_trees // split.n_scores
     best = None
     low = 0
     high = n_rounds + 1
     tried = int(np.clip(n_rounds * budget / 2 / opened.trees.n_nodes, 1, n_rounds))
     while high - low > max(1, low // 50):
-        program = folder.fold(opened.trees.first(tried * split.n_scores))
-        quantised = narrowest(program, sample)[0]
+        first = replace(opened, trees=opened.trees.first(tried * split.n_scores))
+        program = lower(first, CBackend()).with_margins()
+        quantised = coarsely_rounded(program, program.inputs.rows(opened.sample))
         size = small_layout(program, quantised).flash_bytes
         if size <= budget:
             low = tried

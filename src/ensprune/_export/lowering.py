@@ -94,7 +94,7 @@ class Lowering:
         """Whether two values of a text column reach the trees as different numbers."""
         cells = np.array([first, second], object)
         own = (c.values(cells) for c in self._columns + self._refusals if c.input == position)
-        return any(not np.array_equal(*values, equal_nan=True) for values in own)
+        return any(not np.array_equal(one, other, equal_nan=True) for one, other in own)
 
     def _settle_nulls(self, position: int) -> None:
         """Let "missing" be the null that the user's rows hold. A known None beside NaN is text."""

@@ -123,7 +123,7 @@ def narrowest(program: Program, rows: Array) -> tuple[Quantised, Change]:
     closeness = Closeness(program)
     allowed = _MOST_PROBABILITY_CHANGE if classifies else _allowed_value_change(expected)
     finest = None
-    for finest in _ever_finer(trees, classifies):
+    for finest in ever_finer(trees, classifies):
         if closeness.excess(finest.trees) <= 1 and change(finest, False).largest <= allowed:
             break
     if finest is None or closeness.excess(finest.trees) > _LAST_RESORT:
@@ -142,7 +142,8 @@ def _allowed_value_change(expected: Floats) -> float:
     return float(max(_MOST_VALUE_CHANGE * expected.std(), 1e-7 * np.abs(expected).max()))
 
 
-def _ever_finer(trees: FlatTrees, classifies: bool) -> Iterator[Quantised]:
+def ever_finer(trees: FlatTrees, classifies: bool) -> Iterator[Quantised]:
+    """Round with one more bit each time, passing over what the C code could not add up."""
     spread = _widest_range(trees)
     for bits in range(1, MOST_BITS + 1):
         if _fits(quantised := quantise(trees, spread / (2**bits - 1)), classifies):
