@@ -83,7 +83,7 @@ MODELS = {
 @pytest.mark.parametrize("name", MODELS)
 def test_a_classifier_becomes_a_small_booster(name):
     parent = MODELS[name]().fit(X[TRAIN], Y[TRAIN])
-    result = ep.compress(parent, X[TRAIN], Y[TRAIN], max_nodes=90)
+    result = ep.compress(parent, X[TRAIN], Y[TRAIN], max_nodes=90, imitate=False)
     parts = unwrap(result.model)
     assert type(parts.final) is en.HistGradientBoostingClassifier
     assert len(parts.steps) == len(unwrap(parent).steps)
@@ -138,7 +138,9 @@ def test_free_text_needs_a_shared_vectorizer():
     shared = make_pipeline(CountVectorizer(), en.VotingClassifier(voters, voting="soft"))
     calibrated = CalibratedClassifierCV(shared, cv=2, ensemble=False)
     for parent in (shared, calibrated):
-        small = ep.compress(parent.fit(TEXTS, PRAISE), TEXTS, PRAISE, max_nodes=10).model
+        small = ep.compress(
+            parent.fit(TEXTS, PRAISE), TEXTS, PRAISE, max_nodes=10, imitate=False
+        ).model
         assert small.score(TEXTS, PRAISE) == 1
     own = [make_pipeline(CountVectorizer(), model).fit(TEXTS, PRAISE) for _, model in voters]
     with pytest.raises(ep.EnspruneError, match="one vectorizer as a step"):

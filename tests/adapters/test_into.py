@@ -147,8 +147,9 @@ def test_constraints_hold_and_are_recorded(into):
         small.predict(elsewhere.assign(b=X.b + 1)) - small.predict(elsewhere), step, atol=1e-4
     )
     parent = open_job(small, Table.of(X), None).parent
-    promises = parent.promises.moved(parent.inner.positions, list(range(5)))
-    monotone, groups = promises.monotone, promises.interactions
+    positions = parent.inner.positions
+    monotone = parent.promises.monotone[np.argsort(positions)]
+    groups = [set(positions[list(group)]) for group in parent.promises.interactions]
     assert_array_equal(monotone, options["monotone_constraints"])
     assert groups[:2] == [{0, 3}, {1, 2}]
 

@@ -105,7 +105,7 @@ def test_boosters_fitted_on_pandas_categories(cli, tmp_path, library, bare):
     model, small, data = (tmp_path / name for name in ("big.pkl", "small.pkl", "data.csv"))
     joblib.dump(parent, model)
     X.assign(y=y).to_csv(data, index=False)
-    done = cli("compress", model, data, "--max-nodes", 60, "-o", small)
+    done = cli("compress", model, data, "--max-nodes", 60, "-o", small, "--no-imitate")
     assert (done.code, done.err) == (0, "")
     loaded = joblib.load(small)
     expected = getattr(loaded, "inplace_predict", loaded.predict)(X)

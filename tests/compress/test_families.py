@@ -143,7 +143,7 @@ def test_any_labels(labels):
 @pytest.mark.parametrize("name", ["forest", "hist"])
 def test_a_class_missing_from_the_rows(name):
     model, X, y, X_test, _ = case(name)
-    small = ep.compress(model, X[y != 7], y[y != 7], max_nodes=50).model
+    small = ep.compress(model, X[y != 7], y[y != 7], max_nodes=50, imitate=False).model
     assert small.predict_proba(X_test).shape == (len(X_test), 3)
     assert_array_equal(small.classes_, model.classes_)
 

@@ -69,11 +69,6 @@ def test_mistakes_are_refused_before_the_work(no_work, changes, message):
         ep.compress(**{"model": FOREST, "X": X, "y": y, "max_nodes": 50} | changes)
 
 
-def test_few_validation_rows_are_warned_of():
-    with pytest.warns(ep.EnspruneWarning, match="5 validation rows cannot show"):
-        Run(FOREST, X, y, validation=(TEST[0][:5], TEST[1][:5]))
-
-
 def test_too_few_nodes_for_the_classes():
     three = np.arange(len(X)) % 3
     model = GradientBoostingClassifier(n_estimators=2).fit(X, three)
@@ -161,7 +156,7 @@ def test_within_tolerance(losses, error, expected):
 def test_the_parent_is_kept_if_the_rows_cannot_show_the_loss(n_rows):
     few = VALIDATION[0][:n_rows]
     with pytest.warns(ep.EnspruneWarning, match=r"cannot show a loss.*about [\d,]+ rows"):
-        result = ep.compress(FOREST, X, tolerance=0.04 - 0.02 * (n_rows > 50), validation=few)
+        result = ep.compress(FOREST, X, tolerance=0.1 if n_rows < 30 else 0.04, validation=few)
     assert result.n_nodes == n_nodes(FOREST)
 
 

@@ -12,7 +12,7 @@ from ensprune._adapters.parent import Parent
 from ensprune._compress.rows import Answered
 from ensprune._compress.scale import tame_range
 from ensprune._compress.settings import Settings
-from ensprune._trees import dense_columns
+from ensprune._trees import Rows, dense_columns
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import InputError, warn
 from ensprune._utils.spelling import parameter
@@ -20,7 +20,9 @@ from ensprune._utils.spelling import parameter
 _MOST_COLUMNS = 64  # that the stumps try
 _N_CUTS = 15  # in each of those
 _N_STUMPS = 40
-_NEGLIGIBLE = 0.01  # of y's variance: residuals so small mean nothing, whatever their pattern
+# Added to a parent's squared error, as a share of y's variance. A forest shrinks a smooth target
+# towards its mean, which leaves a plain pattern, but a slight one.
+_SLIGHT = 0.1
 
 
 class Aim(NamedTuple):
@@ -85,8 +87,10 @@ def _sign_of_another_question(parent: Parent, sample: Answered, settings: Settin
     outline = parent.inner.outline
     importance = np.bincount(outline.feature, outline.cover * outline.is_split, columns[-1] + 1)
     columns = columns[np.argsort(-importance[columns], kind="stable")[:_MOST_COLUMNS]]
-    tests = _tests(dense_columns(sample.rows, columns), parent.inner.n_categories[columns] > 0)
-    if (share := plain_signal(tests, truth, answers, shares)) > settings.max_plain_signal:
+    tests = [_tests(parent, sample.rows, column) for column in columns]
+    signs = np.repeat(parent.promises.monotone[columns], list(map(len, tests)))
+    share = plain_signal(np.vstack(tests, dtype=np.float32), signs, truth, answers, shares)
+    if share > settings.max_plain_signal:
         return f"a few stumps remove {share:.0%} of its squared error on its training rows"
     return None
 
@@ -98,30 +102,35 @@ def _is_off_on_average(answers: Floats, truth: Floats, shares: Floats) -> bool:
     noise = 3 * np.linalg.norm(shares[:, None] * (errors - gap), axis=0) + 1e-5 * np.abs(level)
     if answers.shape[1] == 1:
         spread = np.sqrt(shares @ (answers - level) ** 2)
-        return bool((np.abs(gap) > np.maximum(noise, spread / 4)).any())
+        # A quantile is off by little against the spread of y, but by much against its own errors.
+        allowed = np.clip(0.4 * np.sqrt(shares @ errors**2), spread / 25, spread / 4)
+        return bool((np.abs(gap) > np.maximum(noise, allowed)).any())
     # Sample weights may have favoured a class that is too rare to show in the squared error.
     return bool((np.abs(gap) > np.maximum(noise + 2 / len(truth), 0.2 * (level + gap))).any())
 
 
-def _tests(columns: Array, categorical: Array) -> Array:
-    """Return (tests, rows): for each stump, 1 on one of its sides and 0 on the other."""
-    tests = []
-    for values, is_category in zip(columns, categorical, strict=True):
-        known = values[~np.isnan(values)]
-        if is_category:
-            codes, counts = np.unique(known, return_counts=True)
-            tests.append(values == codes[np.argsort(-counts, kind="stable")[:_N_CUTS], None])
-        elif len(known):
-            places = np.linspace(0, 1, _N_CUTS + 2)[1:-1]
-            tests.append(values <= np.unique(np.quantile(known, places, method="lower"))[:, None])
-        if len(known) < len(values):
-            tests.append(np.isnan(values)[None])
-    return np.vstack(tests, dtype=np.float32)
+def _tests(parent: Parent, rows: Rows, column: int) -> Array:
+    """Return (stumps, rows): whether each row is on the upper side of each stump on a column."""
+    values = dense_columns(rows, np.array([column]))[0]
+    known = values[~np.isnan(values)]
+    missing = np.isnan(values)[None]
+    if not len(known):
+        return missing
+    if parent.inner.n_categories[column]:
+        codes, counts = np.unique(known, return_counts=True)
+        return np.vstack([missing, values == codes[np.argsort(-counts)[:_N_CUTS], None]])
+    cuts = np.unique(np.quantile(known, np.linspace(0, 1, _N_CUTS + 2)[1:-1], method="lower"))
+    return np.vstack([missing, values > cuts[:, None]])
 
 
-def plain_signal(tests: Array, truth: Floats, answers: Floats, weights: Floats) -> float:
-    """Fit stumps to a model's errors on half of the rows, and return the share of the squared
-    error that they remove from the other half. `truth` and `answers` are (rows, outputs).
+def plain_signal(
+    tests: Array, signs: Array, truth: Floats, answers: Floats, weights: Floats
+) -> float:
+    """Fit stumps to a model's errors on half of the rows, and see what they remove on the rest.
+
+    `tests` is (stumps, rows) of 0 and 1, and `truth` and `answers` are (rows, outputs). A stump
+    obeys its column's monotone constraint in `signs`, as the student will. Returns a share of the
+    squared error.
     """
     errors = truth - answers
     fitted = np.random.default_rng(0).permutation(len(errors)) < len(errors) // 2
@@ -135,7 +144,8 @@ def plain_signal(tests: Array, truth: Floats, answers: Floats, weights: Floats) 
     sums = sides @ (left[fitted] * np.sqrt(shares)[:, None]).astype(np.float32)
     curvature = sizes * (1 - sizes) + 5 / len(shares)  # A side of a few rows moves little.
     for _ in range(_N_STUMPS):
-        best = ((sums**2).sum(axis=1) / curvature).argmax()
+        gains = (sums**2).sum(axis=1) / curvature * (signs * sums[:, -1] >= 0)
+        best = gains.argmax()
         step = 0.5 * sums[best] / curvature[best]
         sums -= np.outer(sides @ sides[best], step)
         left -= np.outer(tests[best] - sizes[best], step)
@@ -143,4 +153,4 @@ def plain_signal(tests: Array, truth: Floats, answers: Floats, weights: Floats) 
         weights[~fitted] @ (one[~fitted] ** 2).sum(axis=1)
         for one in (errors, left, truth - np.average(truth, axis=0, weights=weights))
     )
-    return float((before - after) / (before + _NEGLIGIBLE * total or 1))
+    return float((before - after) / (before + _SLIGHT * total or 1))
