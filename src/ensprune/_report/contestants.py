@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from ensprune._adapters.columns import feature_names
-from ensprune._adapters.registry import ADAPTERS
+from ensprune._adapters.registry import ADAPTERS, adapter_for
 from ensprune._adapters.tasks import classes_of
 from ensprune._adapters.wrappers import reading_rows, shielded
 from ensprune._evaluate.metrics import MetricLike, get_metric
@@ -50,8 +50,7 @@ def with_classes(models: list[Any], tables: Sequence[Any], y: Any, metric: Metri
     """Give classes to the models that do not say what they are, if their answers are labels."""
     known = [classes_of(model) for model in models]
     silent = [j for j, classes in enumerate(known) if classes is None]
-    # An estimator of scikit-learn's kind that lists no classes is a regressor.
-    if y is None or not silent or any(isinstance(models[j], BaseEstimator) for j in silent):
+    if y is None or not silent or not all(_says_nothing(models[j]) for j in silent):
         return models
     named = [classes for classes in known if classes is not None]
     answers = [_answers(models[j], tables[j]) for j in silent]
@@ -63,6 +62,12 @@ def with_classes(models: list[Any], tables: Sequence[Any], y: Any, metric: Metri
     if not named and _scores_values(metric, classes):
         return models
     return [_Labeller(one, classes) if j in silent else one for j, one in enumerate(models)]
+
+
+def _says_nothing(model: Any) -> bool:
+    """A known library's model that lists no classes is a regressor. Any other may be either."""
+    is_known = isinstance(model, BaseEstimator) or adapter_for(model) in ADAPTERS
+    return hasattr(model, "predict") and not is_known and not hasattr(model, "predict_proba")
 
 
 def _answers(model: Any, X: Any) -> Array:
