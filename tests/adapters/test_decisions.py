@@ -63,6 +63,11 @@ def test_catboosts_threshold_is_exported(order):
     assert_allclose(proba, model.predict_proba(NEW), atol=1e-5)
 
 
+def test_a_threshold_that_the_parent_ignores_is_not_handed_on():
+    parent = catboost_model(level=0.12, loss_function="MultiClass")
+    assert agreement(parent, ep.compress(parent, X, max_nodes=60).model) > 0.93
+
+
 def test_a_cbm_file_keeps_its_threshold(tmp_path):
     big, rows, small = (str(tmp_path / name) for name in ("big.cbm", "rows.csv", "small.cbm"))
     model = catboost_model(level=0.12)

@@ -14,7 +14,7 @@ from ensprune._adapters.boosters import Classifier, Json, Regressor
 from ensprune._adapters.predictor import TreeReader
 from ensprune._utils.arrays import Array
 
-_THRESHOLD = "binclass_probability_threshold"
+THRESHOLD = "binclass_probability_threshold"
 
 
 class CatBoost(Adapter):
@@ -50,15 +50,15 @@ class CatBoost(Adapter):
         return np.arange(2) if classifies or hasattr(model, "predict_proba") else None
 
     def threshold(self, model: Any) -> float | None:
-        if not self._takes_threshold(model) or _THRESHOLD not in model.get_metadata():
+        if not self._takes_threshold(model) or THRESHOLD not in model.get_metadata():
             return None
-        return float(model.get_metadata()[_THRESHOLD])
+        return float(model.get_metadata()[THRESHOLD])
 
     def with_threshold(self, model: Any, level: float) -> Any:
         if not self._takes_threshold(model):
             return None
         twin = model.copy()
-        twin.get_metadata()[_THRESHOLD] = repr(level)
+        twin.get_metadata()[THRESHOLD] = repr(level)
         twin._n_features_in = len(twin.feature_names_)
         return twin
 

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from ensprune._adapters.boosters import Json
+from ensprune._adapters.catboost import THRESHOLD
 from ensprune._task import Link
 from ensprune._trees import FlatTrees
 from ensprune._trees.assemble import assemble, statistics, with_inner_values
@@ -31,6 +32,8 @@ class Layout:
     def __init__(self, document: Json) -> None:
         info = document["model_info"]
         self._info = {key: info[key] for key in info if not key.endswith(_OF_TRAINING)}
+        # It is set again on a new model, and only if the parent obeyed it: MultiClass does not.
+        self._info.pop(THRESHOLD, None)
         self._features = features = document["features_info"]
         self._tables, self._ctrs = _with_whole_sums(
             document.get("ctr_data", {}), features.get("ctrs", [])
