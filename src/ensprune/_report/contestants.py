@@ -54,6 +54,8 @@ def with_classes(models: list[Any], tables: Sequence[Any], y: Any, metric: Metri
         return models
     named = [classes for classes in known if classes is not None]
     answers = [_answers(models[j], tables[j]) for j in silent]
+    if any(one.ndim != 1 for one in answers):  # Several outputs are no labels.
+        return models
     found = [as_labels(pd.unique(one)) for one in (*named, validation.target(y), *answers)]
     distinct = list(dict.fromkeys(label for one in found for label in one.tolist()))
     if not _are_labels(distinct, np.inf if named else _MOST_NUMBERED_CLASSES):
@@ -73,7 +75,7 @@ def _says_nothing(model: Any) -> bool:
 def _answers(model: Any, X: Any) -> Array:
     with reading_rows():
         answers = np.asarray(model.predict(shielded(X)))
-        return answers.reshape(len(answers))
+        return answers.reshape(len(answers)) if answers.size == len(answers) else answers
 
 
 def _are_labels(distinct: list[Any], most_numbers: float) -> bool:
