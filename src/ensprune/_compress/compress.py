@@ -16,6 +16,7 @@ from ensprune._compress.rows import as_parts, read_rows, read_test_rows
 from ensprune._compress.run import Run
 from ensprune._evaluate.budgets import check_report, warn_if_missed, warn_of_percent
 from ensprune._evaluate.metrics import MetricLike
+from ensprune._report.contestants import with_classes
 from ensprune._table import Table
 from ensprune._utils.errors import muted_warnings, recording_warnings
 from ensprune._utils.parameters import as_seed
@@ -187,6 +188,7 @@ def compress(
         "n_jobs": n_jobs,
         "progress": progress,
     }
+    (model,) = with_classes([model], [X], y, metric)
     wrappers = unwrap(model)
     if has_several_outputs(wrappers.final):
         return _compress_outputs(Outputs(wrappers), X, y, budget, validation, into, options)

@@ -107,7 +107,9 @@ class XGBoostTrees(TreeReader):
 
     def encoding(self, table: Table) -> Encoding:
         given = table.categories()
-        stored = files.stored_categories(self._booster) if given else {}
+        columnar = table.names is not None and not table.is_pandas  # lists no categories itself
+        stored = files.stored_categories(self._booster) if given or columnar else {}
+        given = stored if columnar else given
         marks = [self._missing, 0.0] if table.is_sparse else [self._missing]
         return Encoding(
             np.float32,
