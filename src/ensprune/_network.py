@@ -1,0 +1,39 @@
+"""The one form of a small network, or of a linear model, which is a network of one layer."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ensprune._task import Link, apply_link
+from ensprune._utils.arrays import Array, Floats
+
+
+class Dense(NamedTuple):
+    """One fully connected layer."""
+
+    weights: Array  # (inputs, units)
+    biases: Array  # (units,)
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Dense layers with a ReLU between each two. The last one gives the scores."""
+
+    layers: tuple[Dense, ...]
+    link: Link
+
+    @property
+    def n_nodes(self) -> int:
+        """The number of weights and biases."""
+        return sum(layer.weights.size + layer.biases.size for layer in self.layers)
+
+    def scores(self, inputs: Array) -> Floats:
+        """Turn (rows, inputs) into (rows, scores), before the link."""
+        for layer in self.layers[:-1]:
+            inputs = np.maximum(inputs @ layer.weights + layer.biases, 0)
+        return np.asarray(inputs @ self.layers[-1].weights + self.layers[-1].biases)
+
+    def predict(self, inputs: Array) -> Floats:
+        """Return (rows, classes) probabilities, or (rows,) values."""
+        return apply_link(self.link, self.scores(inputs))
