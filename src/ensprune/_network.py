@@ -1,7 +1,7 @@
 """The one form of a small network, or of a linear model, which is a network of one layer."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -18,10 +18,15 @@ class Dense(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """Dense layers with a ReLU between each two. The last one gives the scores."""
+    """Dense layers with an activation between each two. The last one gives the scores."""
 
     layers: tuple[Dense, ...]
     link: Link
+    activation: Literal["relu", "tanh"] = "relu"
+
+    @property
+    def n_scores(self) -> int:
+        return len(self.layers[-1].biases)
 
     @property
     def n_nodes(self) -> int:
@@ -31,7 +36,8 @@ class Network:
     def scores(self, inputs: Array) -> Floats:
         """Turn (rows, inputs) into (rows, scores), before the link."""
         for layer in self.layers[:-1]:
-            inputs = np.maximum(inputs @ layer.weights + layer.biases, 0)
+            sums = inputs @ layer.weights + layer.biases
+            inputs = np.maximum(sums, 0) if self.activation == "relu" else np.tanh(sums)
         return np.asarray(inputs @ self.layers[-1].weights + self.layers[-1].biases)
 
     def predict(self, inputs: Array) -> Floats:

@@ -11,7 +11,7 @@ from ensprune._utils.errors import UnsupportedError
 
 if TYPE_CHECKING:
     from ensprune._adapters.family import Family
-    from ensprune._adapters.predictor import TreeReader
+    from ensprune._adapters.predictor import NetworkReader, TreeReader
     from ensprune._task import Bounds, Link
 
 # How a column is read: None for numbers, else the categories of its text, if any are recorded.
@@ -122,6 +122,10 @@ class Adapter:
     def exportable_trees(self, model: Any) -> "TreeReader | None":
         """As `trees`, but also for models that can be read and not written back."""
         return self.trees(model)
+
+    def network(self, model: Any) -> "NetworkReader | None":
+        """Read a network or a linear model, for an export. None means any other kind of model."""
+        return None
 
     def stub(self, wanted: "Stub") -> Any:
         """Fit the library's ordinary estimator for one round, so that it can receive any trees."""

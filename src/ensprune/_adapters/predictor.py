@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from ensprune._adapters.promises import Promises
+from ensprune._network import Network
 from ensprune._table import Table
 from ensprune._task import Task
 from ensprune._trees import FlatTrees, Rows
@@ -101,6 +102,19 @@ class TreeReader(Predictor):
     @property
     def outline(self) -> FlatTrees:
         return self.trees
+
+
+class NetworkReader(Predictor):
+    """A network or a linear model, read for an export. `compress` asks one as a `BlackBox`."""
+
+    network: Network
+
+    def predict(self, rows: Rows) -> Array:
+        return self.network.predict(np.asarray(rows))
+
+    @property
+    def outline(self) -> FlatTrees:
+        raise NotImplementedError("Only a parent of `compress` needs an outline.")
 
 
 @dataclass

@@ -16,6 +16,10 @@ from ensprune._trees import FlatTrees, Rows
 from ensprune._utils.arrays import Floats
 from ensprune._utils.errors import EnspruneError, InputError, UnsupportedError
 
+_ALSO_EXPORTED = (
+    " So are scikit-learn's MLPs, and its linear models that give values or probabilities."
+)
+
 
 @dataclass(frozen=True)
 class TreeModel(Parent):
@@ -86,10 +90,11 @@ def open_trees(model: Any, *, for_export: bool = False) -> TreeModel:
             advice = "Take its `estimators_` one at a time. "
         member = getattr(final, "estimator_", None) if adapter.family(final) else None
         held = "" if member is None else f" of {type(member).__name__} members"
+        networks = _ALSO_EXPORTED if for_export else ""
         raise UnsupportedError(
             f"{type(final).__name__}{held} is not a tree ensemble of a supported class. {advice}"
             f"Supported: a fitted, single-output {supported} model, bare or inside Pipelines, "
-            "search objects, FrozenEstimator, thresholds and target transforms."
+            f"search objects, FrozenEstimator, thresholds and target transforms.{networks}"
         )
     return TreeModel(wrappers, trees)
 

@@ -29,7 +29,7 @@ def export(
     reading: options.Reading,
     as_json: options.AsJson = False,
 ) -> None:
-    """Write a tree model as one C file, or as ONNX.
+    """Write a tree model, a network or a linear model as one C file, or as ONNX.
 
     DATA holds sample rows, on which the export is compared with the model. It may hold the target.
     """

@@ -1,1 +1,1 @@
-"""Write a tree model for another runtime."""
+"""Write a model for another runtime."""

@@ -4,15 +4,22 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
 from ensprune._export.program import Program
 from ensprune._table import Table
-from ensprune._utils.arrays import Array
+from ensprune._utils.arrays import Array, Floats
 
 Code = TypeVar("Code")
+
+
+class Approximation(Protocol):
+    """A Program after a backend has rounded it."""
+
+    def predict(self, rows: Array) -> Floats:
+        """Work out in NumPy what the code answers on (rows, inputs)."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +28,7 @@ class Rendered(Generic[Code]):
 
     code: Code  # what Python's user is given
     files: list[bytes]  # one for each of the backend's suffixes
-    approximation: Program | None = None  # what the code computes, if the backend rounded it
+    approximation: Approximation | None = None  # what the code computes, if the backend rounded it
     remark: str = ""  # for a command to print
     summary: dict[str, Any] = field(default_factory=dict)  # for its JSON
 

@@ -1,13 +1,13 @@
-"""Describe each column that the trees see as a function of one input.
+"""Describe each column that the final estimator sees as a function of one input.
 
 Scalers, imputers and encoders all treat columns one by one. So an export need not repeat them: they
-are folded into the splits, which then test the inputs themselves.
+are folded into the splits, which then test the inputs themselves, or into a network's features.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,30 @@ from ensprune._utils.errors import UnsupportedError
 Stage = Callable[[Array], Array]
 
 
+class Ramp(NamedTuple):
+    """What scalers make of a number, rounding aside: `slope * value + offset`, and then a clip."""
+
+    slope: float = 1
+    offset: float = 0
+    low: float = -np.inf
+    high: float = np.inf
+
+    def scaled(self, scaling: Scaling, j: int) -> "Ramp":
+        """Follow it with what a scaler does to its column j."""
+        slope = self.slope
+        levels = np.array(self[1:], float)
+        for name, operands in scaling.operations:
+            with np.errstate(invalid="ignore"):  # A weight of 0 leaves a slope of 0, and no clip.
+                levels = ARITHMETIC[name](levels, float(operands[j]))
+            slope = ARITHMETIC[name](slope, float(operands[j])) if name in ("Mul", "Div") else slope
+        if scaling.clip is not None:
+            levels[1:] = levels[1:].clip(*scaling.clip)
+        return Ramp(float(slope), *levels.tolist())
+
+
+_UNSCALED = Ramp()
+
+
 @dataclass(frozen=True)
 class FoldedColumn:
     """What has been done to one input so far."""
@@ -37,6 +61,7 @@ class FoldedColumn:
     # input rises. That is what lets a threshold be carried back to the input.
     ordered_stages: tuple[Stage, ...] = ()
     scaled: bool = False
+    ramp: Ramp = _UNSCALED  # unless it is looked up
     gaps: tuple[MissingRange, ...] = ()
     looked_up: bool = False  # whether an encoder has read the input as a category
     keys: tuple[Any, ...] = ()  # the input's values that are told apart
@@ -101,7 +126,9 @@ class FoldedSteps(StepVisitor[FoldedColumn]):
         if any(name in ("Mul", "Div") and (by < 0).any() for name, by in scaling.operations):
             raise UnsupportedError("it multiplies by a negative number")
         return [
-            column.then(partial(_scale, scaling, j), scaled=True)
+            column.then(
+                partial(_scale, scaling, j), scaled=True, ramp=column.ramp.scaled(scaling, j)
+            )
             for j, column in enumerate(columns)
         ]
 
@@ -116,6 +143,7 @@ class FoldedSteps(StepVisitor[FoldedColumn]):
     def flag(self, column: FoldedColumn, mark: Any, dtype: np.dtype[Any]) -> FoldedColumn:
         flagged = column.marking(mark, partial(_is_mark, mark))
         looked_up = column.looked_up or column.is_text
+        flagged = replace(flagged, ramp=Ramp(slope=0))
         return replace(flagged, ordered_stages=(np.zeros_like,), is_text=False, looked_up=looked_up)
 
     def encode(

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ensprune._adapters.wrappers import Unwrapped
+from ensprune._network import Network
 from ensprune._task import Bounds, Task, apply_link
 from ensprune._trees import FlatTrees, Rows
 from ensprune._utils.arrays import Floats
@@ -49,15 +50,15 @@ class Ending:
         return answers if self.curve is None else self.curve(answers).clip(*self.curved_bounds)
 
 
-def ending_of(task: Task, wrappers: Unwrapped, trees: FlatTrees, rows: Rows) -> Ending:
-    """Describe the ending of some trees inside their wrappers. `rows` is a sample, encoded."""
+def ending_of(task: Task, wrappers: Unwrapped, body: FlatTrees | Network, rows: Rows) -> Ending:
+    """Describe the ending of a body inside its wrappers. `rows` is a sample, encoded."""
     threshold = wrappers.threshold
     if threshold is not None and task.link == "mean":
         threshold = threshold._replace(level=threshold.level - _TIE)
     ending = Ending(replace(task, threshold=threshold), wrappers.bounds or _UNBOUNDED)
     if not wrappers.transformers:
         return ending
-    curve = _target_curve(wrappers, trees, rows)
+    curve = _target_curve(wrappers, body, rows)
     return replace(ending, curve=curve, curved_bounds=_curved_bounds(wrappers, curve))
 
 
@@ -72,16 +73,13 @@ def _curved_bounds(wrappers: Unwrapped, curve: Curve) -> Bounds:
     return Bounds(float(answers.min()), float(answers.max()))
 
 
-def _target_curve(wrappers: Unwrapped, trees: FlatTrees, rows: Rows) -> Curve:
+def _target_curve(wrappers: Unwrapped, body: FlatTrees | Network, rows: Rows) -> Curve:
     """Recognise the transforms of the target by what they do, which covers users' functions too."""
-    values = trees.predict(rows)
+    values = body.predict(rows)
     centre = float(values.mean())
     step = float(values.std()) or 1e-3 * (abs(centre) or 1)
-    # A transform that clips its answers shows it only at the ends of what the trees can give.
-    leaves = np.where(trees.is_leaf, trees.value[:, 0], np.nan)
-    least = np.fmin.reduceat(leaves, trees.starts[:-1]).sum()
-    most = np.fmax.reduceat(leaves, trees.starts[:-1]).sum()
-    tried = apply_link(trees.link, trees.base + np.linspace(least, most, 50)[:, None])
+    # A transform that clips its answers shows it only at the ends of what the body can give.
+    tried = apply_link(body.link, np.linspace(*_score_range(body, rows), 50)[:, None])
     tried = tried.clip(*wrappers.bounds or _UNBOUNDED)
     with np.errstate(all="ignore"), suppress(ValueError):
         unclipped = wrappers.with_bounds(_UNBOUNDED)
@@ -95,6 +93,17 @@ def _target_curve(wrappers: Unwrapped, trees: FlatTrees, rows: Rows) -> Curve:
         f"The transform of the target ({names}) cannot be exported: only scalings, logarithms and "
         "square roots can. Export the model's `regressor_`, and undo the transform yourself."
     )
+
+
+def _score_range(body: FlatTrees | Network, rows: Rows) -> tuple[float, float]:
+    """Return a regressor's least and most score. A network has none, so go well past the rows'."""
+    if isinstance(body, Network):
+        scores = body.scores(rows)
+        return scores.min() - np.ptp(scores), scores.max() + np.ptp(scores)
+    leaves = np.where(body.is_leaf, body.value[:, 0], np.nan)
+    least = np.fmin.reduceat(leaves, body.starts[:-1]).sum()
+    most = np.fmax.reduceat(leaves, body.starts[:-1]).sum()
+    return body.base[0] + least, body.base[0] + most
 
 
 def _curves_through(

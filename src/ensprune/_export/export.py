@@ -7,6 +7,7 @@ from ensprune._export.backend import Backend, Code, Rendered
 from ensprune._export.lowering import lower
 from ensprune._export.original import open_original
 from ensprune._export.verify import verify
+from ensprune._trees import FlatTrees
 
 
 def export(backend: Backend[Code], model: Any, X: Any) -> Rendered[Code]:
@@ -21,5 +22,6 @@ def export(backend: Backend[Code], model: Any, X: Any) -> Rendered[Code]:
 def check_exportable(backend: Backend[Code], model: Any, X: Any) -> None:
     """Refuse what `export` would refuse by name, without writing out a large model's trees."""
     original = open_original(model, X, backend.title)
-    bare = replace(original, trees=original.trees.first(0))
-    backend.render(lower(bare, backend), original.sample)
+    if isinstance(original.body, FlatTrees):
+        original = replace(original, body=original.body.first(0))
+    backend.render(lower(original, backend), original.sample)

@@ -1,8 +1,8 @@
-"""The numbers that splits compare. Each is read from one input."""
+"""The numbers that splits compare, or that a network weighs. Each is read from one input."""
 
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,9 +35,25 @@ class MissingRange(NamedTuple):
     stand_in: str = "nan"  # spelt out, because NaN does not equal itself
 
 
+class Line(NamedTuple):
+    """How a network reads a number: as `(value - centre) * scale`, clipped to ±`limit`."""
+
+    centre: float
+    scale: float
+    limit: float
+    missing: float | None  # the result for NaN, unless the model refuses that
+
+    def of(self, values: Array) -> Array:
+        """Work in the precision of the values."""
+        centre, scale, limit, missing = np.array([*self[:3], self.missing or 0], values.dtype)
+        with np.errstate(over="ignore"):
+            scaled = ((values - centre) * scale).clip(-limit, limit)
+        return np.where(np.isnan(values), missing, scaled)
+
+
 @dataclass(frozen=True)
 class Feature:
-    """An input as it is, or something that is looked up by its category."""
+    """An input as it is or along a line, or something that is looked up by its category."""
 
     input: int
     gaps: tuple[MissingRange, ...] = ()  # These are filled first.
@@ -45,10 +61,18 @@ class Feature:
     codes: Codes | None = None
     right: bytes | None = None  # or else a 0 or 1 for each result of `Codes.of`,
     values: bytes | None = None  # or a double for each
+    line: Line | None = None  # for a network's number, in place of codes
 
     @property
     def is_plain(self) -> bool:
         return not self.gaps and self.codes is None
+
+    @property
+    def largest(self) -> float:
+        """Bound the size of a network's feature."""
+        if self.line is not None:
+            return max(self.line.limit, abs(self.line.missing or 0))
+        return 1.0 if self.values is None else float(np.abs(np.frombuffer(self.values)).max())
 
     def order(self) -> tuple[bool, bool, int]:
         return self.codes is not None, bool(self.gaps), self.input
@@ -61,15 +85,18 @@ class Feature:
             return np.frombuffer(self.values, float)
         return np.append(np.arange(codes.count), [np.nan, np.nan])
 
-    def read(self, values: Array) -> Array:
+    def read(self, values: Array, precision: Any = np.float64) -> Array:
+        """Turn an input into the feature. `precision` is that of a line's arithmetic."""
         for low, high, stand_in in self.gaps:
             values = np.where((values >= low) & (values <= high), float(stand_in), values)
+        if self.line is not None:
+            return self.line.of(values.astype(precision))
         return values if self.codes is None else self.lookup(self.codes)[self.codes.of(values)]
 
 
-def read_features(features: list[Feature], rows: Array) -> Array:
-    """Turn (rows, inputs) into (rows, features), in the same precision."""
-    table = np.empty((len(rows), len(features)), rows.dtype)
+def read_features(features: list[Feature], rows: Array, precision: Any = None) -> Array:
+    """Turn (rows, inputs) into (rows, features), by default in the same precision."""
+    table = np.empty((len(rows), len(features)), precision or rows.dtype)
     for j, feature in enumerate(features):
         table[:, j] = feature.read(rows[:, feature.input])
     return table

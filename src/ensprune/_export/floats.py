@@ -32,6 +32,12 @@ def rounded(values: Any, precision: Any) -> Array:
         return np.asarray(values, float).astype(precision)
 
 
+def shortened(value: float) -> float:
+    """Round to the nearest float32 whose lower 16 bits are zero."""
+    bits = int(rounded(value, np.float32).view(np.uint32))
+    return float(np.array((bits + 0x8000) & 0xFFFF0000, np.uint32).view(np.float32))
+
+
 def last_where(rising: Callable[[Floats], Floats], limits: Floats, precision: Any) -> Array:
     """For each limit, find the highest float x with rising(x) <= limit, or else -infinity."""
     limits, place = np.unique(limits, return_inverse=True)

@@ -1,4 +1,4 @@
-"""Lower a model to a Program: rewrite each split of its trees as a test of one input."""
+"""Lower a model to a Program: make each split, or each input of a network, read one input."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -10,6 +10,13 @@ from ensprune._adapters.predictor import Encoding
 from ensprune._adapters.sklearn.steps import transformed, unseen_value
 from ensprune._export.backend import Backend
 from ensprune._export.columns import FoldedColumn, FoldedSteps, as_read
+from ensprune._export.dense_inputs import (
+    DenseInput,
+    category_input,
+    marks_of,
+    number_input,
+    over_features,
+)
 from ensprune._export.ending import Ending
 from ensprune._export.features import Codes, Feature
 from ensprune._export.floats import rounded
@@ -18,6 +25,7 @@ from ensprune._export.narrowing import narrowed
 from ensprune._export.original import Original
 from ensprune._export.program import Program
 from ensprune._export.sample import nulls_in
+from ensprune._network import Network
 from ensprune._trees import FlatTrees
 from ensprune._trees.assemble import assemble
 from ensprune._utils.arrays import Array, Floats
@@ -31,7 +39,7 @@ def lower(original: Original, backend: Backend[Any]) -> Program:
     def leaving(count: int) -> Program:
         sample = transformed(steps[:count], original.sample)
         lowering = Lowering(FoldedSteps(steps[count:], sample, backend), original.encoding)
-        return replace(lowering.program(original.trees, original.ending), unfolded=steps[:count])
+        return replace(lowering.program(original.body, original.ending), unfolded=steps[:count])
 
     most_unfolded = len(steps) if backend.runs_steps else 0
     for count in range(most_unfolded):
@@ -50,7 +58,7 @@ class _Splits(NamedTuple):
 
 
 class Lowering:
-    """Folds some steps and a library's encoding into any trees over the encoded columns."""
+    """Folds some steps and a library's encoding into any body over the encoded columns."""
 
     def __init__(self, steps: FoldedSteps, encoding: Encoding) -> None:
         self._backend = steps.backend
@@ -73,8 +81,29 @@ class Lowering:
             if self._tells_apart(j, None, np.nan):
                 self._settle_nulls(j)
 
-    def program(self, trees: FlatTrees, ending: Ending) -> Program:
-        """Return a Program that answers on the inputs as the trees do on the encoded columns."""
+    def program(self, body: FlatTrees | Network, ending: Ending) -> Program:
+        """Return a Program that answers on the inputs as the body does on the encoded columns."""
+        if isinstance(body, FlatTrees):
+            return self._of_trees(body, ending)
+        features, network = over_features(body, list(map(self._dense_input, self._columns)))
+        refusals = list(map(self._flag, self._refusals))
+        return Program(self.inputs, features, network, ending, self._numbers(), refusals)
+
+    def _dense_input(self, column: FoldedColumn) -> DenseInput:
+        if column.looked_up:
+            codes, cells = self._known_codes(column)
+            return category_input(column.input, codes, column.values(cells))
+        try:
+            if column.ramp.slope:
+                return number_input(column)
+            marks = marks_of(column)  # It is a flag, which tells only these and NaN from the rest.
+        except UnsupportedError as error:
+            raise self._refusal(f"column {self.inputs.title(column.input)} {error}") from error
+        codes = Codes(len(marks), tuple(rounded(marks, column.precision).tolist()))
+        cells = np.array([*marks, unseen_value(marks, False), np.nan], float)
+        return category_input(column.input, codes, column.values(cells))
+
+    def _of_trees(self, trees: FlatTrees, ending: Ending) -> Program:
         trees = _one_score_a_tree(_without_constant_trees(trees))
         nodes = np.flatnonzero(trees.is_split)
         nodes = nodes[np.argsort(trees.feature[nodes], kind="stable")]
@@ -86,7 +115,7 @@ class Lowering:
             splits += (self._on_categories if categorical else _on_numbers)(column, trees, own)
         features = sorted(dict.fromkeys(split.feature for split in splits), key=Feature.order)
         body = _with_splits(trees, splits, features)
-        refusals = [self._flag(column, trees) for column in self._refusals]
+        refusals = list(map(self._flag, self._refusals))
         program = Program(self.inputs, features, body, ending, self._numbers(), refusals)
         return program if self.inputs.precision is np.float64 else narrowed(program, self._sample)
 
@@ -124,8 +153,8 @@ class Lowering:
                 numbers.setdefault(column.input, []).append(j)
         return numbers
 
-    def _flag(self, column: FoldedColumn, trees: FlatTrees) -> Feature:
-        codes, cells = self._codes(column, trees)
+    def _flag(self, column: FoldedColumn) -> Feature:
+        codes, cells = self._known_codes(column)
         return Feature(column.input, codes=codes, right=(column.values(cells) > 0).tobytes())
 
     def _on_categories(self, column: FoldedColumn, trees: FlatTrees, nodes: Array) -> list[_Splits]:
@@ -151,22 +180,26 @@ class Lowering:
                 splits.append(_Splits(own, replace(coded, right=(~left).tobytes()), 0.5, True))
         return splits
 
-    def _codes(self, column: FoldedColumn, trees: FlatTrees) -> tuple[Codes, Array]:
+    def _known_codes(self, column: FoldedColumn) -> tuple[Codes, Array]:
         """Return how a category is found, and the inputs that mean each, any other, and missing."""
         keys = self._keys[column.input]
         if column.input in self.inputs.categories:
             blank = dict(self.inputs.blanks).get(column.input, np.nan)
             return Codes(len(keys)), np.fromiter([*keys, unseen_value(keys, True), blank], object)
+        spelt = rounded(keys, column.precision)
+        if len(np.unique(spelt)) < len(keys):
+            raise self._refusal(
+                f"column {self.inputs.title(column.input)} has categories that cannot be told "
+                f"apart as {spelt.dtype}: {listing(keys, 4)}. Make them text"
+            )
+        cells = np.array([*keys, unseen_value(keys, False), np.nan], float)
+        return Codes(len(keys), tuple(spelt.tolist())), cells
+
+    def _codes(self, column: FoldedColumn, trees: FlatTrees) -> tuple[Codes, Array]:
+        """As `_known_codes`, but also for a number that the trees themselves read as a code."""
+        if column.looked_up or column.input in self.inputs.categories:
+            return self._known_codes(column)
         title = f"column {self.inputs.title(column.input)}"
-        if column.looked_up:
-            spelt = rounded(keys, column.precision)
-            if len(np.unique(spelt)) < len(keys):
-                raise self._refusal(
-                    f"{title} has categories that cannot be told apart as {spelt.dtype}: "
-                    f"{listing(keys, 4)}. Make them text"
-                )
-            cells = np.array([*keys, unseen_value(keys, False), np.nan], float)
-            return Codes(len(keys), tuple(spelt.tolist())), cells
         if column.scaled:
             raise self._refusal(
                 f"{title} is scaled and then read as categories. Leave it out of the scaler"

@@ -25,7 +25,7 @@ _SLOTS = 262_139  # a prime
 
 def narrowed(program: Program, sample: Table) -> Program:
     """Round a body's thresholds, or refuse if float32 cannot tell apart what they do."""
-    trees = program.body
+    trees = program.trees
     rows = replace(program.inputs, precision=np.float64).rows(sample)
     dtypes = sample.dtypes
     numeric = [feature.input if feature.codes is None else -1 for feature in program.features]

@@ -4,12 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from ensprune._adapters.parent import Parent
 from ensprune._adapters.predictor import Encoding
+from ensprune._adapters.registry import adapter_for
 from ensprune._adapters.sklearn.steps import Steps, takes_tables
 from ensprune._adapters.tree_model import open_trees
 from ensprune._adapters.wrappers import unwrap, without_warnings
 from ensprune._export.ending import Ending, ending_of
 from ensprune._export.sample import as_sample
+from ensprune._network import Network
 from ensprune._table import Table
 from ensprune._trees import FlatTrees
 from ensprune._utils.arrays import Floats
@@ -25,7 +28,7 @@ class Original:
     sample: Table
     steps: Steps
     encoding: Encoding
-    trees: FlatTrees
+    body: FlatTrees | Network
     ending: Ending
     predict: Callable[[Table], Floats]  # It warns of nothing, since most rows are not the user's.
 
@@ -41,11 +44,11 @@ def open_original(model: Any, X: Any, target: str) -> Original:
             )
     sample = as_sample(X, parameter("X_sample"))
     try:
-        opened = open_trees(model, for_export=True)
+        opened, body = _open_body(model)
         rows = opened.encode(sample)  # Rows that the model refuses are not a step's fault.
         encoding = opened.encoding(sample)
         opened.check_threshold(model, sample)
-        ending = ending_of(opened.task, wrappers, opened.trees, rows)
+        ending = ending_of(opened.task, wrappers, body, rows)
     except UnsupportedError as error:
         title = type(wrappers.final).__name__
         raise UnsupportedError(f"This {title} cannot be exported to {target}. {error}") from error
@@ -55,7 +58,15 @@ def open_original(model: Any, X: Any, target: str) -> Original:
         sample=sample,
         steps=wrappers.steps,
         encoding=encoding,
-        trees=opened.trees,
+        body=body,
         ending=ending,
         predict=lambda table: opened.checked_output(quiet, table),
     )
+
+
+def _open_body(model: Any) -> tuple[Parent, FlatTrees | Network]:
+    wrappers = unwrap(model)
+    if reader := adapter_for(wrappers.final).network(wrappers.final):
+        return Parent(wrappers, reader), reader.network
+    opened = open_trees(model, for_export=True)
+    return opened, opened.trees

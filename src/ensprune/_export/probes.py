@@ -10,6 +10,7 @@ from ensprune._export.inputs import Cuts
 from ensprune._export.original import Original
 from ensprune._export.program import Program
 from ensprune._export.sample import nulls_in
+from ensprune._network import Network
 from ensprune._table import Table
 from ensprune._trees import FlatTrees
 from ensprune._utils.arrays import Array, Floats
@@ -39,8 +40,31 @@ def probes(original: Original, program: Program) -> Iterator[tuple[str, Table]]:
         for share in (0.1, 0.5) if columns.any() else ():
             cells = (rng.random(some.shape) < share) & columns
             yield f"{name} with {what} values put in", some.blanked(cells, text)
-    if not program.unfolded:  # A threshold cannot be carried back through such steps.
+    if program.unfolded:  # A threshold or a clip cannot be carried back through such steps.
+        return
+    if isinstance(program.body, Network):
+        yield "rows beyond the scalers' clips", _beyond_clips(program, some)
+    else:
         yield "rows at thresholds", _at_thresholds(program, _with_room_for_floats(program, sample))
+
+
+def _beyond_clips(program: Program, sample: Table) -> Table:
+    """Move some cells to either side of the range that their column is clipped to."""
+    dtypes = sample.dtypes
+    lines = {
+        feature.input: feature.line
+        for feature in program.features
+        if feature.line and np.isfinite(feature.line.limit)
+        if feature.input in program.numbers and dtypes[feature.input].kind == "f"
+    }
+    if not lines:
+        return sample.take(slice(1))
+    rng = np.random.default_rng(0)
+    rows = program.inputs.rows(sample).astype(float)
+    for j, line in lines.items():
+        far = line.centre + rng.uniform(-2, 2, len(rows)) * line.limit / line.scale
+        rows[:, j] = np.where(rng.random(len(rows)) < 0.2, far, rows[:, j])
+    return sample.with_floats({j: rows[:, j] for j in lines})
 
 
 def _blanked_with_another_null(program: Program, table: Table) -> Array:
@@ -101,7 +125,7 @@ def _at_thresholds(program: Program, sample: Table) -> Table:
 
     Each column keeps its type, since that can change the precision in which the model works.
     """
-    trees = program.body
+    trees = program.trees
     rng = np.random.default_rng(0)
     numbers = program.numbers.keys() - sample.categories().keys()
     movable = np.array([f.codes is None and f.input in numbers for f in program.features])

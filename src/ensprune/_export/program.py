@@ -9,6 +9,7 @@ from ensprune._adapters.sklearn.steps import Steps
 from ensprune._export.ending import Ending
 from ensprune._export.features import Feature, read_features
 from ensprune._export.inputs import Inputs
+from ensprune._network import Network
 from ensprune._task import Task
 from ensprune._trees import FlatTrees
 from ensprune._utils.arrays import Array, Floats
@@ -20,7 +21,8 @@ class Program:
 
     inputs: Inputs
     features: list[Feature]  # the plain ones first, and the categorical ones last
-    body: FlatTrees  # over the features, with thresholds only, and a split in every tree
+    # It reads the features. Trees have thresholds only, and a split in every one.
+    body: FlatTrees | Network
     ending: Ending
     # Each input that is read only as a number, and the columns that the model encodes from it.
     numbers: dict[int, list[int]]
@@ -33,22 +35,29 @@ class Program:
         return self.ending.task
 
     @property
+    def trees(self) -> FlatTrees:
+        """The body, for code that is reached only if that is made of trees."""
+        assert isinstance(self.body, FlatTrees)
+        return self.body
+
+    @property
     def link(self) -> str:
         """That of the task, or "vote" after `with_margins`."""
-        votes = self.task.link == "mean" and len(self.body.base) < self.task.n_classes
+        votes = self.task.link == "mean" and len(self.trees.base) < self.task.n_classes
         return "vote" if votes else self.task.link
 
     def with_margins(self) -> Self:
         """Store two classes' mean probabilities as one score, which is their difference."""
         trees = self.body
-        if trees.link != "mean" or trees.value.shape[1] != 2:
+        if isinstance(trees, Network) or trees.link != "mean" or trees.value.shape[1] != 2:
             return self
         margins = replace(trees, value=np.diff(trees.value), base=np.diff(trees.base))
         return replace(self, body=margins)
 
     def predict(self, rows: Array) -> Floats:
         """Work out in NumPy what an export should answer on (rows, inputs)."""
-        return self.answers(self.body.scores(read_features(self.features, rows)))
+        precision = np.float64 if isinstance(self.body, Network) else None
+        return self.answers(self.body.scores(read_features(self.features, rows, precision)))
 
     def answers(self, scores: Floats) -> Floats:
         """Turn the body's (rows, scores) into probabilities or values."""

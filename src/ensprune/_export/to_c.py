@@ -1,4 +1,4 @@
-"""Export a tree model as one C file."""
+"""Export a model as one C file."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -8,18 +8,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from ensprune._export.backend import Backend, Rendered, Runner
+from ensprune._export.backend import Approximation, Backend, Rendered, Runner
 from ensprune._export.c.compiled import (
     CompiledClassifier,
     CompiledRegressor,
     replies,
 )
 from ensprune._export.c.compiler import find_compiler
-from ensprune._export.c.quantise import Change, narrowest
-from ensprune._export.c.source import fast_layout, small_layout
+from ensprune._export.c.integers import in_integers
+from ensprune._export.c.quantise import Change, WeightChange, narrowest
+from ensprune._export.c.source import CLayout, fast_layout, integer_layout, small_layout
 from ensprune._export.export import export
 from ensprune._export.inputs import Inputs
 from ensprune._export.program import Program
+from ensprune._network import Network
 from ensprune._table import Table
 from ensprune._utils.arrays import Array
 from ensprune._utils.atomic import write_together
@@ -48,10 +50,11 @@ class CCode:
     stack_bytes : int
         The most stack that a call takes.
     comparisons : int
-        The most splits that a row can meet: the sum of the trees' depths.
+        The most splits that a row can meet: the sum of the trees' depths. A network has 0.
     change : object or None
         What the small layout's rounding did on the sample: `leaf_bits`, `exact`, the `largest`
-        change in a probability or value, and the `n_labels` that changed.
+        change in a probability or value, and the `n_labels` that changed. For a network,
+        `leaf_bits` and `exact` describe its weights.
     verified : bool
         Whether it was compiled here and compared with the model.
     """
@@ -94,13 +97,13 @@ class CCode:
 
 
 def to_c(model: Any, X_sample: Any, *, name: str = "model", layout: str = "fast") -> CCode:
-    """Write a tree ensemble as one C file, and check it against the model.
+    """Write a tree ensemble, a network or a linear model as one C file, and check it.
 
     Parameters
     ----------
     model : fitted model
-        A tree ensemble, bare or in a Pipeline of scalers, imputers and encoders. It may be pruned,
-        compressed or neither.
+        A tree ensemble, or one of scikit-learn's MLPs or linear models; bare or in a Pipeline of
+        scalers, imputers and encoders. It may be pruned, compressed or neither.
     X_sample : array or DataFrame of shape (rows, columns)
         Rows as the model takes them; a few hundred varied ones will do. They set the order of the
         columns. The code is compared with the model on them, on copies with missing values and
@@ -110,7 +113,7 @@ def to_c(model: Any, X_sample: Any, *, name: str = "model", layout: str = "fast"
     layout : str, default="fast"
         "fast" gives the model's own answers. "small" rounds the leaves to the fewest bits that move
         a probability by under 0.02 and a small one in proportion, or a value by under 1% of the
-        predictions' spread.
+        predictions' spread. It rounds a network's weights to 8 bits, and adds them as integers.
 
     Returns
     -------
@@ -155,9 +158,7 @@ class CBackend(Backend[CCode]):
         program = program.with_margins()
         approximation = change = None
         if self._layout == "small":
-            quantised, change = narrowest(program, program.inputs.rows(sample))
-            approximation = replace(program, body=quantised.trees)
-            layout = small_layout(program, quantised)
+            layout, approximation, change = _rounded(program, program.inputs.rows(sample))
         else:
             layout = fast_layout(program)
         header, source = layout.render(self._name, str(change or ""))
@@ -184,6 +185,17 @@ class CBackend(Backend[CCode]):
             return partial(replies, rendered.code.load())
         warn(f"The C code is unverified: it was not compiled and run. {_why_unverified()}")
         return None
+
+
+def _rounded(program: Program, rows: Array) -> tuple[CLayout, Approximation, Change]:
+    """Return the small layout, what it computes, and how that differs on some rows."""
+    if not isinstance(program.body, Network):
+        quantised, change = narrowest(program, rows)
+        return small_layout(program, quantised), replace(program, body=quantised.trees), change
+    network = in_integers(program, program.body, rows)
+    answers = program.predict(rows), network.predict(rows)
+    change = WeightChange.between(program.task, *answers, bits=8, exact=network.exact)
+    return integer_layout(network), network, change
 
 
 def _why_unverified() -> str | None:

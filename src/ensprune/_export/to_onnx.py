@@ -1,4 +1,4 @@
-"""Export a tree model to ONNX."""
+"""Export a model to ONNX."""
 
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -14,13 +14,13 @@ if TYPE_CHECKING:
 
 
 def to_onnx(model: Any, X_sample: Any) -> "onnx.ModelProto":
-    """Convert a tree ensemble to ONNX, and check the result in onnxruntime.
+    """Convert a tree ensemble, a network or a linear model to ONNX, and check it in onnxruntime.
 
     Parameters
     ----------
     model : fitted model
-        A tree ensemble of scikit-learn, XGBoost, LightGBM or CatBoost, bare or in a Pipeline. It
-        may be pruned, compressed or neither.
+        A tree ensemble of scikit-learn, XGBoost, LightGBM or CatBoost, or one of scikit-learn's
+        MLPs or linear models; bare or in a Pipeline. It may be pruned, compressed or neither.
     X_sample : array or DataFrame of shape (rows, columns)
         Rows as the model takes them; a few hundred varied ones will do. They set the inputs'
         names and types. The export is compared with the model on them, on copies with missing

@@ -2,19 +2,23 @@
 
 import numpy as np
 
-from ensprune._export.backend import Replies, Runner
+from ensprune._export.backend import Approximation, Replies, Runner
 from ensprune._export.original import Original
 from ensprune._export.probes import probes
 from ensprune._export.program import Program, largest_score
+from ensprune._network import Network
 from ensprune._utils.arrays import Floats
 from ensprune._utils.errors import UnsupportedError
 
 # XGBoost adds its trees in float32, so the real model itself is no more exact than this.
 _TOLERANCE = 2e-5
+# A network multiplies the rounding of its inputs to float32, and its sums may cancel.
+_NETWORK_TOLERANCE = 5e-4
+_ROWS_FOR_A_SPREAD = 30
 
 
 def verify(
-    original: Original, program: Program, approximation: Program | None, run: Runner | None
+    original: Original, program: Program, approximation: Approximation | None, run: Runner | None
 ) -> None:
     """Raise unless an export answers as the model does on every probe.
 
@@ -42,22 +46,41 @@ def _compare(
     classes = program.task.classes
     if agrees.all() and got.labels is not None and classes is not None:
         named = got.labels.astype(object)[:, None] == classes.astype(object)
-        agrees = (named & program.task.right_choices(expected)).any(axis=1)
+        # A network's answers may lie further from the model's than two classes in a tie do.
+        deciding = answers if isinstance(program.body, Network) else expected
+        agrees = (named & program.task.right_choices(deciding)).any(axis=1)
         answers, expected = got.labels, classes[program.task.decide(expected)]
     if len(wrong := np.flatnonzero(~agrees)):
         raise UnsupportedError(
             f"The {original.target} export differs from the real model on {len(wrong):,} of "
             f"{len(agrees):,} rows of {title}, so it was not exported. Row {wrong[0]} gives "
-            f"{answers[wrong[0]]} in place of {expected[wrong[0]]}. If the model is a Pipeline, "
-            "try its last step alone; otherwise keep the model in its own format."
+            f"{answers[wrong[0]]} in place of {expected[wrong[0]]}. {_advice(program)}"
         )
+
+
+def _advice(program: Program) -> str:
+    if isinstance(program.body, Network) and program.inputs.precision is np.float32:
+        return (
+            "float32 may have too few digits for a column of large numbers, such as timestamps. "
+            "Subtract an offset from it before training, or export to ONNX, which takes doubles."
+        )
+    return (
+        "If the model is a Pipeline, try its last step alone; otherwise keep the model in its own "
+        "format."
+    )
 
 
 def _allowed_error(program: Program, expected: Floats) -> Floats | float:
     largest = float(np.abs(expected).max())
+    if isinstance(program.body, Network):
+        if not program.task.regression:
+            return _NETWORK_TOLERANCE
+        # A few rows show no spread, and their values may be near 0 by chance.
+        spread = expected.std() if len(expected) >= _ROWS_FOR_A_SPREAD else largest
+        return 5 * _TOLERANCE * largest + _NETWORK_TOLERANCE * float(spread)
     if program.ending.curve is not None:
         return 5 * _TOLERANCE * largest
     if program.link == "identity":
         # Where leaves cancel, the error follows their size and not that of their sum.
-        return _TOLERANCE * largest + 3e-7 * largest_score(program.body, program.body.base)
+        return _TOLERANCE * largest + 3e-7 * largest_score(program.trees, program.trees.base)
     return 5 * _TOLERANCE * np.abs(expected) + 1e-37 if program.link == "exp" else _TOLERANCE

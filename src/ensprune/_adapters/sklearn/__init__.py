@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 
 from ensprune._adapters.base import BOOSTED, Adapter, Kind, Stub
 from ensprune._adapters.family import Family
-from ensprune._adapters.predictor import TreeReader
+from ensprune._adapters.predictor import NetworkReader, TreeReader
 from ensprune._task import Bounds
 from ensprune._utils.arrays import EXACT_IN_FLOAT
 from ensprune._utils.errors import InputError, UnsupportedError
@@ -120,6 +120,11 @@ class ScikitLearn(Adapter):
 
         votes = type(model) in (*VOTING, ensemble.AdaBoostClassifier)
         return VotedTrees(fitted(model)) if votes else self.trees(model)
+
+    def network(self, model: Any) -> NetworkReader | None:
+        from ensprune._adapters.sklearn.networks import NETWORKS, ScikitNetwork
+
+        return ScikitNetwork(model) if type(model) in NETWORKS else None
 
     def stub(self, wanted: Stub) -> Any:
         if not np.isnan(wanted.missing):

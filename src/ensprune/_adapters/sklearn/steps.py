@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
 from sklearn.frozen import FrozenEstimator
-from sklearn.impute import SimpleImputer
+from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
@@ -104,6 +104,9 @@ class StepVisitor(ABC, Generic[C]):
             return self._by_column(columns, step, before)
         if kind is SimpleImputer:
             return self._imputed(columns, step, precision(after))
+        if kind is MissingIndicator:
+            dtype = precision(before)
+            return [self.flag(columns[j], step.missing_values, dtype) for j in step.features_]
         if kind in _ENCODERS:
             return self._encoded(columns, step, after)
         if kind in _SCALERS:

@@ -24,8 +24,8 @@ class Closeness:
 
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._rows = _drawn_rows(program.body, len(program.features))
-        scores = program.body.scores(self._rows)
+        self._rows = _drawn_rows(program.trees, len(program.features))
+        scores = program.trees.scores(self._rows)
         self._least = _least_probabilities(program, scores[:_TYPICAL_ROWS])
         self._expected = self._scaled(scores)
         typical = self._expected[:_TYPICAL_ROWS]

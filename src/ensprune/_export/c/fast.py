@@ -83,7 +83,7 @@ def fast_tables(program: Program) -> tuple[Definitions, int]:
 
 
 def _shape(program: Program) -> _Shape:
-    trees = program.body
+    trees = program.trees
     is_leaf = trees.is_leaf
     tree_of = np.repeat(np.arange(trees.n_trees), np.diff(trees.starts))
     before: Array = np.cumsum(is_leaf) - is_leaf
@@ -128,7 +128,7 @@ def _place_leaves(shape: _Shape) -> tuple[Array, Array]:
 
 def _leaves(program: Program, position: Array, merge: bool) -> tuple[Definitions, Array]:
     """Tabulate the leaves' values at their positions. The last row is zero, to pad with."""
-    trees = program.body
+    trees = program.trees
     is_leaf = trees.is_leaf
     unit, exact_enough = leaf_unit(program)
     dtype = np.dtype(np.int32 if exact_enough else np.float64)

@@ -5,16 +5,32 @@ from typing import Any
 from ensprune._adapters.sklearn.steps import transformed
 from ensprune._adapters.tree_model import open_trees
 from ensprune._adapters.wrappers import unwrap
+from ensprune._export.c.integers import in_integers
 from ensprune._export.c.quantise import narrowest
-from ensprune._export.c.source import small_layout
+from ensprune._export.c.source import integer_layout, small_layout
 from ensprune._export.columns import FoldedSteps
 from ensprune._export.ending import ending_of
-from ensprune._export.lowering import Lowering
+from ensprune._export.lowering import Lowering, lower
+from ensprune._export.original import open_original
 from ensprune._export.sample import as_sample
 from ensprune._export.to_c import CBackend
+from ensprune._network import Network
 from ensprune._table import Table
 
 _CHECKED_ROWS = 50  # on which the leaves are rounded
+
+
+def network_flash(model: Any, sample: Table) -> int:
+    """Return `to_c(model, sample.data, layout="small").flash_bytes` for a network.
+
+    That depends on its steps and its shape, and not on the values of its weights.
+    """
+    backend = CBackend()
+    original = open_original(model, sample.dense().data, backend.title)
+    program = lower(original, backend)
+    assert isinstance(program.body, Network)
+    rows = program.inputs.rows(original.sample)
+    return integer_layout(in_integers(program, program.body, rows)).flash_bytes
 
 
 class FlashMeter:

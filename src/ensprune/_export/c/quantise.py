@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from ensprune._export.c.closeness import Closeness
 from ensprune._export.c.sums import LARGEST_SUM
 from ensprune._export.features import read_features
 from ensprune._export.program import Program, largest_score
+from ensprune._task import Task
 from ensprune._trees import FlatTrees
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import UnsupportedError
@@ -54,13 +56,32 @@ class Change:
         leaves = f"Leaves take up to {self.leaf_bits} bits"
         if self.exact:
             return f"{leaves}, which hold them exactly."
-        moved = f"{leaves}. On {self.n_rows:,} sample rows, no"
+        return f"{leaves}. {self._movement()}"
+
+    @classmethod
+    def between(cls, task: Task, expected: Floats, answers: Floats, bits: int, exact: bool) -> Self:
+        """Compare the answers before and after rounding."""
+        n_labels = None
+        if not task.regression:
+            n_labels = int((task.decide(answers) != task.decide(expected)).sum())
+        return cls(bits, exact, len(expected), float(np.abs(answers - expected).max()), n_labels)
+
+    def _movement(self) -> str:
+        moved = f"On {self.n_rows:,} sample rows, no"
         if self.n_labels is None:
             return f"{moved} value moved by more than {self.largest:.3g}."
         return (
             f"{moved} probability moved by more than {self.largest:.3g}, and the class changed in "
             f"{self.n_labels:,}."
         )
+
+
+class WeightChange(Change):
+    """The same for a network, whose `leaf_bits` are those of a weight."""
+
+    def __str__(self) -> str:
+        held = ", which hold them exactly" if self.exact else ""
+        return f"Weights take {self.leaf_bits} bits{held}. {self._movement()}"
 
 
 def quantise(trees: FlatTrees, step: float) -> Quantised:
@@ -105,18 +126,15 @@ def narrowest(program: Program, rows: Array) -> tuple[Quantised, Change]:
 
     The trees decide how many that is. The sample `rows` can ask for more, and never for fewer.
     """
-    trees = program.body
+    trees = program.trees
     features = read_features(program.features, rows)
     expected = program.answers(trees.scores(features))
     classifies = not program.task.regression
 
     def change(quantised: Quantised, exact: bool) -> Change:
         answers = program.answers(quantised.trees.scores(features))
-        n_labels = None
-        if classifies:
-            n_labels = int((program.task.decide(answers) != program.task.decide(expected)).sum())
-        largest = float(np.abs(answers - expected).max())
-        return Change(int(quantised.tree_bits.max()), exact, len(rows), largest, n_labels)
+        bits = int(quantised.tree_bits.max())
+        return Change.between(program.task, expected, answers, bits, exact)
 
     if (grid := exact_grid(trees)) is not None and _fits(grid, classifies):
         return grid, change(grid, exact=True)

@@ -8,10 +8,14 @@ import jinja2
 from ensprune import __version__
 from ensprune._export.c.fast import fast_tables, tree_depths
 from ensprune._export.c.features import feature_tables
+from ensprune._export.c.integers import IntegerNetwork
+from ensprune._export.c.network import float_tables, integer_tables
+from ensprune._export.c.network_code import network_code_bytes
 from ensprune._export.c.quantise import Quantised
 from ensprune._export.c.small import small_tables
 from ensprune._export.c.tables import Definitions, literal, quoted
 from ensprune._export.program import Program
+from ensprune._network import Network
 
 # Upper bounds on the instructions for a Cortex-M4 at -Os, in bytes: of each link with the rest of
 # the small layout, and of the code that comes with each of some tables or constants.
@@ -54,7 +58,13 @@ class CLayout:
     array_bytes: int  # on the stack
 
     @property
+    def network(self) -> Network | None:
+        return self.program.body if isinstance(self.program.body, Network) else None
+
+    @property
     def flash_bytes(self) -> int:
+        if self.network:
+            return self.part.flash_bytes + network_code_bytes(self.program, self.part)
         further = sum(size for name, size in _FURTHER_CODE.items() if name in self.part)
         return self.part.flash_bytes + _LINK_CODE[self.program.link] + further
 
@@ -65,13 +75,14 @@ class CLayout:
     @property
     def comparisons(self) -> int:
         """The most splits that one row can meet, if no path rules out another."""
-        return int(tree_depths(self.program.body).sum())
+        return 0 if self.network else int(tree_depths(self.program.trees).sum())
 
     @property
     def exponentiates(self) -> bool:
         curve = self.program.ending.curve
         curved = curve is not None and curve.shape == "exp"
-        return curved or self.program.link in ("exp", "sigmoid", "logistic", "softmax")
+        smooth = self.network is not None and self.network.activation == "tanh"
+        return curved or smooth or self.program.link in ("exp", "sigmoid", "logistic", "softmax")
 
     def render(self, name: str, note: str) -> tuple[str, str]:
         """Return the header, and the source, which begins with the header and so stands alone."""
@@ -91,6 +102,9 @@ class CLayout:
 
 
 def fast_layout(program: Program) -> CLayout:
+    if isinstance(program.body, Network):
+        part = float_tables(program, program.body)
+        return CLayout("fast", program, part, _value_bytes(program))
     part, array_bytes = fast_tables(program)
     return CLayout("fast", program, feature_tables(program.features) + part, array_bytes)
 
@@ -99,7 +113,20 @@ def small_layout(program: Program, quantised: Quantised) -> CLayout:
     part = small_tables(program, quantised)
     if not all(feature.is_plain for feature in program.features):
         part = feature_tables(program.features) + part
-    return CLayout("small", program, part, 4 * len(program.body.base))
+    return CLayout("small", program, part, 4 * len(program.trees.base))
+
+
+def integer_layout(network: IntegerNetwork) -> CLayout:
+    """The small layout of a network."""
+    program = network.program
+    return CLayout("small", program, integer_tables(network), _value_bytes(program))
+
+
+def _value_bytes(program: Program) -> int:
+    """Count a network's inputs and units, and the copy of its scores."""
+    assert isinstance(program.body, Network)
+    n_units = sum(len(layer.biases) for layer in program.body.layers)
+    return 4 * (len(program.features) + n_units + program.body.n_scores)
 
 
 @cache

@@ -19,7 +19,7 @@ def leaf_unit(program: Program) -> tuple[float, bool]:
 
     It is not if a few leaves dwarf the rest, as in regression on a target with wild outliers.
     """
-    trees = program.body
+    trees = program.trees
     largest = largest_score(trees, None if program.task.regression else trees.base)
     if program.link == "mean":  # A probability of 1 must fit, even if no sum reaches it.
         largest = max(largest, 1)
@@ -36,7 +36,16 @@ def leaf_unit(program: Program) -> tuple[float, bool]:
 def sum_constants(program: Program, base: Floats, unit: float, dtype: np.dtype[Any]) -> Definitions:
     """Say where the sums start, and what they count. A regression adds its base afterwards."""
     real = np.float32 if dtype == np.int32 else np.float64
-    constants = {"N_SCORES": len(base), "UNIT": real(unit)}
+    constants = {"N_SCORES": len(base), "UNIT": real(unit)} | ending_constants(program)
+    if program.task.regression:
+        return Definitions(constants | {"OFFSET": real(base[0])})
+    start = np.rint(base / unit).astype(dtype)
+    return Definitions(constants, [CArray("base", start, "The sums before any tree is added.")])
+
+
+def ending_constants(program: Program) -> dict[str, Any]:
+    """Name the numbers of whatever follows the link."""
+    constants = {}
     if program.ending.curve is not None:
         for name in ("rate", "centre", "scale", "shift"):
             constants[f"TARGET_{name.upper()}"] = np.float32(getattr(program.ending.curve, name))
@@ -44,10 +53,7 @@ def sum_constants(program: Program, base: Floats, unit: float, dtype: np.dtype[A
     constants |= _inward(program.ending.curved_bounds, "TARGET_LEAST", "TARGET_MOST")
     if program.task.threshold is not None:
         constants["THRESHOLD"] = np.float32(program.task.threshold.level)
-    if program.task.regression:
-        return Definitions(constants | {"OFFSET": real(base[0])})
-    start = np.rint(base / unit).astype(dtype)
-    return Definitions(constants, [CArray("base", start, "The sums before any tree is added.")])
+    return constants
 
 
 def _inward(bounds: Bounds, *names: str) -> dict[str, Any]:

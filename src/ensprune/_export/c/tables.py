@@ -65,6 +65,9 @@ class Definitions:
     def __contains__(self, name: str) -> bool:
         return name in self.constants or any(table.name == name for table in self.tables)
 
+    def table(self, name: str) -> CArray:
+        return next(table for table in self.tables if table.name == name)
+
     @property
     def flash_bytes(self) -> int:
         return sum(table.flash_bytes for table in self.tables)

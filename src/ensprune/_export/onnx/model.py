@@ -10,10 +10,12 @@ from ensprune._export.backend import Rendered
 from ensprune._export.ending import Curve, Ending
 from ensprune._export.onnx.features import add_features
 from ensprune._export.onnx.graph import TEXT, Graph, GraphColumns
+from ensprune._export.onnx.network import add_network
 from ensprune._export.onnx.steps import OnnxSteps
 from ensprune._export.onnx.trees import add_trees
 from ensprune._export.program import Program
 from ensprune._export.sample import coded_columns, nulls_in
+from ensprune._network import Network
 from ensprune._table import Table
 from ensprune._task import Bounds, Link
 from ensprune._utils.arrays import Array
@@ -26,7 +28,11 @@ def render(program: Program, sample: Table) -> Rendered[onnx.ModelProto]:
     """Write a graph that takes the sample's columns."""
     graph, columns = _declare(sample)
     inputs = OnnxSteps(graph).visit(columns, program.unfolded, sample)
-    scores = add_trees(graph, program, *add_features(graph, inputs, program))
+    features = add_features(graph, inputs, program)
+    if isinstance(program.body, Network):
+        scores = add_network(graph, program.body, program.features, *features)
+    else:
+        scores = add_trees(graph, program, *features)
     _add_ending(graph, scores, program.ending)
     model = graph.model()
     try:

@@ -14,7 +14,7 @@ from ensprune._utils.arrays import Array
 
 def add_trees(graph: Graph, program: Program, features: str, positions: Array) -> str:
     """Return (rows, scores) doubles. `positions` are the features' columns in their tensor."""
-    trees = replace(program.body, feature=positions[program.body.feature])
+    trees = replace(program.trees, feature=positions[program.trees.feature])
     trees = _centred(trees) if program.task.regression else trees
     sums = graph.add("TreeEnsembleRegressor", features, **_attributes(trees))
     return graph.add("Add", graph.cast(sums, np.float64), trees.base.astype(np.float64))

@@ -5,6 +5,7 @@
         out[r] = out[r] {{ beyond }} {{ end }} ? {{ end }} : out[r];
 {% endfor %}
 {% endmacro %}
+{% if not layout.network %}
 static inline void start_sums(sum_t *sums)
 {
     for (int k = 0; k < STRIDE; k++)
@@ -17,6 +18,7 @@ static inline void start_sums(sum_t *sums)
 {% endif %}
 }
 
+{% endif %}
 {% if layout.exponentiates %}
 /* A power of two, times a series for what is left. The exponent is held between -87 and 87. */
 static inline float exponential(float exponent)

@@ -10,7 +10,7 @@ static inline uint32_t bits_at(const float *value)
 #endif
     return bits;
 }
-{% if layout.exponentiates or "gap_low" in part or "category_count" in part %}
+{% if "N_NUMBERS" in part or "N_LOOKUPS" in part and "lookup_key" not in part or layout.exponentiates or "gap_low" in part or "category_count" in part %}
 
 static inline float as_float(uint32_t bits)
 {
@@ -24,11 +24,14 @@ static inline float as_float(uint32_t bits)
     return value;
 }
 {% endif %}
+{% if not layout.network or "fill" in part or "FILL" in part or "N_MATCHES" in part or "N_LOOKUPS" in part %}
 
 static inline int is_missing(uint32_t bits)
 {
     return (bits << 1) > 0xff000000u;
 }
+{% endif %}
+{% if not layout.network %}
 
 /* Integers that are in the same order as the floats with these bits. Thresholds are compared as
  * these, since -ffast-math makes the processor read the floats next to 0 as 0. */
@@ -95,3 +98,4 @@ static inline uint32_t read_feature(const float *row, uint32_t feature)
     return bits;
 {% endif %}
 }
+{% endif %}

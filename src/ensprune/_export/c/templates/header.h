@@ -1,4 +1,10 @@
-/* {{ name }}: {{ program.body.n_trees }} trees with {{ program.body.n_nodes }} nodes, written by ensprune {{ version }} in its {{ layout.kind }} layout.
+{% if not layout.network %}
+{% set body = "%d trees with %d nodes" % (program.body.n_trees, program.body.n_nodes) %}
+{% else %}
+{% set kind = "a network" if layout.network.layers | length > 1 else "a linear model" %}
+{% set body = "%s with %d weights and biases" % (kind, program.body.n_nodes) %}
+{% endif %}
+/* {{ name }}: {{ body }}, written by ensprune {{ version }} in its {{ layout.kind }} layout.
 {% if note %}
  * {{ note | wordwrap(95, wrapstring="\n * ") }}
 {% endif %}

@@ -7,9 +7,11 @@
 #include <stdint.h>
 {% if layout.kind == "fast" %}
 #include <string.h>
+{% if not layout.network %}
 #ifdef __AVX2__
 #include <immintrin.h>
 #endif
+{% endif %}
 {% endif %}
 
 #define N_COLUMNS {{ NAME }}_N_FEATURES
@@ -18,8 +20,13 @@
 #define {{ constant }} {{ "(%s)" % (value | literal) if value < 0 else value | literal }}
 {% endfor %}
 
+{% if layout.network %}
+/* Inputs and units are held as sum_t. A score is a unit of the last layer times UNIT. */
+typedef {{ "int32_t" if layout.kind == "small" else "float" }} sum_t;
+{% else %}
 /* Leaves are added up as sum_t. A score is its sum times UNIT. */
 typedef {{ "int32_t" if whole_sums else "double" }} sum_t;
+{% endif %}
 typedef {{ "float" if whole_sums else "double" }} score_t;
 
 {% for table in part.tables %}
@@ -48,7 +55,11 @@ static const {{ table.type }} {{ table.name }}[{{ table.values.size }}] = {
 
 {% include "answers.c" %}
 
-{% if layout.kind == "small" %}
+{% if layout.network %}
+{% include "inputs.c" %}
+
+{% include "integer_layers.c" if layout.kind == "small" else "float_layers.c" %}
+{% elif layout.kind == "small" %}
 {% include "packed.c" %}
 {% else %}
 {% include "leaves.c" %}
