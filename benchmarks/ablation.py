@@ -32,7 +32,7 @@ TRAINING_ROWS = 3000
 OF_THE_ROWS = {
     "mixed rows": {"mixed_rows": (10, 10)},
     "teachers": {"min_taught_rows": 10**9},
-    "forest teacher": {"min_forest_share": 2},
+    "forest and network teachers": {"min_teacher_share": 2},
     "redone rounds": {"redone_rounds": (1, 1)},
     "weight of real rows": {"real_weight": 0},
     "labels as targets": {"label_share": 0},
@@ -93,9 +93,9 @@ class Case:
             run.problem = replace(self.default.problem, settings=settings)
         path = run.serve(budget).path
         if "max_flash" in budget.amounts:
-            return self.points(path[-1].trees)
-        sizes = np.log([max(one.trees.n_nodes, 1) for one in path])
-        points = [self.points(one.trees) for one in path]
+            return self.points(path[-1].student)
+        sizes = np.log([max(one.student.n_nodes, 1) for one in path])
+        points = [self.points(one.student) for one in path]
         order = np.argsort(sizes, kind="stable")
         return np.interp(np.log([100, 300, 1000]), sizes[order], np.take(points, order)).mean()
 

@@ -5,7 +5,7 @@ import numpy as np
 from ensprune._adapters.parent import Parent
 from ensprune._adapters.wrappers import Unwrapped
 from ensprune._table import Table
-from ensprune._task import Bounds
+from ensprune._task import Bounds, Task
 from ensprune._utils.arrays import Floats, spread_over
 
 _SAMPLE_ROWS = 10_000
@@ -30,6 +30,12 @@ def bounds_to_keep(parent: Parent, table: Table) -> Bounds | None:
     if parent.trees is None:
         ends = _keeping_sign(wrappers, seen, beyond, ends)
     return Bounds(*ends.tolist()) if np.isfinite(ends).any() else None
+
+
+def bounds_of_link(task: Task) -> Bounds | None:
+    """Return what a regressor's link alone keeps its values within."""
+    by_link = {"exp": Bounds(0, np.inf), "sigmoid": Bounds(0, 1)}
+    return by_link.get(task.link) if task.regression else None
 
 
 def _keeping_sign(wrappers: Unwrapped, seen: Floats, beyond: Floats, ends: Floats) -> Floats:

@@ -25,10 +25,10 @@ _STUB_ROWS = 120  # LightGBM forgets a column that has too few rows to split
 _BLURRED_SHARE = 0.01  # of the rows, whose answers single precision may change
 
 
-def target_library(into: Any) -> Adapter:
+def target_library(into: Any, also: tuple[str, ...] = ()) -> Adapter:
     """Look up the library that `into` names, and check that it is installed."""
     if not isinstance(into, str) or into not in TARGETS:
-        raise unknown(f"library for {parameter('into')}", into, TARGETS)
+        raise unknown(f"library for {parameter('into')}", into, [*TARGETS, *also])
     library = TARGETS[into]
     require(library.package, library.extra, parameter("into", into))
     return library

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ensprune._adapters.bounds import bounds_of_link
 from ensprune._adapters.parent import Parent
 from ensprune._adapters.promises import Loss
 from ensprune._adapters.registry import adapter_for
@@ -48,8 +49,7 @@ class Members(NamedTuple):
     def _of_final(cls, final: Any) -> Self:
         if (trees := _trees_of(final)) is not None:
             own = trees.promises
-            by_link = {"exp": Bounds(0, np.inf), "sigmoid": Bounds(0, 1)}.get(trees.task.link)
-            bounds = own.bounds or (by_link if trees.task.regression else None)
+            bounds = own.bounds or bounds_of_link(trees.task)
             return cls(own.fits_mean, own.loss, bounds, bool(own.monotone.any()), [trees])
         side = side_by_side(final)
         parts = [cls.of(one) for one in side or bag_members(final)]

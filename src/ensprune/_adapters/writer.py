@@ -11,6 +11,7 @@ from ensprune._adapters.wrappers import Unwrapped, reading_rows
 from ensprune._table import Table
 from ensprune._task import Bounds, Link, Threshold
 from ensprune._trees import FlatTrees, Rows
+from ensprune._utils.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,10 @@ class Writer:
     def count_nodes(self, trees: FlatTrees) -> int:
         """Count the nodes of `build(trees)`, without building it."""
         return self.builder.count_nodes(trees)
+
+    def output(self, model: Any, table: Table) -> Floats:
+        """Ask a model that was built here for probabilities or values."""
+        return self.like.output(model, table)
 
     def verify(self, model: Any, trees: FlatTrees, table: Table) -> None:
         """Raise unless a model that was built of `trees` predicts on a table what they do."""

@@ -59,8 +59,9 @@ def compress(
     into: Annotated[
         str | None,
         typer.Option(
-            metavar="LIBRARY",
-            help="lightgbm, xgboost or sklearn. An output such as .txt or .json implies it.",
+            metavar="FORM",
+            help="lightgbm, xgboost, sklearn, network, or any for the better of trees and a "
+            "network. An output such as .txt implies a library; --max-flash with code implies any.",
         ),
     ] = None,
     seed: options.Seed = 0,
@@ -69,7 +70,7 @@ def compress(
     reading: options.Reading,
     as_json: options.AsJson = False,
 ) -> None:
-    """Replace a model with a small ensemble of trees.
+    """Replace a model with a few small trees, or a small network.
 
     DATA holds the rows that the model was trained on. Give --max-nodes, --max-bytes,
     --max-flash, or --tolerance with --validation.

@@ -109,7 +109,7 @@ def compress(
     n_jobs: int | None = None,
     progress: bool = False,
 ) -> CompressResult:
-    """Replace a fitted model with the best small tree ensemble that can be learned from it.
+    """Replace a fitted model with the best small trees, or network, that can be learned from it.
 
     Parameters
     ----------
@@ -122,7 +122,8 @@ def compress(
         Their labels. With them, the aim is the best score for the size. Without them, the aim is to
         imitate `model`, the parent, and X may be any rows like those that it will see in use.
     max_nodes : int, optional
-        A limit on the number of nodes (splits and leaves) in the returned model.
+        A limit on the number of nodes in the returned model: its splits and leaves, or a network's
+        weights and biases.
     max_bytes : int, optional
         A limit on the size of the pickled model.
     max_flash : int, optional
@@ -145,7 +146,9 @@ def compress(
         default `y` is learned from only if the parent shows that it was fitted to this `y`.
     into : str, optional
         "lightgbm", "xgboost" or "sklearn", to get that library's ordinary estimator. For "sklearn"
-        that is HistGradientBoosting. The limits on size apply to the converted model.
+        that is HistGradientBoosting. The limits on size apply to the converted model. "network"
+        gives a Pipeline that ends in scikit-learn's MLP, and "any" whichever of trees and a
+        network is better within the budget.
     random_state : int, default=0
         The seed. None is the same as 0.
     n_jobs : int, optional
@@ -268,4 +271,4 @@ def preview(
                 X, *rest = validation
                 used.append(read_rows(job, "validation", Table.of(X), *rest).hashes)
             read_test_rows(job, used, Table.of(test[0]), *test[1:])
-    return job.writer.example()
+    return job.example()

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from ensprune._adapters.network import FedNetwork
+from ensprune._adapters.sklearn.mlp import NetworkWriter
 from ensprune._compress.limits import Limit, LimitContext, Meter, measuring_built
 from ensprune._compress.path import Plan, SizePath
 from ensprune._compress.problem import Problem
 from ensprune._compress.thresholds import with_fewer_thresholds, with_short_thresholds
 from ensprune._compress.training_set import TrainingSet
-from ensprune._export.c.flash import FlashMeter
+from ensprune._export.c.flash import FlashMeter, network_flash
 from ensprune._export.c.quantise import MOST_EXACT_BITS, quantise
 from ensprune._export.to_c import to_c
 from ensprune._report.findings import Costs
@@ -29,6 +31,7 @@ class MaxFlash(Limit):
 
     keyword = "max_flash"
     unit = "bytes of code and tables"
+    rounds_weights = True
 
     def admits(self, model: Any) -> bool:
         return False  # Its leaves would have to be rounded already.
@@ -37,6 +40,9 @@ class MaxFlash(Limit):
         with LIBRARY_CALLS, muted_warnings():
             meter = FlashMeter(context.writer.example(), context.sample.dense())
         return measuring_built(context.writer, meter.bytes_of)
+
+    def used_by_network(self, student: FedNetwork, writer: NetworkWriter, sample: Table) -> int:
+        return network_flash(writer.build(student), sample.dense())
 
     def shape(self, plan: Plan, context: LimitContext) -> Plan:
         rows = context.training.rows

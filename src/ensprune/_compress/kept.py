@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ensprune._adapters.network import FedNetwork
 from ensprune._adapters.promises import Promises
 from ensprune._compress.job import Job
 from ensprune._trees import FlatTrees
@@ -9,16 +10,21 @@ from ensprune._utils.errors import InputError
 from ensprune._utils.text import counted
 
 
-def check_promises(trees: FlatTrees, promises: Promises) -> None:
-    """Raise unless the trees' own structure keeps the promises, and so does on any rows.
+def check_promises(student: FlatTrees | FedNetwork, promises: Promises) -> None:
+    """Raise unless a student's own structure keeps the promises, and so does on any rows.
 
     The range is kept by a link or a wrapper, which the check of the built model covers.
     """
-    broken = {
-        "reads a column that the parent does not": _reads_others(trees, promises),
-        "breaks a monotone constraint": _turns_back(trees, promises),
-        "breaks an interaction constraint": _mixes_sets(trees, promises),
-    }
+    if isinstance(student, FedNetwork):  # A parent with constraints is never given one.
+        read = np.array([one.column for one in student.inputs])
+        broken = {}
+    else:
+        read = student.feature[student.is_split]
+        broken = {
+            "breaks a monotone constraint": _turns_back(student, promises),
+            "breaks an interaction constraint": _mixes_sets(student, promises),
+        }
+    broken["reads a column that the parent does not"] = not promises.columns[read].all()
     for what, happened in broken.items():
         if happened:
             raise InputError(f"The result {what}, so it was not returned. Please report this.")
@@ -46,10 +52,6 @@ def describe_promises(job: Job) -> tuple[str, ...]:
     if wrappers.threshold:
         said.append("set to flag the same share of rows")
     return tuple(said)
-
-
-def _reads_others(trees: FlatTrees, promises: Promises) -> bool:
-    return not promises.columns[trees.feature[trees.is_split]].all()
 
 
 def _turns_back(trees: FlatTrees, promises: Promises) -> bool:

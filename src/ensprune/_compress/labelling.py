@@ -1,22 +1,26 @@
 """Make the training set of the student: real and mixed rows, with the teachers' answers."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from ensprune._adapters.network import NetworkInput, read_inputs
 from ensprune._adapters.parent import Parent
 from ensprune._compress.binning import Binning, choose_bins
 from ensprune._compress.guide import Guide
-from ensprune._compress.mixing import Mixer, neighbour_pairs
-from ensprune._compress.problem import Form, Problem
+from ensprune._compress.mixing import RowMixer
+from ensprune._compress.network.inputs import choose_inputs
+from ensprune._compress.network.training import Examples
+from ensprune._compress.problem import Form, NetworkProblem, Problem
 from ensprune._compress.real_rows import RealRows, blocks, label_real_rows
 from ensprune._compress.rows import GivenRows
-from ensprune._compress.scale import Odds
+from ensprune._compress.scale import Odds, Scale
 from ensprune._compress.settings import Settings
 from ensprune._compress.teachers import Lesson, Teachers, fit_teachers
 from ensprune._compress.training_set import Features, TrainingSet
-from ensprune._trees import SparseRows
-from ensprune._utils.arrays import Array, Floats, Indices
+from ensprune._trees import Rows, SparseRows
+from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.progress import track
 from ensprune._utils.threads import Workers
 
@@ -27,6 +31,7 @@ class _Taught(NamedTuple):
     bins: Array  # (features, rows)
     answers: Array  # (rows, classes) or (rows, 1)
     weights: Floats  # (rows,)
+    inputs: Array  # (rows, inputs) of a network, which has no columns unless one is wanted
 
 
 def make_problem(
@@ -47,31 +52,95 @@ def make_problem(
     features = _describe_features(binning, form, guide, settings)
     bins = binning.bins(real.rows)
 
-    teachers = Teachers([])
+    ranked = columns[np.argsort(-guide.importance[columns], kind="stable")]
+    inputs = choose_inputs(real.rows, real.answers, ranked, form.n_categories, settings)
+
+    teachers = Teachers()
     if _can_teach(real, settings):
         assert real.truth is not None
-        lesson = Lesson(features, form.loss, bins, real.truth, real.answers, real.weights)
-        most = _share_of_rows_seen(guide, training)
-        teachers = fit_teachers(lesson, parent.inner.averaged, most, settings, rng, workers)
+        lesson = Lesson(
+            features=features,
+            loss=form.loss,
+            rows=real.rows,
+            bins=bins,
+            inputs=inputs,
+            truth=real.truth,
+            parent=real.answers,
+            weights=real.weights,
+            forest_parent=parent.inner.averaged,
+            most_share=_share_of_rows_seen(guide, training),
+        )
+        teachers = fit_teachers(lesson, settings, rng, workers, progress)
 
-    taught = _Taught(bins, teachers.blend(real.answers, bins), real.weights)
-    mixed = _label_mixed_rows(
-        parent, teachers, real, guide, binning, settings, rng, workers, progress
+    labeller = _Labeller(parent, teachers, real, binning, inputs if form.network else [])
+    taught = labeller.label(real.rows, real.weights, real.answers)
+    quantities = columns[~binning.categorical]
+    mixer = RowMixer(
+        real.rows, real.answers, real.weights, guide, quantities, settings, rng, workers
     )
-    return _as_problem(real, taught, mixed, features, binning, form, settings)
+    mixed = _label_mixed_rows(labeller, mixer, _count_mixed(parent, real, settings), progress)
+    targets, weights = _weigh(real, taught, mixed, teachers.noise, form, settings)
+    problem = _as_problem(real, taught, mixed, targets, weights, features, binning, form, settings)
+    problem = replace(problem, network_gain=teachers.network_gain)
+    if not form.network:
+        return problem
+    examples = Examples(np.vstack([taught.inputs, mixed.inputs]), targets, weights)
+    return replace(problem, for_network=_for_network(examples, labeller, mixer, form, settings))
+
+
+class _Labeller(NamedTuple):
+    """Asks the parent and the teachers about rows."""
+
+    parent: Parent
+    teachers: Teachers
+    real: RealRows
+    binning: Binning
+    inputs: list[NetworkInput]
+
+    def label(self, rows: Rows, weights: Floats, parents: Array | None = None) -> _Taught:
+        """`parents` are the parent's targets, if they are known already."""
+        if parents is None:
+            parents = self.real.scale.targets(self.parent.targets(rows))
+        bins = self.binning.bins(rows)
+        inputs = read_inputs(self.inputs, rows) if self.inputs else np.empty((len(rows), 0))
+        return _Taught(bins, self.teachers.blend(parents, rows, bins), weights, inputs)
+
+
+def _for_network(
+    examples: Examples, labeller: _Labeller, mixer: RowMixer, form: Form, settings: Settings
+) -> NetworkProblem:
+    """Label some further rows, and put a regressor's targets on a plain scale."""
+    first, second, weights = mixer.pairs(settings.unseen_rows)
+    rows = mixer.mix(first, second, mixer.rng)
+    answers = labeller.label(rows, weights).answers
+    if not form.regression:
+        return NetworkProblem(labeller.inputs, examples, 0, 1, rows, answers, weights)
+    to_values = labeller.real.scale.values
+    values = to_values(examples.targets[:, -1])
+    plain = Scale.fit(values, examples.weights, Scale().bounds, logs=False)
+    return NetworkProblem(
+        inputs=labeller.inputs,
+        examples=examples._replace(targets=plain.targets(values[:, None])),
+        centre=plain.centre,
+        spread=plain.spread,
+        unseen_rows=rows,
+        unseen_answers=to_values(answers[:, -1]),
+        unseen_weights=weights,
+    )
 
 
 def _as_problem(
     real: RealRows,
     taught: _Taught,
     mixed: _Taught,
+    targets: Array,
+    weights: Floats,
     features: Features,
     binning: Binning,
     form: Form,
     settings: Settings,
 ) -> Problem:
     """Put the real rows and the mixed ones together, on the scale of the student's link."""
-    targets, weights = _weigh(real, taught, mixed, form, settings)
     loss = form.loss
     ridge = _ridge(targets, form, settings)
     centre, spread = real.scale.centre, real.scale.spread
@@ -139,32 +208,22 @@ def _describe_features(binning: Binning, form: Form, guide: Guide, settings: Set
     )
 
 
-def _label_mixed_rows(
-    parent: Parent,
-    teachers: Teachers,
-    real: RealRows,
-    guide: Guide,
-    binning: Binning,
-    settings: Settings,
-    rng: np.random.Generator,
-    workers: Workers,
-    progress: bool,
-) -> _Taught:
+def _label_mixed_rows(labeller: _Labeller, mixer: RowMixer, count: int, progress: bool) -> _Taught:
     """Mix real rows with their neighbours, and ask the parent and the teachers about them."""
-    first, weights = _draw_sources(real, _count_mixed(parent, real, settings), settings, rng)
-    second = neighbour_pairs(guide, real.rows, first, settings, rng, workers)
-    mixer = Mixer(real.rows, binning.columns[~binning.categorical], settings)
+    first, second, weights = mixer.pairs(count)
 
-    def label(block: tuple[slice, np.random.Generator]) -> tuple[Array, Array]:
+    def label(block: tuple[slice, np.random.Generator]) -> _Taught:
         part, own_rng = block
-        rows = mixer.mix(first[part], second[part], own_rng)
-        bins = binning.bins(rows)
-        return bins, teachers.blend(real.scale.targets(parent.targets(rows)), bins)
+        return labeller.label(mixer.mix(first[part], second[part], own_rng), weights[part])
 
-    parts = blocks(len(first))
-    labelled = workers.imap(label, zip(parts, rng.spawn(len(parts)), strict=True))
-    bins, answers = zip(*track(labelled, "Labelling rows", progress, len(parts)), strict=True)
-    return _Taught(np.hstack(bins), np.vstack(answers, dtype=np.float32), weights)
+    parts = blocks(count)
+    labelled = mixer.workers.imap(label, zip(parts, mixer.rng.spawn(len(parts)), strict=True))
+    bins, answers, _, inputs = zip(
+        *track(labelled, "Labelling rows", progress, len(parts)), strict=True
+    )
+    return _Taught(
+        np.hstack(bins), np.vstack(answers, dtype=np.float32), weights, np.vstack(inputs)
+    )
 
 
 def _count_mixed(parent: Parent, real: RealRows, settings: Settings) -> int:
@@ -176,23 +235,8 @@ def _count_mixed(parent: Parent, real: RealRows, settings: Settings) -> int:
     return int(wanted / np.sqrt(max(cost / 1000, 1)))
 
 
-def _draw_sources(
-    real: RealRows, count: int, settings: Settings, rng: np.random.Generator
-) -> tuple[Indices, Floats]:
-    """Choose the real row that each mixed row starts from, and weigh the mixed rows.
-
-    A rare class gets more than its share of the rows, and each of those counts for less.
-    """
-    labels = real.answers.argmax(axis=1)
-    odds = np.bincount(labels)[labels] ** -settings.oversampling
-    order = rng.permutation(len(odds))
-    running = np.cumsum(odds[order])
-    first = order[np.searchsorted(running, (np.arange(count) + 0.5) / count * running[-1])]
-    return first, (real.weights / odds * odds.mean())[first]
-
-
 def _weigh(
-    real: RealRows, taught: _Taught, mixed: _Taught, form: Form, settings: Settings
+    real: RealRows, taught: _Taught, mixed: _Taught, noise: float, form: Form, settings: Settings
 ) -> tuple[Array, Floats]:
     """Return the targets and weights of the real rows and then the mixed ones.
 
@@ -202,8 +246,11 @@ def _weigh(
     targets = taught.answers
     weights = taught.weights
     if real.truth is not None:
-        targets = settings.label_share * real.truth + (1 - settings.label_share) * targets
-        weights = max(settings.real_weight * len(mixed.weights) / n_real, 1) * weights
+        # The noisier the labels, the sooner a large student would learn them by heart.
+        trust = (1 - noise) ** settings.noise_power
+        share = trust * settings.label_share
+        targets = share * real.truth + (1 - share) * targets
+        weights = max(trust * settings.real_weight * len(mixed.weights) / n_real, 1) * weights
     weights = np.append(weights, mixed.weights)
     if form.loss != "squared":
         emphasis = _emphasis(real.answers.mean(axis=0), n_real, settings)

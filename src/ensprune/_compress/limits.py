@@ -8,6 +8,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from ensprune._adapters.measure import n_nodes, pickled_size
+from ensprune._adapters.network import FedNetwork
+from ensprune._adapters.sklearn.mlp import NetworkWriter
 from ensprune._adapters.wrappers import unwrap
 from ensprune._adapters.writer import Writer
 from ensprune._compress.path import Plan
@@ -40,6 +42,7 @@ class Limit(ABC):
     amount: int
     keyword: ClassVar[str]  # of `compress`
     unit: ClassVar[str]  # follows a number in a message
+    rounds_weights: ClassVar[bool] = False  # of a network, to 8 bits
 
     def check(self) -> None:
         """Refuse an amount that makes no sense."""
@@ -52,6 +55,10 @@ class Limit(ABC):
     @abstractmethod
     def meter(self, context: LimitContext) -> Meter:
         """Prepare to measure a student's trees, which a run does dozens of times."""
+
+    @abstractmethod
+    def used_by_network(self, student: FedNetwork, writer: NetworkWriter, sample: Table) -> int:
+        """Measure a network, once it is written. Its shape alone decides that."""
 
     def shape(self, plan: Plan, context: LimitContext) -> Plan:
         """Change what the student may choose from, or how its trees are finished."""
@@ -72,7 +79,7 @@ class Limit(ABC):
 
 
 class MaxNodes(Limit):
-    """Splits and leaves."""
+    """Splits and leaves, or weights and biases."""
 
     keyword = "max_nodes"
     unit = "nodes: a leaf for each class"
@@ -86,6 +93,9 @@ class MaxNodes(Limit):
     def meter(self, context: LimitContext) -> Meter:
         return context.writer.count_nodes
 
+    def used_by_network(self, student: FedNetwork, writer: NetworkWriter, sample: Table) -> int:
+        return student.n_nodes
+
 
 class MaxBytes(Limit):
     """The size of the pickle."""
@@ -98,6 +108,9 @@ class MaxBytes(Limit):
 
     def meter(self, context: LimitContext) -> Meter:
         return measuring_built(context.writer, pickled_size)
+
+    def used_by_network(self, student: FedNetwork, writer: NetworkWriter, sample: Table) -> int:
+        return pickled_size(writer.build(student))
 
     def shape(self, plan: Plan, context: LimitContext) -> Plan:
         # Where a library stores numbers as text, even the nodes' covers count towards the bytes.
@@ -115,5 +128,5 @@ def measuring_built(writer: Writer, measure: Callable[[Any], int]) -> Meter:
 
 
 def stored_nodes(model: Any) -> int:
-    """Count the nodes that a tree ensemble holds."""
+    """Count the nodes that a tree ensemble or a network holds."""
     return n_nodes(unwrap(model).final) or 0

@@ -19,15 +19,49 @@ _BLOCK = 1024  # neighbours are sought among this many rows, which keeps the tim
 _MOST_FEATURES = 64  # in the distance
 
 
-def neighbour_pairs(
+class RowMixer:
+    """Draws pairs of neighbours among real rows. `answers` are the parent's, as (rows, outputs)."""
+
+    def __init__(
+        self,
+        rows: Rows,
+        answers: Floats,
+        weights: Floats,
+        guide: Guide,
+        quantities: Array,
+        settings: Settings,
+        rng: np.random.Generator,
+        workers: Workers,
+    ) -> None:
+        labels = answers.argmax(axis=1)
+        self._odds = np.bincount(labels)[labels] ** -settings.oversampling
+        self._weights = weights
+        self._nearest = neighbours(guide, rows, settings, rng, workers)
+        self.mix = Mixer(rows, quantities, settings).mix
+        self.rng = rng
+        self.workers = workers
+
+    def pairs(self, count: int) -> tuple[Indices, Indices, Floats]:
+        """Return the two rows that each new one is made from, and its weight.
+
+        A rare class gets more than its share of the rows, and each of those counts for less.
+        """
+        odds = self._odds
+        order = self.rng.permutation(len(odds))
+        running = np.cumsum(odds[order])
+        first = order[np.searchsorted(running, (np.arange(count) + 0.5) / count * running[-1])]
+        second = self._nearest[first, self.rng.integers(self._nearest.shape[1], size=count)]
+        return first, second, (self._weights / odds * odds.mean())[first]
+
+
+def neighbours(
     guide: Guide,
     rows: Rows,
-    first: Indices,
     settings: Settings,
     rng: np.random.Generator,
     workers: Workers,
 ) -> Indices:
-    """Give each of the `first` rows a near neighbour. The guide says what near means."""
+    """Return (rows, neighbours) positions. The guide says what near means."""
     trees = guide.trees
     points = _coordinates(rows, guide.importance, settings)
     # In a small set, so many neighbours would reach across the whole of it.
@@ -44,7 +78,7 @@ def neighbour_pairs(
     order = np.lexsort([trees.leaves(tree, rows) for tree in some])
     nearest = np.empty((len(rows), count), np.intp)
     nearest[order] = np.vstack(workers.map(search, np.array_split(order, -(-len(rows) // _BLOCK))))
-    return nearest[first, rng.integers(count, size=len(first))]
+    return nearest
 
 
 def _coordinates(rows: Rows, importance: Floats, settings: Settings) -> Array:
@@ -56,12 +90,13 @@ def _coordinates(rows: Rows, importance: Floats, settings: Settings) -> Array:
 
 
 class Mixer:
-    """Makes a row from two: each cell comes from one of them, and a quantity is then jittered."""
+    """Makes a row from two: on the line between them, or of cells from both, with jitter."""
 
     def __init__(self, rows: Rows, quantities: Array, settings: Settings) -> None:
         """Only the columns in `quantities` are jittered, and none of sparse rows."""
         self._rows = rows
         self._jitter = np.zeros(rows.shape[1], np.float32)
+        self._between_share = settings.between_share
         self._grids = {}
         if isinstance(rows, SparseRows):
             return
@@ -81,6 +116,10 @@ class Mixer:
         mixed = np.where(rng.random(one.shape, np.float32) < 0.5, one, other)
         with np.errstate(invalid="ignore", over="ignore"):
             noise = (one - other) * self._jitter * rng.standard_normal(one.shape, np.float32)
+            between = np.flatnonzero(rng.random(len(one)) < self._between_share)
+            along = rng.random((len(between), 1), np.float32) * 0.7
+            mixed[between] = one[between]
+            noise[between] = (other[between] - one[between]) * along * (self._jitter > 0)
             noise[~np.isfinite(noise)] = 0
             mixed += noise
         # Libraries put a threshold at different places between two whole numbers.

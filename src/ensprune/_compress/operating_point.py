@@ -5,9 +5,10 @@ The two models spread their probabilities differently, so the same level would f
 
 import numpy as np
 
+from ensprune._adapters.network import FedNetwork
 from ensprune._adapters.parent import Parent
 from ensprune._compress.guide import Guide
-from ensprune._compress.mixing import Mixer, neighbour_pairs
+from ensprune._compress.mixing import Mixer, neighbours
 from ensprune._compress.rows import GivenRows
 from ensprune._compress.settings import Settings
 from ensprune._task import Threshold
@@ -42,9 +43,9 @@ class FlaggedShare:
             codes = validation.parent.codes()
         self._share = float(np.average(codes == self._threshold.positive, weights=self._weights))
 
-    def threshold_for(self, trees: FlatTrees) -> Threshold:
-        """Return the threshold at which these trees flag the parent's share."""
-        return self._threshold.flagging(self._share, trees.predict(self._rows), self._weights)
+    def threshold_for(self, student: FlatTrees | FedNetwork) -> Threshold:
+        """Return the threshold at which a student flags the parent's share."""
+        return self._threshold.flagging(self._share, student.predict(self._rows), self._weights)
 
 
 def _mixed_rows(
@@ -54,6 +55,7 @@ def _mixed_rows(
     rows = training.rows
     first = np.resize(rng.permutation(len(rows)), _MIXED_ROWS)
     with Workers(None) as workers:
-        second = neighbour_pairs(guide, rows, first, settings, rng, workers)
+        nearest = neighbours(guide, rows, settings, rng, workers)
+    second = nearest[first, rng.integers(nearest.shape[1], size=len(first))]
     mixer = Mixer(rows, np.flatnonzero(parent.inner.n_categories == 0), settings)
     return mixer.mix(first, second, rng), training.weights[first]

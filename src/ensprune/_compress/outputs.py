@@ -122,6 +122,6 @@ def _scores(record: RunRecord, test: tuple[Any, ...]) -> list[float]:
     """Return the parent's score, and the result's."""
     with muted_warnings():  # The report gives them.
         rows = read_test_rows(record.job, record.used, *test)
-    after = record.job.ask_result(record.outcome.model, test[0], rows.positions)
+    after = record.job.ask_result(record.outcome, test[0], rows.positions)
     metric = record.metric
     return [metric(rows.truth, one.seen_by(metric), rows.weights) for one in (rows.parent, after)]

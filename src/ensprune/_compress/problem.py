@@ -6,14 +6,16 @@ from typing import Self
 import numpy as np
 from scipy.special import logsumexp
 
+from ensprune._adapters.network import FedNetwork, NetworkInput
 from ensprune._adapters.parent import Parent
 from ensprune._adapters.writer import Writer
 from ensprune._compress.binning import Binning
+from ensprune._compress.network.training import Examples
 from ensprune._compress.settings import Settings
 from ensprune._compress.student import Student
 from ensprune._compress.training_set import FitLoss, TrainingSet
-from ensprune._task import Link
-from ensprune._trees import FlatTrees
+from ensprune._task import Bounds, Link
+from ensprune._trees import FlatTrees, Rows
 from ensprune._utils.arrays import Array, Floats
 
 
@@ -27,9 +29,11 @@ class Form:
     n_categories: Array
     monotone: Array
     interactions: list[set[int]] | None
+    regression: bool
+    network: bool  # A network may be fitted too.
 
     @classmethod
-    def of(cls, parent: Parent, writer: Writer) -> Self:
+    def of(cls, parent: Parent, writer: Writer, network: bool) -> Self:
         """Keep the parent's promises, in trees that the writer can write."""
         link = writer.link
         columns = parent.promises.columns
@@ -40,6 +44,8 @@ class Form:
             vector_leaves=link == "softmax" and writer.leaf_width > 1,
             columns=columns,
             n_categories=parent.inner.n_categories,
+            regression=parent.task.regression,
+            network=network,
             monotone=parent.promises.monotone,
             interactions=parent.promises.interactions,
         )
@@ -50,6 +56,25 @@ class Form:
         if self.link in ("identity", "exp"):
             return "squared"
         return "logistic" if self.link in ("logistic", "sigmoid") else "softmax"
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkProblem:
+    """The same rows as a network takes them, and others on which any students can be compared."""
+
+    inputs: list[NetworkInput]
+    examples: Examples
+    centre: float  # a regressor's value is `centre + spread * target`
+    spread: float
+    unseen_rows: Rows
+    unseen_answers: Floats  # the teachers' (rows, classes) probabilities, or (rows,) values
+    unseen_weights: Floats
+
+    def error(self, student: FedNetwork | FlatTrees, bounds: Bounds | None = None) -> float:
+        """Return a student's mean squared distance from the teachers, on the unseen rows."""
+        answers = student.predict(self.unseen_rows)
+        gaps = (answers.clip(*bounds) if bounds else answers) - self.unseen_answers
+        return float(np.average(gaps.reshape(len(gaps), -1) ** 2, 0, self.unseen_weights).sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +90,8 @@ class Problem:
     total: float  # of a regressor's targets on the real rows, by their weights
     real_weights: Floats
     settings: Settings
+    network_gain: float = 0.0  # as the teachers found it
+    for_network: NetworkProblem | None = None
 
     @property
     def n_real(self) -> int:

@@ -8,11 +8,10 @@ import numpy as np
 
 from ensprune._compress.aim import Aim
 from ensprune._compress.budget import Budget
-from ensprune._compress.job import Job
+from ensprune._compress.job import Job, Outcome
 from ensprune._compress.kept import describe_promises
 from ensprune._compress.limits import stored_nodes
 from ensprune._compress.rows import GivenRows, read_test_rows
-from ensprune._compress.run import Outcome
 from ensprune._evaluate.metrics import Metric, get_metric
 from ensprune._evaluate.overlap import RowHashes
 from ensprune._evaluate.uncertainty import Jackknife
@@ -97,7 +96,7 @@ def compression_report(
     before = test.parent
     after = before
     if not record.unchanged:
-        after = job.ask_result(record.outcome.model, table, test.positions)
+        after = job.ask_result(record.outcome, table, test.positions)
     masks = read_segments(segments, table.data, len(test.hashes.features))
     masks = {name: mask[test.positions] for name, mask in masks.items()}
     return Report(_with_scores(found, record, test, [before, after], masks, threshold))
@@ -105,7 +104,9 @@ def compression_report(
 
 def _learning(record: RunRecord) -> Learning:
     aim = record.aim
-    return Learning(aim.learns_from_y, aim.reason, describe_promises(record.job))
+    return Learning(
+        aim.learns_from_y, aim.reason, describe_promises(record.job), record.outcome.remark
+    )
 
 
 def _with_scores(

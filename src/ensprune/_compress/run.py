@@ -1,25 +1,26 @@
 """One run of compression, which can then serve any number of budgets."""
 
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ensprune._adapters.conversion import converting_writer
 from ensprune._adapters.measure import n_nodes
+from ensprune._adapters.network import FedNetwork
 from ensprune._adapters.parent import Parent
 from ensprune._adapters.wrappers import faithful_copy, shielded
 from ensprune._compress.aim import check_imitate, choose_aim
 from ensprune._compress.budget import Budget
+from ensprune._compress.forms import Search
 from ensprune._compress.guide import Guide
-from ensprune._compress.job import Candidate, open_job
+from ensprune._compress.job import Candidate, Outcome, open_job, why_no_network
 from ensprune._compress.kept import check_promises
 from ensprune._compress.labelling import make_problem
-from ensprune._compress.limits import Limit, LimitContext, MaxNodes, Meter, stored_nodes
+from ensprune._compress.limits import stored_nodes
 from ensprune._compress.operating_point import FlaggedShare
-from ensprune._compress.path import Plan, SizePath
 from ensprune._compress.problem import Form, Problem
 from ensprune._compress.rows import (
     ask_about_sample,
@@ -34,8 +35,7 @@ from ensprune._table import Table
 from ensprune._trees import FlatTrees
 from ensprune._trees.assemble import with_one_value_a_leaf
 from ensprune._utils.arrays import spread_over
-from ensprune._utils.errors import InputError, muted_warnings, warn
-from ensprune._utils.progress import track
+from ensprune._utils.errors import EnspruneError, InputError, muted_warnings, warn
 from ensprune._utils.spelling import parameter
 from ensprune._utils.threads import LIBRARY_CALLS, Workers
 
@@ -45,15 +45,6 @@ _NO_COPY = (
     "The parent cannot be converted exactly to the kind of model that comes back, so the result is "
     "the best one found, and its answers differ."
 )
-
-
-class Outcome(NamedTuple):
-    """A verified model, with the models that were made on the way, if any."""
-
-    model: Any
-    chosen: Candidate | None  # None if the model is the whole parent
-    tolerance_met: bool | None
-    path: list[Candidate]
 
 
 class Run:
@@ -81,6 +72,7 @@ class Run:
         self._progress = progress
         self._settings = settings or Settings()
         self._default_metric = metric is None
+        self._any_form = into == "any"
         with LIBRARY_CALLS:
             self.job = job = open_job(model, table, into)
             self.parent = job.parent
@@ -106,14 +98,14 @@ class Run:
 
     def serve(self, budget: Budget) -> Outcome:
         """Return the model that a budget asks for."""
-        whole = self._whole_within(budget)
+        whole = None if self.job.network_only else self._whole_within(budget)
         if budget.tolerance is not None:
             return self._smallest_within(budget, budget.tolerance, whole)
         if whole is not None:
             return Outcome(whole, None, None, [])
         with Workers(self._n_jobs) as workers:
-            path = list(self._candidates(budget, workers))
-        return self._outcome(path[-1], None, path)
+            path, remark = self._best_within(budget, workers)
+        return self._outcome(path[-1], None, path)._replace(remark=remark)
 
     @cached_property
     def problem(self) -> Problem:
@@ -122,7 +114,7 @@ class Run:
             return make_problem(
                 parent=self._teaching_parent,
                 guide=self._guide,
-                form=Form.of(self.parent, self.writer),
+                form=Form.of(self.parent, self.writer, self.job.network_writer is not None),
                 training=self.training
                 if self.aim.learns_from_y
                 else replace(self.training, y=None),
@@ -148,21 +140,95 @@ class Run:
             self.parent, self._guide, self.training, self.validation, self._settings, rng
         )
 
+    @cached_property
+    def _search(self) -> Search:
+        return Search(
+            self.job, lambda: self.problem, self.sample, self.training, self._seed, self._progress
+        )
+
+    def _best_within(self, budget: Budget, workers: Workers) -> tuple[list[Candidate], str | None]:
+        """Return the path to the best student within the limits, and what to say of its form."""
+        search = self._search
+        if self.job.network_only:
+            return [self._candidate(search.network(budget, workers, self._progress))], None
+        if self.job.network_writer is None:
+            return list(
+                map(self._candidate, search.trees(budget, workers))
+            ), self._remark_on_trees()
+        trees = search.trees(budget, workers)
+        fitting = workers.submit(lambda: self._network_if_possible(budget, workers))
+        path = list(map(self._candidate, trees))
+        if isinstance(network := fitting.result(), str):
+            return path, f"It is made of trees, since no network is possible. {network}"
+        compared = self.problem.for_network
+        assert compared is not None
+        of_trees = compared.error(path[-1].student, self.job.bounds)
+        of_network = compared.error(network)
+        wins = of_network < (1 - self._settings.network_margin) * of_trees
+        remark = (
+            f"It is {'a network' if wins else 'made of trees'}: on rows that neither form was "
+            f"fitted to, a network's squared distance from the teachers is {of_network:.3g}, and "
+            f"that of trees {of_trees:.3g}.{'' if wins else ' Trees win a tie.'}"
+        )
+        return [self._candidate(network)] if wins else path, remark
+
+    def _network_if_possible(self, budget: Budget, workers: Workers) -> FedNetwork | str:
+        """Return a network, or the reason why there is none."""
+        try:
+            return self._search.network(budget, workers, progress=False)
+        except EnspruneError as error:
+            return str(error)
+
+    def _remark_on_trees(self) -> str | None:
+        refusal = why_no_network(self.parent)
+        if self._any_form:
+            return f"It is made of trees. {refusal}"
+        if refusal or self.problem.network_gain < self._settings.clear_network_gain:
+            return None
+        return (
+            "A network would probably do clearly better: on held-out rows, a large one has "
+            f"{self.problem.network_gain:.0%} less squared error than large trees. Try "
+            f"{parameter('into', 'any')}."
+        )
+
+    def _smallest_of_each(
+        self, budget: Budget, tolerance: float, workers: Workers
+    ) -> tuple[Candidate | None, list[Candidate], str | None]:
+        """Return the smallest student that passes, if any, its path, and a remark on its form."""
+        assert self._judge is not None
+        if self.job.network_only:
+            networks = map(self._candidate, self._search.networks(budget, workers))
+            return *self._judge.smallest_within(networks, tolerance), None
+        trees = map(self._candidate, self._search.trees(budget, workers))
+        chosen, path = self._judge.smallest_within(trees, tolerance)
+        if chosen is not None and chosen.student.n_nodes and chosen is not path[-1]:
+            # A model on the way lacks the last rounds that one at a limit gets.
+            *_, finished = self._search.trees(
+                budget.with_amounts(max_nodes=chosen.n_nodes), workers
+            )
+            chosen = self._judge.better_of(chosen, self._candidate(finished))
+        if self.job.network_writer is None:
+            return chosen, path, self._remark_on_trees()
+        smaller = budget.with_amounts(max_nodes=chosen.n_nodes - 1) if chosen else budget
+        with suppress(EnspruneError):  # No network is so small.
+            networks = map(self._candidate, self._search.networks(smaller, workers))
+            network, own_path = self._judge.smallest_within(networks, tolerance)
+            if network is not None:
+                return network, own_path, "It is a network, since trees need more nodes to pass."
+        return chosen, path, "It is made of trees, since no smaller network meets the tolerance."
+
     def _smallest_within(self, budget: Budget, tolerance: float, whole: Any) -> Outcome:
         """Meet a tolerance with a student, or else with `whole`, if the limits admit the parent."""
         assert self._judge is not None
         self._warn_if_metric_unsuited()
-        capped = self._capped(budget, whole)
         with Workers(self._n_jobs) as workers:
-            chosen, path = self._judge.smallest_within(self._candidates(capped, workers), tolerance)
-            if chosen is not None and chosen.trees.n_nodes and chosen is not path[-1]:
-                # A model on the way lacks the last rounds that one at a limit gets.
-                at_limit = capped.with_amounts(max_nodes=chosen.n_nodes)
-                *_, finished = self._models(at_limit, workers)
-                chosen = self._judge.better_of(chosen, self._candidate(finished))
+            chosen, path, remark = self._smallest_of_each(
+                self._capped(budget, whole), tolerance, workers
+            )
         if chosen is not None:
             self._judge.warn_of_hidden_losses(chosen, tolerance)
-            return self._outcome(chosen, True, path)
+            return self._outcome(chosen, True, path)._replace(remark=remark)
+        self._judge.warn_of_few_rows(path[-1], tolerance)
         if whole is not None:
             return Outcome(whole, None, True, path)
         if not budget.limits:
@@ -179,40 +245,24 @@ class Run:
             most = n_nodes(self.job.whole) or _MOST_NODES
         return budget.with_amounts(max_nodes=max(most, self.writer.fewest_nodes))
 
-    def _candidates(self, budget: Budget, workers: Workers) -> Iterator[Candidate]:
-        return map(self._candidate, self._models(budget, workers))
-
-    def _models(self, budget: Budget, workers: Workers) -> Iterator[FlatTrees]:
-        """Yield ever larger trees, all within the limits."""
-        max_nodes = budget.amounts.get(MaxNodes.keyword)
-        if max_nodes is not None:  # This much is known before any row is labelled.
-            MaxNodes(max_nodes).check_room(self.writer.fewest_nodes)
-        rng = np.random.default_rng([self._seed, 1])
-        context = LimitContext(self.writer, self.sample, self.training, rng, workers)
-        meters = {limit: limit.meter(context) for limit in budget.limits}
-        plan = Plan(self.problem)
-        for limit in budget.limits:
-            plan = limit.shape(plan, context)
-        path = SizePath(plan, [partial(_share, *one) for one in meters.items()], rng, workers)
-        for limit, meter in meters.items():
-            limit.check_room(meter(path.constant))
-        return iter(track(path.models(), "Growing trees", self._progress, path.n_steps(max_nodes)))
-
-    def _candidate(self, trees: FlatTrees) -> Candidate:
+    def _candidate(self, student: FlatTrees | FedNetwork) -> Candidate:
+        writer = self.writer if isinstance(student, FlatTrees) else self.job.network_writer
+        assert writer is not None
         if self.parent.task.threshold is None:
-            return Candidate(trees, self.writer)
-        threshold = self._flagged_share.threshold_for(trees)
-        return Candidate(trees, self.writer.with_threshold(threshold))
+            return Candidate(student, writer)
+        return Candidate(student, writer.with_threshold(self._flagged_share.threshold_for(student)))
 
     def _outcome(self, chosen: Candidate, met: bool | None, path: list[Candidate]) -> Outcome:
-        check_promises(chosen.trees, self.parent.promises)
+        check_promises(chosen.student, self.parent.promises)
         return Outcome(self._build(chosen), chosen, met, path)
 
     def _build(self, chosen: Candidate) -> Any:
-        covered = self.training.covering(chosen.trees)
+        student = chosen.student
         with LIBRARY_CALLS:
-            model = chosen.writer.build(covered)
-            chosen.writer.verify(model, chosen.trees, self._table)
+            model = chosen.writer.build(
+                student if chosen.is_network else self.training.covering(student)
+            )
+            chosen.writer.verify(model, student, self._table)
         return model
 
     def _whole_within(self, budget: Budget) -> Any:
@@ -278,7 +328,3 @@ class Run:
                 "trained to predict a quantile. To bound its own loss, give "
                 f"{parameter('metric', promises.loss.metric)}."
             )
-
-
-def _share(limit: Limit, meter: Meter, trees: FlatTrees) -> float:
-    return meter(trees) / limit.amount

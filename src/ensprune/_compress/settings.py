@@ -18,12 +18,14 @@ class Settings:
     max_real_rows: int = 250_000  # More are sampled, since a small model learns nothing from them.
     real_weight: float = 0.4  # of the mixed rows' weight: labels are noisy, but the only truth
     label_share: float = 0.5  # of a real row's target; the rest is the teachers' answer
+    noise_power: float = 1.0  # of the share that the teachers explain, which scales those two
 
     # Mixed rows
     mixed_per_real: int = 8
     mixed_rows: tuple[int, int] = (3000, 100_000)
     n_neighbours: int = 12  # from which a row's partner is drawn
     distance_power: float = 0.5  # of a column's importance, by which it counts in the distance
+    between_share: float = 0.5  # of the mixed rows, that lie on the line between their two rows
     jitter: float = 0.5  # the spread of a new value, in gaps between its two rows
     discrete_values: int = 12  # A column with no more values than this is not jittered,
     grid_values: int = 255  # and one with no more than this takes no new values.
@@ -48,7 +50,7 @@ class Settings:
     held_out_share: float = 0.2  # of the rows, which stop the booster and set the blend
     forest_parent_share: float = 0.6  # of our forest's share, which goes to a parent that is one
     other_parent_share: float = 0.5  # of our booster's share, which goes to any other parent
-    min_forest_share: float = 0.05  # With less, the forest is not worth its time.
+    min_teacher_share: float = 0.05  # With less, a forest or a network is not worth its time.
     forest_trees: int = 60  # Half as many are tried on the held-out rows.
     forest_column_share: float = 0.4
     learning_rate: float = 0.12
@@ -56,6 +58,25 @@ class Settings:
     max_rounds: int = 300
     subsample: float = 0.7  # of the rows, in each round
     redone_rounds: tuple[float, float] = (0.7, 1.15)  # from and to, in best rounds, with every row
+
+    # Networks
+    max_network_inputs: int = 300
+    max_one_hot: int = 24  # A column with more categories is one input: each one's mean answer.
+    network_rate: float = 0.02
+    trial_width: int = 48  # of the two layers of the teacher that shows if a network earns a share
+    teacher_width: int = 96
+    teacher_epochs: int = 60
+    teacher_steps: tuple[int, int] = (500, 3000)
+    teacher_memory: float = 30  # epochs over which the decay forgets a weight
+    second_network_share: float = 0.3  # from which another is trained, on all the rows
+    max_shapes: int = 5  # of a student, that are tried
+    ample_width: int = 24  # With room for two layers of this, no input need go.
+    trial_steps: int = 800
+    student_steps: int = 7000
+    student_decay: float = 0.002
+    unseen_rows: int = 6000  # mixed rows that no student is fitted to, and that compare them
+    network_margin: float = 0.05  # of the trees' error, by which a network must beat them
+    clear_network_gain: float = 0.15  # of the teachers' error, from which a report advises one
 
     # The path of sizes
     growth: float = 1.4  # of the size, each round

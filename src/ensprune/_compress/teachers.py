@@ -1,46 +1,57 @@
 """Models fitted to the true labels, which join the parent in labelling rows.
 
-A forest and a booster err in different ways, so their blend usually beats either. Held-out rows say
-how to blend ours. The parent has seen those rows, so it takes its share from the model of its kind.
+A forest, a booster and a network err in different ways, so their blend usually beats each. Held-out
+rows say how to blend ours. The parent has seen those rows, so it takes its share from the model of
+its kind.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.optimize import nnls
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
+from ensprune._adapters.network import NetworkInput, read_inputs
+from ensprune._compress.network.training import BATCH_ROWS, Examples, Schedule, new_network, train
 from ensprune._compress.settings import Settings
 from ensprune._compress.student import PlannedVisit, Student
 from ensprune._compress.training_set import Features, FitLoss, TrainingSet
 from ensprune._compress.tree import Tree
 from ensprune._compress.visit import VisitRules
-from ensprune._utils.arrays import Array, Floats, ratio
+from ensprune._network import Network
+from ensprune._trees import Rows
+from ensprune._utils.arrays import Array, Floats
+from ensprune._utils.progress import track
 from ensprune._utils.threads import LIBRARY_CALLS, Workers
 
 _RIDGE = 1.0  # of the booster
 _ROUNDS_AT_ONCE = 10
 _MOST_LEAF_CELLS = 500_000  # leaves × classes in a tree of the forest, which bounds its memory
 
-Teacher = Callable[[Array], Array]  # from (features, rows) bins to (rows, outputs)
+TreeTeacher = Callable[[Array], Array]  # from (features, rows) bins to (rows, outputs)
 
 
 @dataclass(frozen=True, eq=False)
 class Teachers:
     """Our models, each with its share of an answer. The rest is the parent's."""
 
-    models: list[tuple[float, Teacher]]
+    trees: tuple[tuple[float, TreeTeacher], ...] = ()
+    networks: tuple[tuple[float, Network], ...] = ()
+    inputs: tuple[NetworkInput, ...] = ()  # of the networks
+    noise: float = 0.0  # the blend's squared error on held-out rows, over that of a constant
+    network_gain: float = 0.0  # the share of our trees' squared error that a network removes
 
-    @property
-    def parents_share(self) -> float:
-        return 1 - sum(share for share, _ in self.models)
-
-    def blend(self, parent: Array, bins: Array) -> Array:
+    def blend(self, parent: Array, rows: Rows, bins: Array) -> Array:
         """Mix our answers on some rows with the parent's."""
-        blend = self.parents_share * parent
-        for share, predict in self.models:
+        blend = (1 - sum(share for share, _ in (*self.trees, *self.networks))) * parent
+        for share, predict in self.trees:
             blend += share * predict(bins)
+        if self.networks:
+            inputs = read_inputs(list(self.inputs), rows)
+            for share, network in self.networks:
+                blend += share * network.predict(inputs).reshape(parent.shape)
         return blend
 
 
@@ -50,45 +61,134 @@ class Lesson:
 
     features: Features
     loss: FitLoss
+    rows: Rows
     bins: Array
+    inputs: list[NetworkInput]
     truth: Array
     parent: Array
     weights: Floats
+    forest_parent: bool
+    most_share: float  # that our models may have together, since the parent may have seen more rows
+
+
+class _HeldOut(NamedTuple):
+    """The rows that set the blend."""
+
+    marked: Array
+    truth: Array
+    weights: Floats
+
+    def error(self, answers: Array) -> float:
+        return float(self.weights @ ((answers - self.truth) ** 2).sum(axis=1))
+
+    def best_shares(self, *answers: Array) -> Floats:
+        """Return the shares, which add up to 1, of the blend with the least squared error."""
+        roots = np.sqrt(self.weights)[:, None]
+        errors = np.column_stack([((one - self.truth) * roots).ravel() for one in answers])
+        errors /= np.sqrt((errors**2).sum(axis=0).min()) or 1
+        # Whatever the sum of the shares, this finds their best proportions.
+        shares = nnls(np.vstack([errors, np.ones(len(answers))]), np.append(0 * errors[:, 0], 1))[0]
+        return np.asarray(shares / shares.sum())
+
+    def blend(self, *answers: Array) -> Array:
+        return np.tensordot(self.best_shares(*answers), answers, 1)
 
 
 def fit_teachers(
-    real: Lesson,
-    forest_parent: bool,
-    most: float,
-    settings: Settings,
-    rng: np.random.Generator,
-    workers: Workers,
+    real: Lesson, settings: Settings, rng: np.random.Generator, workers: Workers, progress: bool
 ) -> Teachers:
-    """Fit a booster and a forest, and blend them. Together they get a share of at most `most`."""
-    held = _hold_out(real, settings.held_out_share, rng)
+    """Fit a booster, a forest and a network, and blend them."""
+    marked = _hold_out(real, settings.held_out_share, rng)
+    held = _HeldOut(marked, real.truth[marked], real.weights[marked])
     seeds = rng.integers(2**31, size=2).tolist()
+    networks = _Networks(real, marked, settings, seeds[0])
     n_trees = settings.forest_trees
-    trial = workers.submit(
-        lambda: _forest(real, ~held, n_trees // 2, settings, seeds[0])(real.bins[:, held])
+    network_trial = workers.submit(networks.trial)
+    forest_trial = workers.submit(
+        lambda: _forest(real, ~marked, n_trees // 2, settings, seeds[1])(real.bins[:, marked])
     )
-    booster, boosted = _booster(real, held, settings, rng, workers)
-    randomised = trial.result()
-    truth = real.truth[held]
-    weights = real.weights[held]
-    for_booster = _best_share(boosted, randomised, truth, weights)
-    ours = for_booster * boosted + (1 - for_booster) * randomised
-    shares = np.array([for_booster, 1 - for_booster])
-    # Where the parent loses even on rows that it has seen, it is simply the weaker model.
-    deserved = _best_share(real.parent[held], ours, truth, weights)
-    if forest_parent:
-        shares[1] *= 1 - settings.forest_parent_share
+    booster, boosted = _booster(real, marked, settings, rng, workers, progress)
+    answers = [boosted, forest_trial.result(), network_trial.result()]
+    shares = held.best_shares(*answers)
+    forest = None
+    if shares[1] >= settings.min_teacher_share:
+        forest = workers.submit(lambda: _forest(real, marked | True, n_trees, settings, seeds[1]))
+    fitted = []
+    if shares[2] >= settings.min_teacher_share:
+        fitted, answers[2] = networks.in_full(shares[2], workers)
+        shares = held.best_shares(*answers)
+    shares *= [1, forest is not None, bool(fitted)]
+    shares /= shares.sum()
+    ours = np.tensordot(shares, answers, 1)
+    shares = _beside_parent(shares, held.best_shares(real.parent[marked], ours)[0], real, settings)
+    trees = [
+        (float(shares[0]), booster),
+        *([(float(shares[1]), forest.result())] if forest else []),
+    ]
+    constant = np.average(real.truth, axis=0, weights=real.weights)
+    return Teachers(
+        trees=tuple(trees),
+        networks=tuple((float(shares[2]) / len(fitted), network) for network in fitted),
+        inputs=tuple(real.inputs),
+        noise=min(held.error(ours) / (held.error(constant) or 1), 1),
+        network_gain=1 - held.error(answers[2]) / (held.error(held.blend(*answers[:2])) or 1),
+    )
+
+
+def _beside_parent(shares: Floats, deserved: float, real: Lesson, settings: Settings) -> Floats:
+    """Give the parent part of the share of our model of its kind.
+
+    It gets no more than it has `deserved`: where it loses even on rows that it has seen, it is
+    simply the weaker model.
+    """
+    left = shares.copy()
+    if real.forest_parent:
+        left[1] *= 1 - settings.forest_parent_share
     else:
-        shares[0] *= 1 - settings.other_parent_share
-    shares *= min(max(shares.sum(), 1 - deserved), most) / shares.sum()
-    models = [(float(shares[0]), booster)]
-    if shares[1] >= settings.min_forest_share:
-        models.append((float(shares[1]), _forest(real, held | ~held, n_trees, settings, seeds[1])))
-    return Teachers(models)
+        left[0] *= 1 - settings.other_parent_share
+    return np.asarray(left * min(max(left.sum(), 1 - deserved), real.most_share) / left.sum())
+
+
+class _Networks:
+    """Trains the network briefly, and in full only if that earns a share."""
+
+    def __init__(self, real: Lesson, held: Array, settings: Settings, seed: int) -> None:
+        self._all = Examples(read_inputs(real.inputs, real.rows), real.truth, real.weights)
+        self._held = held
+        self._settings = settings
+        self._seed = seed
+        steps = settings.teacher_epochs * len(held) / BATCH_ROWS
+        self._steps = int(np.clip(steps, *settings.teacher_steps))
+
+    def trial(self) -> Array:
+        """Return a quick network's answers on the held-out rows."""
+        return self._answers(
+            self._fit(~self._held, self._steps // 5, self._settings.trial_width, 0)
+        )
+
+    def in_full(self, share: float, workers: Workers) -> tuple[list[Network], Array]:
+        """Return some networks, and the first one's answers on the rows held out from it."""
+        width = self._settings.teacher_width
+        second = share >= self._settings.second_network_share
+        rows = [~self._held, self._held | True][: 1 + second]
+        networks = workers.map(
+            lambda k: self._fit(rows[k], self._steps, width, k + 1), range(len(rows))
+        )
+        return networks, self._answers(networks[0])
+
+    def _fit(self, rows: Array, steps: int, width: int, number: int) -> Network:
+        rng = np.random.default_rng([self._seed, number])
+        examples = self._all.take(rows)
+        # The decay that suits a run is the one under which weights are forgotten in so many epochs.
+        batches = len(examples.inputs) / BATCH_ROWS
+        rate = self._settings.network_rate
+        decay = 1 / (rate * batches * self._settings.teacher_memory)
+        start = new_network(examples, [width, width], rng)
+        return train(start, examples, Schedule(steps, rate, decay), rng)
+
+    def _answers(self, network: Network) -> Array:
+        inputs = self._all.inputs[self._held]
+        return network.predict(inputs).reshape(len(inputs), -1)
 
 
 def _hold_out(real: Lesson, share: float, rng: np.random.Generator) -> Array:
@@ -101,18 +201,14 @@ def _hold_out(real: Lesson, share: float, rng: np.random.Generator) -> Array:
     return held
 
 
-def _best_share(one: Array, other: Array, truth: Array, weights: Floats) -> float:
-    """Return the share of `one` in the blend with the least squared error."""
-    gap = one - other
-    share = ratio(
-        weights @ (gap * (truth - other)).sum(axis=1), weights @ (gap**2).sum(axis=1), 0.5
-    )
-    return float(share.clip(0, 1))
-
-
 def _booster(
-    real: Lesson, held: Array, settings: Settings, rng: np.random.Generator, workers: Workers
-) -> tuple[Teacher, Array]:
+    real: Lesson,
+    held: Array,
+    settings: Settings,
+    rng: np.random.Generator,
+    workers: Workers,
+    progress: bool,
+) -> tuple[TreeTeacher, Array]:
     """Boost until the held-out rows gain no more. Also return the answers on them at that point."""
     data = TrainingSet.of(
         real.features, real.loss, real.bins, real.truth, real.weights, vector_leaves=True
@@ -136,7 +232,8 @@ def _booster(
 
     least_loss = np.inf
     best_rounds = 0
-    for rounds in range(_ROUNDS_AT_ONCE, settings.max_rounds + 1, _ROUNDS_AT_ONCE):
+    stages = range(_ROUNDS_AT_ONCE, settings.max_rounds + 1, _ROUNDS_AT_ONCE)
+    for rounds in track(stages, "Training teachers", progress):
         boost(_ROUNDS_AT_ONCE, np.flatnonzero(~held))
         answers = data.ungrouped(data.answers(booster.scores[:, held]))
         loss = float(real.weights[held] @ _losses(real.loss, answers, real.truth[held]))
@@ -159,7 +256,7 @@ def _losses(loss: FitLoss, answers: Array, truth: Array) -> Array:
     return np.asarray(-np.log((answers * truth).sum(axis=1) + 1e-9))
 
 
-def _forest(real: Lesson, rows: Array, n_trees: int, settings: Settings, seed: int) -> Teacher:
+def _forest(real: Lesson, rows: Array, n_trees: int, settings: Settings, seed: int) -> TreeTeacher:
     """Fit extremely randomised trees to some of the rows."""
     regression = real.loss == "squared"
     n_rows = int(np.count_nonzero(rows))

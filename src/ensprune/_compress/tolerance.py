@@ -67,7 +67,6 @@ class Judge:
                 break
         path = [trial.model for trial in trials]
         if not passed:
-            self._warn_of_few_rows(trials[-1], tolerance)
             return None, path
         return whole[0].model if whole else passed[-1].model, path
 
@@ -100,8 +99,10 @@ class Judge:
         within = within_tolerance(losses, errors, tolerance, self._settings)
         return [trial for trial, passes in zip(trials, within, strict=True) if passes]
 
-    def _warn_of_few_rows(self, largest: _Trial, tolerance: float) -> None:
+    def warn_of_few_rows(self, model: Candidate, tolerance: float) -> None:
         """Say how many rows would do, if it is only their noise that fails the largest model."""
+        with LIBRARY_CALLS:
+            largest = self._try(model)
         margin = self._settings.margin_errors * largest.error
         if not tolerance or largest.loss - margin > tolerance:
             return

@@ -95,6 +95,7 @@ class Learning:
     from_y: bool
     reason: str
     promises: tuple[str, ...]
+    remark: str | None = None  # on its form, which is trees or a network
 
 
 @dataclass(frozen=True)

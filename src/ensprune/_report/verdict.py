@@ -107,8 +107,8 @@ def _learning(found: Findings) -> list[str]:
         return []
     source = "learned from y and from the parent" if learning.from_y else "imitates the parent"
     said = f"It {source}, since {learning.reason}."
-    kept = "; ".join(learning.promises) or "to the columns that the parent reads"
-    return [f"{said} It stays {kept}." if learning.promises else f"{said} It keeps {kept}."]
+    kept = "; ".join(learning.promises) or "within the columns that the parent reads"
+    return [f"{said} It stays {kept}.", *filter(None, [learning.remark])]
 
 
 def _worst(parts: tuple[Part, ...], noun: str, evidence: Evidence, scale: float) -> list[str]:

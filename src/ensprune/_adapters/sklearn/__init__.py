@@ -148,6 +148,8 @@ class ScikitLearn(Adapter):
     def tree_sizes(self, model: Any) -> list[int] | None:
         if hasattr(model, "tree_"):
             return [int(model.tree_.node_count)]
+        if hasattr(model, "coefs_"):  # A network's weights and biases count as its nodes.
+            return [sum(part.size for part in (*model.coefs_, *model.intercepts_))]
         if hasattr(model, "_predictors"):
             return [len(tree.nodes) for trees in model._predictors for tree in trees]
         return None

@@ -1,0 +1,95 @@
+"""The forms that a student can take: trees, or a network. Each finds its best within limits."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from math import inf
+
+import numpy as np
+
+from ensprune._adapters.network import FedNetwork
+from ensprune._compress.budget import Budget
+from ensprune._compress.job import Job
+from ensprune._compress.limits import Limit, LimitContext, MaxNodes, Meter
+from ensprune._compress.network.shapes import ShapeSearch
+from ensprune._compress.path import Plan, SizePath
+from ensprune._compress.problem import Problem
+from ensprune._compress.rows import GivenRows
+from ensprune._table import Table
+from ensprune._trees import FlatTrees
+from ensprune._utils.errors import muted_warnings
+from ensprune._utils.progress import track
+from ensprune._utils.threads import LIBRARY_CALLS, Workers
+
+_FIRST_NETWORK = 40  # nodes, on the way to a tolerance
+_NETWORK_GROWTH = 2.5
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """What either form needs of a run."""
+
+    job: Job
+    problem: Callable[[], Problem]  # It is made only once the limits are known to be possible.
+    sample: Table
+    training: GivenRows
+    seed: int
+    progress: bool
+
+    def trees(self, budget: Budget, workers: Workers) -> Iterator[FlatTrees]:
+        """Yield ever larger trees, all within the limits."""
+        writer = self.job.writer
+        max_nodes = budget.amounts.get(MaxNodes.keyword)
+        if max_nodes is not None:
+            MaxNodes(max_nodes).check_room(writer.fewest_nodes)
+        rng = np.random.default_rng([self.seed, 1])
+        context = LimitContext(writer, self.sample, self.training, rng, workers)
+        meters = {limit: limit.meter(context) for limit in budget.limits}
+        plan = Plan(self.problem())
+        for limit in budget.limits:
+            plan = limit.shape(plan, context)
+        path = SizePath(plan, [partial(_share, *one) for one in meters.items()], rng, workers)
+        for limit, meter in meters.items():
+            limit.check_room(meter(path.constant))
+        return iter(track(path.models(), "Growing trees", self.progress, path.n_steps(max_nodes)))
+
+    def network(self, budget: Budget, workers: Workers, progress: bool) -> FedNetwork:
+        """Return the best network that is found within the limits."""
+        shapes = self._shapes()
+        for limit in budget.limits:
+            limit.check_room(self._used(limit, shapes.smallest()))
+
+        def share(student: FedNetwork) -> float:
+            return max(self._used(limit, student) / limit.amount for limit in budget.limits)
+
+        rounded = any(limit.rounds_weights for limit in budget.limits)
+        return shapes.best_within(share, rounded, workers, progress)
+
+    def networks(self, budget: Budget, workers: Workers) -> Iterator[FedNetwork]:
+        """Yield ever larger networks, all within the limits."""
+        most = budget.amounts.get(MaxNodes.keyword, inf)
+        size = max(_FIRST_NETWORK, 4 * self._shapes().smallest().n_nodes)
+        last = 0
+        while True:
+            student = self.network(
+                budget.with_amounts(max_nodes=int(min(size, most))), workers, self.progress
+            )
+            if student.n_nodes > last:
+                yield student
+            if size >= most or student.n_nodes <= max(last, size / _NETWORK_GROWTH):
+                return
+            last, size = student.n_nodes, int(size * _NETWORK_GROWTH)
+
+    def _shapes(self) -> ShapeSearch:
+        problem = self.problem()
+        assert problem.for_network is not None
+        return ShapeSearch(problem.for_network, self.job.bounds, problem.settings, self.seed)
+
+    def _used(self, limit: Limit, student: FedNetwork) -> int:
+        assert self.job.network_writer is not None
+        with LIBRARY_CALLS, muted_warnings():
+            return limit.used_by_network(student, self.job.network_writer, self.sample)
+
+
+def _share(limit: Limit, meter: Meter, trees: FlatTrees) -> float:
+    return meter(trees) / limit.amount
