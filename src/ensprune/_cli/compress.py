@@ -112,6 +112,8 @@ def compress(
     validation_rows = None if validation is None else held_out(validation)
     test_rows = None if test is None else held_out(test)
     into = library_for(output, parent, into)
+    if into is None and max_flash is not None and backend_for(output):
+        into = "any"  # Only code is written, so nobody depends on the model's class.
     destination.check(preview(parent, into, training, validation_rows, test_rows), X)
 
     result = ep.compress(

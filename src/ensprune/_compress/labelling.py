@@ -247,7 +247,7 @@ def _weigh(
     weights = taught.weights
     if real.truth is not None:
         # The noisier the labels, the sooner a large student would learn them by heart.
-        trust = (1 - noise) ** settings.noise_power
+        trust = min((1 - noise) / settings.trusted_explained, 1) ** 3
         share = trust * settings.label_share
         targets = share * real.truth + (1 - share) * targets
         weights = max(trust * settings.real_weight * len(mixed.weights) / n_real, 1) * weights

@@ -18,7 +18,8 @@ class Settings:
     max_real_rows: int = 250_000  # More are sampled, since a small model learns nothing from them.
     real_weight: float = 0.4  # of the mixed rows' weight: labels are noisy, but the only truth
     label_share: float = 0.5  # of a real row's target; the rest is the teachers' answer
-    noise_power: float = 1.0  # of the share that the teachers explain, which scales those two
+    # Both shrink with the cube of the share of y that the teachers explain, where it is under this.
+    trusted_explained: float = 0.6
 
     # Mixed rows
     mixed_per_real: int = 8
@@ -53,9 +54,9 @@ class Settings:
     min_teacher_share: float = 0.05  # With less, a forest or a network is not worth its time.
     forest_trees: int = 60  # Half as many are tried on the held-out rows.
     forest_column_share: float = 0.4
-    learning_rate: float = 0.12
+    learning_rate: float = 0.09
     booster_depth: int = 6
-    max_rounds: int = 300
+    max_rounds: int = 350
     subsample: float = 0.7  # of the rows, in each round
     redone_rounds: tuple[float, float] = (0.7, 1.15)  # from and to, in best rounds, with every row
 
@@ -72,7 +73,8 @@ class Settings:
     max_shapes: int = 5  # of a student, that are tried
     ample_width: int = 24  # With room for two layers of this, no input need go.
     trial_steps: int = 800
-    student_steps: int = 7000
+    depth_bonus: float = 0.94  # times the error, for each layer: a short trial favours few
+    student_steps: int = 6000
     student_decay: float = 0.002
     unseen_rows: int = 6000  # mixed rows that no student is fitted to, and that compare them
     network_margin: float = 0.05  # of the trees' error, by which a network must beat them

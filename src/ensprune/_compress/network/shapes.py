@@ -63,7 +63,14 @@ class ShapeSearch:
         tried = workers.imap(lambda shape: self._fit(shape, trial), shapes)
         networks = list(track(tried, "Trying networks", progress, len(shapes)))
         errors = [self.problem.error(self._finished(network)) for network in networks]
-        best = int(np.argmin(errors))
+        best = int(
+            np.argmin(
+                [
+                    error * settings.depth_bonus**shape.depth
+                    for error, shape in zip(errors, shapes, strict=True)
+                ]
+            )
+        )
         in_full = trial._replace(steps=settings.student_steps, rounded=in_8_bits)
         return self._finished(self._fit(shapes[best], in_full, start=networks[best]))
 

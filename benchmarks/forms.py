@@ -1,0 +1,96 @@
+"""`compress` beside a tuned booster and a tiny network, at equal bytes of flash and equal nodes.
+
+Usage: python benchmarks/forms.py DATA_FOLDER KEEP_FOLDER [--splits 0 1 2] [--rows N] [--only PART]
+
+Each finished task is stored in KEEP_FOLDER, so that a long run can be made in pieces. The parent is
+a forest of 100 trees. Results for a budget of flash are scored through their compiled C.
+"""
+
+import argparse
+import json
+import warnings
+from pathlib import Path
+
+import pandas as pd
+from compression import NEWER, TEN, Task
+from rivals import Boosters, network_within_flash
+from threadpoolctl import threadpool_limits
+
+import ensprune as ep
+from ensprune._compress.budget import Budget
+from ensprune._compress.run import Run
+
+FLASH = (2000, 8000)
+NODES = (500, 2000, 10_000)
+
+
+def rivals(task):
+    boosters = Boosters(task, max(NODES))
+    found = {f"{size} nodes: booster": boosters.within_nodes(size) for size in NODES}
+    for size in FLASH:
+        found[f"{size} bytes: booster"] = boosters.within_flash(size)
+        found[f"{size} bytes: network"] = network_within_flash(task, size)
+    return found
+
+
+def in_flash(task):
+    forest = task.forest(100).fit(task.X, task.y)
+    run = Run(forest, task.X, task.y, into="any")
+    found = {"forest": task.points(forest)}
+    for size in FLASH:
+        outcome = run.serve(Budget.of(max_flash=size))
+        code = ep.to_c(outcome.model, task.X[:500], layout="small")
+        assert code.flash_bytes <= size
+        found[f"{size} bytes: ours"] = task.points(code.load())
+        found[f"{size} bytes: is a network"] = float(outcome.chosen.is_network)
+    return found
+
+
+def in_nodes(task):
+    run = Run(task.forest(100).fit(task.X, task.y), task.X, task.y, into="lightgbm")
+    models = {size: run.serve(Budget.of(max_nodes=size)).model for size in NODES}
+    return {f"{size} nodes: ours": task.points(model) for size, model in models.items()}
+
+
+PARTS = {"rivals": rivals, "flash": in_flash, "nodes": in_nodes}
+
+
+def measured(options, part, name, split):
+    kept = options.keep / f"{part}-{name}-{split}-{options.rows}.json"
+    if not kept.exists() and part in options.only:
+        task = Task(options.folder, name, split)
+        task.X, task.y = task.X[: options.rows], task.y[: options.rows]
+        kept.write_text(json.dumps(PARTS[part](task)))
+    return json.loads(kept.read_text()) if kept.exists() else {}
+
+
+def summarise(table):
+    print(table.sort_index(axis=1).round(2).to_string())
+    for budget in [*(f"{size} bytes" for size in FLASH), *(f"{size} nodes" for size in NODES)]:
+        theirs = table.filter(regex=f"^{budget}: (booster|network)")
+        if f"{budget}: ours" in table and theirs.size:
+            lead = (table[f"{budget}: ours"] - theirs.max(axis=1)).dropna()
+            print(
+                f"{budget}: ahead on {(lead > 0).sum()} of {len(lead)} sets, by a mean of "
+                f"{lead.mean():.2f}; the worst is {lead.min():.2f}, on {lead.idxmin()}"
+            )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("keep", type=Path)
+    parser.add_argument("--splits", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--sets", nargs="+", default=TEN + NEWER)
+    parser.add_argument("--rows", type=int, help="the most rows to train on")
+    parser.add_argument("--only", nargs="*", choices=PARTS, default=PARTS)
+    options = parser.parse_args()
+    options.keep.mkdir(parents=True, exist_ok=True)
+    warnings.simplefilter("ignore")
+    rows = []
+    with threadpool_limits(1):
+        for name in options.sets:
+            for split in options.splits:
+                parts = [measured(options, part, name, split) for part in PARTS]
+                rows.append({"set": name} | {key: one[key] for one in parts for key in one})
+    summarise(pd.DataFrame(rows).groupby("set", sort=False).mean())

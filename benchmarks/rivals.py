@@ -1,0 +1,121 @@
+"""What an engineer would train in place of `compress`: a tuned booster, or a tiny network.
+
+Each chooses its settings on a fifth of the training rows, and is then fitted to them all.
+"""
+
+from itertools import pairwise
+
+import lightgbm
+import numpy as np
+from c_flash import points, within
+
+from ensprune._compress.network.training import Examples, Schedule, new_network, rounded, train
+from ensprune._network import Network
+
+N_SETTINGS = 24
+BYTES_A_NODE = 2.4  # roughly, to shortlist the settings that are then packed and measured
+
+
+class Boosters:
+    """LightGBM with random settings, each stopped early, and cut to any budget."""
+
+    def __init__(self, task, most_nodes):
+        self.task = task
+        self.cut = cut = len(task.y) // 5
+        rng = np.random.default_rng(task.seed)
+        known = task.regression | np.isin(task.y[:cut], task.y[cut:])
+        held_out = [(task.X[:cut][known], task.y[:cut][known])]
+        self.tried = []
+        for leaves in np.resize([4, 6, 8, 12, 16, 24, 32, 64], N_SETTINGS).tolist():
+            settings = {
+                "num_leaves": leaves,
+                "learning_rate": np.exp(rng.uniform(np.log(0.04), np.log(0.6))),
+                "min_child_samples": rng.choice([2, 5, 20, 50]),
+                "colsample_bytree": rng.choice([0.5, 0.8, 1]),
+                "reg_lambda": rng.choice([0.1, 1, 10]),
+                "max_bin": rng.choice([15, 63, 255, 255]),
+            }
+            rounds = max(most_nodes // (leaves * task.n_scores), 1)
+            stop = [lightgbm.early_stopping(20, verbose=False)]
+            model = task.lightgbm(rounds, **settings)
+            model.fit(task.X[cut:], task.y[cut:], eval_set=held_out, callbacks=stop)
+            self.tried.append((settings, model))
+
+    def within_nodes(self, budget):
+        """Return the test score."""
+        _, settings, rounds = self._ranked(budget)[0]
+        model = self.task.lightgbm(rounds, **settings).fit(self.task.X, self.task.y)
+        return self.task.points(model, num_iteration=self._rounds_within(model, budget))
+
+    def within_flash(self, budget):
+        """Return the test score in ensprune's small layout, the smallest form that it has."""
+        task, cut = self.task, self.cut
+        scores = []
+        for _, settings, rounds in self._ranked(budget / BYTES_A_NODE)[:3]:
+            model = next(model for own, model in self.tried if own is settings)
+            if packed := within(task, model, budget):
+                rounds = min(2 * rounds, model.best_iteration_ or rounds)
+                scores.append((points(task, packed, task.X[:cut], task.y[:cut]), settings, rounds))
+        for _, settings, rounds in sorted(scores, key=lambda one: -one[0]):
+            if packed := within(
+                task, task.lightgbm(rounds, **settings).fit(task.X, task.y), budget
+            ):
+                return points(task, packed, task.X_test, task.y_test)
+        return np.nan
+
+    def _ranked(self, n_nodes):
+        X, y = self.task.X[: self.cut], self.task.y[: self.cut]
+        found = [
+            (self.task.score(y, model.predict(X, num_iteration=rounds)), settings, rounds)
+            for settings, model in self.tried
+            if (rounds := self._rounds_within(model, n_nodes))
+        ]
+        return sorted(found, key=lambda one: -one[0])
+
+    def _rounds_within(self, model, n_nodes):
+        lines = model.booster_.model_to_string().splitlines()
+        leaves = np.array([int(line[11:]) for line in lines if line.startswith("num_leaves=")])
+        by_round = (2 * leaves - 1).reshape(-1, model.booster_.num_model_per_iteration())
+        return int(np.searchsorted(np.cumsum(by_round.sum(axis=1)), n_nodes, side="right"))
+
+
+def network_flash(sizes):
+    """A byte a weight, four a bias, eight an input, and 400 of code."""
+    return 400 + 8 * sizes[0] + sum((a + 4) * b for a, b in pairwise(sizes))
+
+
+def network_within_flash(task, budget):
+    """Return the test score of the best of a line, 12 units, and the widest one or two layers."""
+    filled = [np.where(np.isnan(X), np.nanmedian(task.X, axis=0), X) for X in (task.X, task.X_test)]
+    tame = filled[0].clip(*np.quantile(filled[0], [0.01, 0.99], axis=0))
+    spread = np.where(tame.std(axis=0) > 0, tame.std(axis=0), 1)
+    X, X_test = (((one - tame.mean(axis=0)) / spread).clip(-5, 5).astype("f4") for one in filled)
+    centre, scale = task.y.mean(), task.y.std()
+    n_classes = 0 if task.regression else max(task.y.max(), task.y_test.max()) + 1
+    targets = np.eye(n_classes)[task.y] if n_classes else (task.y[:, None] - centre) / scale
+    examples = Examples(X, targets, np.ones(len(X)))
+
+    def fits(hidden):
+        return network_flash([X.shape[1], *hidden, examples.n_scores]) <= budget
+
+    def fit(hidden, decay, rows):
+        rng = np.random.default_rng(task.seed)
+        some = examples.take(rows)
+        network = train(new_network(some, hidden, rng), some, Schedule(3000, 0.02, decay), rng)
+        return Network(tuple(map(rounded, network.layers)), network.link)
+
+    def score(network, inputs, y):
+        answers = network.predict(inputs)
+        return 100 * task.score(y, answers.argmax(1) if n_classes else centre + scale * answers)
+
+    widest = [
+        max([(w,) * depth for w in range(1, 257) if fits((w,) * depth)], default=())
+        for depth in (1, 2)
+    ]
+    shapes = [hidden for hidden in dict.fromkeys([(), (12,), *widest]) if fits(hidden)]
+    if not shapes:
+        return np.nan
+    cut = len(X) // 5
+    tried = [(hidden, decay) for hidden in shapes for decay in (0.01, 0.1)]
+    best = max(tried, key=lambda one: score(fit(*one, slice(cut, None)), X[:cut], task.y[:cut]))
+    return score(fit(*best, slice(None)), X_test, task.y_test)
