@@ -202,6 +202,16 @@ class Unwrapped:
         pipeline = Pipeline([(name, step), ("model", BaseEstimator())])
         return Unwrapped(self.final, (*self.layers, _pipeline_layer(pipeline)))
 
+    def with_last_step(self, name: str, step: Any) -> "Unwrapped":
+        """The same, but in the Pipeline that holds the final estimator, if there is one."""
+        if not self.layers or not isinstance(self.layers[-1].wrapper, Pipeline):
+            return self.with_step(name, step)
+        pipeline = copy.copy(self.layers[-1].wrapper)
+        while name in pipeline.named_steps:
+            name += "1"
+        pipeline.steps = [*pipeline.steps[:-1], (name, step), pipeline.steps[-1]]
+        return Unwrapped(self.final, (*self.layers[:-1], _pipeline_layer(pipeline)))
+
     def with_bounds(self, bounds: Bounds) -> "Unwrapped":
         """Clip the final estimator's values, by a wrapper of scikit-learn's and NumPy's alone."""
         limits = {"a_min": bounds.low, "a_max": bounds.high}

@@ -90,13 +90,12 @@ def _coordinates(rows: Rows, importance: Floats, settings: Settings) -> Array:
 
 
 class Mixer:
-    """Makes a row from two: on the line between them, or of cells from both, with jitter."""
+    """Makes a row from two: each cell comes from one of them, and a quantity is then jittered."""
 
     def __init__(self, rows: Rows, quantities: Array, settings: Settings) -> None:
         """Only the columns in `quantities` are jittered, and none of sparse rows."""
         self._rows = rows
         self._jitter = np.zeros(rows.shape[1], np.float32)
-        self._between_share = settings.between_share
         self._grids = {}
         if isinstance(rows, SparseRows):
             return
@@ -116,10 +115,6 @@ class Mixer:
         mixed = np.where(rng.random(one.shape, np.float32) < 0.5, one, other)
         with np.errstate(invalid="ignore", over="ignore"):
             noise = (one - other) * self._jitter * rng.standard_normal(one.shape, np.float32)
-            between = np.flatnonzero(rng.random(len(one)) < self._between_share)
-            along = rng.random((len(between), 1), np.float32) * 0.7
-            mixed[between] = one[between]
-            noise[between] = (other[between] - one[between]) * along * (self._jitter > 0)
             noise[~np.isfinite(noise)] = 0
             mixed += noise
         # Libraries put a threshold at different places between two whole numbers.

@@ -26,7 +26,6 @@ class Settings:
     mixed_rows: tuple[int, int] = (3000, 100_000)
     n_neighbours: int = 12  # from which a row's partner is drawn
     distance_power: float = 0.5  # of a column's importance, by which it counts in the distance
-    between_share: float = 0.5  # of the mixed rows, that lie on the line between their two rows
     jitter: float = 0.5  # the spread of a new value, in gaps between its two rows
     discrete_values: int = 12  # A column with no more values than this is not jittered,
     grid_values: int = 255  # and one with no more than this takes no new values.
@@ -68,7 +67,7 @@ class Settings:
     teacher_width: int = 96
     teacher_epochs: int = 60
     teacher_steps: tuple[int, int] = (500, 3000)
-    teacher_memory: float = 30  # epochs over which the decay forgets a weight
+    teacher_memory: float = 15  # epochs over which the decay forgets a weight
     second_network_share: float = 0.3  # from which another is trained, on all the rows
     max_shapes: int = 5  # of a student, that are tried
     ample_width: int = 24  # With room for two layers of this, no input need go.

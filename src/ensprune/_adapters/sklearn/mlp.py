@@ -80,7 +80,7 @@ class NetworkWriter:
         with reading_rows("The network's steps"):
             steps = self._steps(student.inputs)
         mlp = _as_mlp(student.network, self.parent.task.classes)
-        return self.wrappers.with_step("inputs", steps).wrap(mlp)
+        return self.wrappers.with_last_step("inputs", steps).wrap(mlp)
 
     def output(self, model: Any, table: Table) -> Floats:
         """Ask a model that was built here for probabilities or values."""
