@@ -16,7 +16,7 @@ from ensprune._export.c.compiled import (
 )
 from ensprune._export.c.compiler import find_compiler
 from ensprune._export.c.integers import in_integers
-from ensprune._export.c.quantise import Change, WeightChange, narrowest
+from ensprune._export.c.quantise import Change, WeightChange, is_large, narrowest
 from ensprune._export.c.source import CLayout, fast_layout, integer_layout, small_layout
 from ensprune._export.export import export
 from ensprune._export.inputs import Inputs
@@ -193,8 +193,13 @@ def _rounded(program: Program, rows: Array) -> tuple[CLayout, Approximation, Cha
         quantised, change = narrowest(program, rows)
         return small_layout(program, quantised), replace(program, body=quantised.trees), change
     network = in_integers(program, program.body, rows)
-    answers = program.predict(rows), network.predict(rows)
-    change = WeightChange.between(program.task, *answers, bits=8, exact=network.exact)
+    expected = program.predict(rows)
+    change = WeightChange.between(program.task, expected, network.predict(rows), 8, network.exact)
+    if is_large(change, expected):
+        warn(
+            f"This model loses much in 8-bit weights. {change} Check its score through `load()`, "
+            f"or use {parameter('layout', 'fast')}."
+        )
     return integer_layout(network), network, change
 
 

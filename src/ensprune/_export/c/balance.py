@@ -25,14 +25,15 @@ def grid_step(weights: Floats) -> float | None:
     """Return the step that all the weights are whole multiples of, from -127 to 127, if any."""
     largest = float(np.abs(weights).max()) or 1.0
     some = weights.ravel()[:64]  # These rule out most steps quickly.
-    for step in largest / np.arange(127, 0, -1):
-        if _are_whole(some / step) and _are_whole(weights / step):
+    noise = 5e-7 * largest  # They may have been float32.
+    for step in largest / np.arange(127, 0, -1):  # Folding the steps may have removed the largest.
+        if _distance(some, step) < noise and _distance(weights, step) < noise:
             return float(step)
     return None
 
 
-def _are_whole(counts: Floats) -> bool:
-    return bool(np.abs(counts - np.rint(counts)).max() < 1e-4)  # They may have been float32.
+def _distance(weights: Floats, step: float) -> float:
+    return float(np.abs(weights - np.rint(weights / step) * step).max())
 
 
 def balanced(
@@ -67,7 +68,7 @@ def balanced(
 
 
 def _centred(feature: Feature, values: Floats) -> tuple[Feature, float]:
-    """Take its usual value from a feature, so that a weight's rounding is not multiplied by that."""
+    """Take its usual value from a feature, which would otherwise multiply a weight's rounding."""
     usual = float(np.median(values))
     if feature.values is not None:
         return replace(feature, values=(np.frombuffer(feature.values) - usual).tobytes()), usual

@@ -118,10 +118,8 @@ def _shifted(
         most = start + sizes @ weights.clip(0) + least @ weights.clip(max=0)
         unit *= steps[depth]
         if depth + 1 < len(layers):
-            following = layers[depth + 1]
-            shift = _excess_bits(
-                most.clip(0), following._replace(biases=following.biases / unit), wide
-            )
+            following = Dense(layers[depth + 1].weights, layers[depth + 1].biases / unit)
+            shift = _excess_bits(most.clip(0), following, wide)
         else:
             lowest = start + least @ weights.clip(0) + sizes @ weights.clip(max=0)
             shift = _bits_over(max(most.max(), -lowest.min()), LARGEST_SUM)

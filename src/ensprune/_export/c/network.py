@@ -14,6 +14,8 @@ from ensprune._network import Network
 from ensprune._utils.arrays import Array
 
 _LANES = 8  # floats in a vector. A layer with fewer units is vectorised along its inputs.
+# Training lets a dead unit's weights decay to subnormal floats, which are very slow to multiply.
+_NEGLIGIBLE = 1e-30
 _NAN_BITS = 0x7FC00000
 
 
@@ -21,6 +23,7 @@ def float_tables(program: Program, network: Network) -> Definitions:
     """Lay out the fast layout."""
     tables = []
     for depth, (weights, biases) in enumerate(network.layers):
+        weights = np.where(np.abs(weights) < _NEGLIGIBLE, 0, weights)
         by_unit = len(biases) < _LANES
         meaning = "For each unit, its inputs." if by_unit else "For each input, its units."
         tables += [
@@ -45,8 +48,7 @@ def integer_tables(network: IntegerNetwork) -> Definitions:
         CArray("weights", weights, "For each layer and each of its units, the unit's inputs."),
     ]
     constants = {
-        "N_LAYERS": len(layers),
-        "N_HIDDEN": int(widths[:-1].sum()),
+        "N_UNITS": int(widths.sum()),
         "WIDE": network.wide,
         "ONE": network.one,
         "LOOKUP_SHIFT": network.lookup_shift,

@@ -153,6 +153,13 @@ def narrowest(program: Program, rows: Array) -> tuple[Quantised, Change]:
     return finest, change(finest, exact=False)
 
 
+def is_large(change: Change, expected: Floats) -> bool:
+    """Whether a network's answers moved by ten times what is allowed of trees."""
+    if change.n_labels is None:
+        return change.largest > 10 * _allowed_value_change(expected)
+    return change.largest > 10 * _MOST_PROBABILITY_CHANGE
+
+
 def _allowed_value_change(expected: Floats) -> float:
     """A few rows, or identical predictions, show no spread to hold the change against."""
     if len(expected) < _ROWS_FOR_A_SPREAD or np.ptp(expected) == 0:

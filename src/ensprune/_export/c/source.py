@@ -64,7 +64,8 @@ class CLayout:
     @property
     def flash_bytes(self) -> int:
         if self.network:
-            return self.part.flash_bytes + network_code_bytes(self.program, self.part)
+            code = network_code_bytes(self.program, self.network, self.part, self.kind)
+            return self.part.flash_bytes + code
         further = sum(size for name, size in _FURTHER_CODE.items() if name in self.part)
         return self.part.flash_bytes + _LINK_CODE[self.program.link] + further
 
@@ -78,7 +79,16 @@ class CLayout:
         return 0 if self.network else int(tree_depths(self.program.trees).sum())
 
     @property
+    def decays(self) -> bool:
+        """Whether probabilities come from the shorter exponential of a small network."""
+        return (
+            self.kind == "small" and self.network is not None and not self.program.task.regression
+        )
+
+    @property
     def exponentiates(self) -> bool:
+        if self.decays:
+            return False
         curve = self.program.ending.curve
         curved = curve is not None and curve.shape == "exp"
         smooth = self.network is not None and self.network.activation == "tanh"

@@ -42,6 +42,19 @@ static inline float exponential(float exponent)
 }
 
 {% endif %}
+{% if layout.decays %}
+/* The exponential of minus a score that is not negative: a series for a 256th of it, squared eight
+ * times. That takes a third of the code of a more exact one, and errs far less than 8-bit weights. */
+static inline float decay(sum_t sum)
+{
+    const float part = (float)sum * (UNIT / 256);
+    float power = 1.0f / (1.0f + part * (1.0f + 0.5f * part));
+    for (int left = 8; left > 0; left--)
+        power *= power;
+    return power;
+}
+
+{% endif %}
 /* The link: from the sums of some rows to their {{ "values" if task.regression else "probabilities" }}. */
 static inline void apply_link(const sum_t *sums, size_t n_rows, float *out)
 {
@@ -64,6 +77,26 @@ static inline void apply_link(const sum_t *sums, size_t n_rows, float *out)
         const float second = lead < -1.0f ? 0.0f : lead > 1.0f ? 1.0f : 0.5f + 0.5f * lead;
         out[2 * r] = 1.0f - second;
         out[2 * r + 1] = second;
+    }
+{% elif link == "logistic" and layout.decays %}
+    for (size_t r = 0; r < n_rows; r++) {
+        const float odds = decay(sums[r] < 0 ? -sums[r] : sums[r]); /* of the less likely class */
+        const float likelier = 1.0f / (1.0f + odds);
+        out[2 * r + (sums[r] >= 0)] = likelier;
+        out[2 * r + (sums[r] < 0)] = odds * likelier;
+    }
+{% elif layout.decays %}
+    for (size_t r = 0; r < n_rows; r++, sums += STRIDE, out += N_SCORES) {
+        sum_t best = sums[0];
+        float total = 0.0f;
+        for (int k = 1; k < N_SCORES; k++)
+            best = sums[k] > best ? sums[k] : best;
+        for (int k = 0; k < N_SCORES; k++) {
+            out[k] = decay(best - sums[k]);
+            total += out[k];
+        }
+        for (int k = 0; k < N_SCORES; k++)
+            out[k] /= total;
     }
 {% elif link == "logistic" %}
     for (size_t r = 0; r < n_rows; r++) {

@@ -1,25 +1,31 @@
 {% set total = "int64_t" if c.WIDE else "int32_t" %}
-/* The shifts keep every sum in range, whatever the row. */
-static void sum_row(const float *row, sum_t *sums)
+/* Fill `values` with the inputs, and then with each layer's units. The shifts keep every sum in
+ * range, whatever the row. */
+static void sum_row(const float *row, sum_t *values)
 {
-    sum_t values[N_INPUTS + N_HIDDEN]; /* the inputs, and then each hidden layer's units */
-    const sum_t *inputs = values;
+    const struct layers_entry *layer = layers;
     const int8_t *weight = weights;
-    const int16_t *bias = biases;
+    const sum_t *inputs = values; /* those of the present layer */
     size_t n_inputs = N_INPUTS;
     read_inputs(row, values);
-    sum_t *unit = values + N_INPUTS;
-    for (const struct layers_entry *layer = layers; layer < layers + N_LAYERS; layer++) {
-        const int last = layer == layers + N_LAYERS - 1;
-        if (last)
-            unit = sums;
-        for (size_t left = layer->n_units; left > 0; left--) {
-            {{ total }} sum = *bias++ * (({{ total }})1 << layer->bias_shift);
-            for (size_t i = 0; i < n_inputs; i++)
-                sum += ({{ total }})*weight++ * inputs[i];
-            *unit++ = sum < 0 && !last ? 0 : (sum_t)(sum >> layer->shift);
+    /* One loop over the units of all the layers takes less code than two. */
+    for (size_t unit = 0; unit < N_UNITS; unit++) {
+        {{ total }} sum = biases[unit] * (({{ total }})1 << layer->bias_shift);
+        size_t i = 0;
+        do
+            sum += ({{ total }})weight[i] * inputs[i];
+        while (++i < n_inputs);
+        weight += n_inputs;
+{% if c.N_UNITS > c.N_SCORES %}
+        if (sum < 0 && unit < N_UNITS - N_SCORES)
+            sum = 0;
+{% endif %}
+        values[N_INPUTS + unit] = (sum_t)(sum >> layer->shift);
+{% if c.N_UNITS > c.N_SCORES %}
+        if (values + N_INPUTS + unit + 1 == inputs + n_inputs + layer->n_units) {
+            inputs += n_inputs;
+            n_inputs = layer++->n_units;
         }
-        inputs += n_inputs;
-        n_inputs = layer->n_units;
+{% endif %}
     }
 }

@@ -71,6 +71,9 @@ static const {{ table.type }} {{ table.name }}[{{ table.values.size }}] = {
 {% endif %}
 {% endif %}
 
+{# A small network keeps its inputs and units in the same array as its scores, which come last. #}
+{% set room = "N_INPUTS + N_UNITS" if "N_UNITS" in part else "STRIDE" %}
+{% set scores = "sums + (N_INPUTS + N_UNITS - N_SCORES)" if "N_UNITS" in part else "sums" %}
 void {{ name }}_predict(const float *rows, size_t n_rows, float *out)
 {
 {% if "splits" in part or c.get("WALK_ROWS") %}
@@ -85,9 +88,9 @@ void {{ name }}_predict(const float *rows, size_t n_rows, float *out)
     }
 {% endif %}
     for (; n_rows > 0; n_rows--) {
-        sum_t sums[STRIDE];
+        sum_t sums[{{ room }}];
         sum_row(rows, sums);
-        write_answers(sums, 1, out);
+        write_answers({{ scores }}, 1, out);
         rows += N_COLUMNS;
         out += N_ANSWERS;
     }
@@ -96,8 +99,8 @@ void {{ name }}_predict(const float *rows, size_t n_rows, float *out)
 
 int {{ name }}_classify(const float *row)
 {
-    sum_t sums[STRIDE];
+    sum_t sums[{{ room }}];
     sum_row(row, sums);
-    return choose_class(sums);
+    return choose_class({{ scores }});
 }
 {% endif %}
