@@ -100,6 +100,7 @@ def compare(data, name, kind, hidden, folder):
 
 def main(data):
     warnings.simplefilter("ignore", ConvergenceWarning)
+    np.seterr(under="ignore")  # Importing emlearn makes it an error.
     show_machine()
     print("Set, units; then flash, nanoseconds a row and test score, each for emlearn, fast, small")
     held = 0

@@ -75,7 +75,7 @@ def _curved_bounds(wrappers: Unwrapped, curve: Curve) -> Bounds:
 
 def _target_curve(wrappers: Unwrapped, body: FlatTrees | Network, rows: Rows) -> Curve:
     """Recognise the transforms of the target by what they do, which covers users' functions too."""
-    values = body.predict(rows)
+    values = body.predict(np.asarray(rows)) if isinstance(body, Network) else body.predict(rows)
     centre = float(values.mean())
     step = float(values.std()) or 1e-3 * (abs(centre) or 1)
     # A transform that clips its answers shows it only at the ends of what the body can give.
@@ -98,7 +98,7 @@ def _target_curve(wrappers: Unwrapped, body: FlatTrees | Network, rows: Rows) ->
 def _score_range(body: FlatTrees | Network, rows: Rows) -> tuple[float, float]:
     """Return a regressor's least and most score. A network has none, so go well past the rows'."""
     if isinstance(body, Network):
-        scores = body.scores(rows)
+        scores = body.scores(np.asarray(rows))
         return scores.min() - np.ptp(scores), scores.max() + np.ptp(scores)
     leaves = np.where(body.is_leaf, body.value[:, 0], np.nan)
     least = np.fmin.reduceat(leaves, body.starts[:-1]).sum()

@@ -48,7 +48,7 @@ class Line(NamedTuple):
         centre, scale, limit, missing = np.array([*self[:3], self.missing or 0], values.dtype)
         with np.errstate(over="ignore"):
             scaled = ((values - centre) * scale).clip(-limit, limit)
-        return np.where(np.isnan(values), missing, scaled)
+        return np.asarray(np.where(np.isnan(values), missing, scaled))
 
 
 @dataclass(frozen=True)
