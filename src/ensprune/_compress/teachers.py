@@ -103,13 +103,18 @@ def fit_teachers(
     seeds = rng.integers(2**31, size=2).tolist()
     networks = _Networks(real, marked, settings, seeds[0])
     n_trees = settings.forest_trees
-    network_trial = workers.submit(networks.trial)
+    enough = len(marked) >= settings.min_network_rows and real.inputs
+    network_trial = workers.submit(networks.trial) if enough else None
     forest_trial = workers.submit(
         lambda: _forest(real, ~marked, n_trees // 2, settings, seeds[1])(real.bins[:, marked])
     )
     booster, boosted = _booster(real, marked, settings, rng, workers, progress)
-    answers = [boosted, forest_trial.result(), network_trial.result()]
-    shares = held.best_shares(*answers)
+    answers = [boosted, forest_trial.result(), network_trial.result() if network_trial else boosted]
+    shares = (
+        held.best_shares(*answers)
+        if network_trial
+        else np.append(held.best_shares(*answers[:2]), 0)
+    )
     forest = None
     if shares[1] >= settings.min_teacher_share:
         forest = workers.submit(lambda: _forest(real, marked | True, n_trees, settings, seeds[1]))
