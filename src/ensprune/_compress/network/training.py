@@ -1,4 +1,4 @@
-"""Fit a network by AdamW (Loshchilov and Hutter, 2019), with a rate that falls along a cosine."""
+"""Fit a network by a reconstruction of AdamW, with a rate that falls along a cosine."""
 
 from collections.abc import Sequence
 from itertools import pairwise
