@@ -69,7 +69,7 @@ def test_rows_that_were_weighted_in_training_are_accepted():
 
 
 def test_other_rows():
-    with pytest.raises(ep.EnspruneError, match=r"300 rows.*X has 100"):
+    with pytest.raises(ep.EnspruneError, match=r"300 rows.*got 100"):
         declared(forest().fit(X, y), X[:100], y[:100])
 
 

@@ -107,7 +107,8 @@ def test_every_parameter_is_spelt_as_a_real_flag_or_argument(cli):
     [
         (("into", "sklearn"), "--into sklearn"),
         (("training_rows", True), "--training-rows"),
-        (("y", None), "--imitate"),
+        (("imitate", True), "--imitate"),
+        (("imitate", False), "--no-imitate"),
         (("name", "a b"), "--name 'a b'"),
         (("runs", 3), "runs=3"),
     ],

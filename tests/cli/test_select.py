@@ -261,9 +261,9 @@ def test_drop_leaves_columns_out_of_a_wide_table(cli):
 
 def test_drop_leaves_columns_out_of_the_files_that_have_them(cli):
     Path("val/a.npy").unlink()
-    save("val/a.csv", y_true=Y, **dict(zip(CLASSES, PROBA["a"].T, strict=True)))
+    save("val/a.csv", note=["seen"] * len(Y), **dict(zip(CLASSES, PROBA["a"].T, strict=True)))
     assert "--drop" in cli(*CHOOSE).mistake()
-    result = cli(*CHOOSE, "--drop", "y_true", "--json").json()
+    result = cli(*CHOOSE, "--drop", "note", "--json").json()
     check_choice(result, ensprune.Pool.from_probabilities(PROBA, Y))
 
 

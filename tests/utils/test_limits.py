@@ -82,7 +82,7 @@ def test_sparse_rows_for_compress(memory, module, name):
     model = getattr(pytest.importorskip(module), name)(n_estimators=2, n_jobs=1).fit(rows, y)
     memory(150_000)
     with pytest.raises(ep.EnspruneError, match="dense copy of 200 rows of 300 columns"):
-        ep.compress(model, rows, y, max_nodes=3)
+        ep.compress(model, rows, y, max_nodes=3, imitate=False)
 
 
 @pytest.mark.parametrize("packing", ["zlib", "gzip", "bz2", "xz", "lzma", "skops"])

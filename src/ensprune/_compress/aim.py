@@ -13,7 +13,7 @@ from ensprune._compress.rows import Answered
 from ensprune._compress.scale import tame_range
 from ensprune._compress.settings import Settings
 from ensprune._trees import Rows, dense_columns
-from ensprune._utils.arrays import Array, Floats
+from ensprune._utils.arrays import Array, Floats, ratio
 from ensprune._utils.errors import InputError, warn
 from ensprune._utils.spelling import parameter
 
@@ -141,6 +141,11 @@ def plain_signal(
     # Each row of `sides` has a weighted mean of 0, so stumps leave the intercept as it is.
     sides = ((tests[:, fitted] - sizes[:, None]) * np.sqrt(shares)).astype(np.float32)
     left = errors - shares @ errors[fitted]
+    # A parent that is surer than y allows shows it here, even where no one column does. The other
+    # slope is only the shrinkage of any forest or booster.
+    own = answers - shares @ answers[fitted]
+    slope = ratio(*(shares @ (own[fitted] * one[fitted]).sum(axis=1) for one in (left, own)))
+    left -= min(slope, 0) * own
     sums = sides @ (left[fitted] * np.sqrt(shares)[:, None]).astype(np.float32)
     curvature = sizes * (1 - sizes) + 5 / len(shares)  # A side of a few rows moves little.
     for _ in range(_N_STUMPS):
@@ -149,8 +154,11 @@ def plain_signal(
         step = 0.5 * sums[best] / curvature[best]
         sums -= np.outer(sides @ sides[best], step)
         left -= np.outer(tests[best] - sizes[best], step)
+    centred = truth - np.average(truth, axis=0, weights=weights)
     before, after, total = (
-        weights[~fitted] @ (one[~fitted] ** 2).sum(axis=1)
-        for one in (errors, left, truth - np.average(truth, axis=0, weights=weights))
+        weights[~fitted] * (one[~fitted] ** 2).sum(axis=1) for one in (errors, left, centred)
     )
-    return float((before - after) / (before + _SLIGHT * total or 1))
+    removed = before - after
+    if removed.sum() <= 2.5 * removed.std() * np.sqrt(len(removed)):  # It may be chance.
+        return 0.0
+    return float(removed.sum() / (before.sum() + _SLIGHT * total.sum()))

@@ -48,9 +48,11 @@ class _Labeller:
 
 def with_classes(models: list[Any], tables: Sequence[Any], y: Any, metric: MetricLike) -> list[Any]:
     """Give classes to the models that do not say what they are, if their answers are labels."""
+    if y is None or not any(map(_says_nothing, models)):
+        return models
     known = [classes_of(model) for model in models]
     silent = [j for j, classes in enumerate(known) if classes is None]
-    if y is None or not silent or not all(_says_nothing(models[j]) for j in silent):
+    if not silent or not all(_says_nothing(models[j]) for j in silent):
         return models
     named = [classes for classes in known if classes is not None]
     answers = [_answers(models[j], tables[j]) for j in silent]
