@@ -11,7 +11,7 @@ from ensprune._network import Network
 # The small layout's code for each link, table, constant, and condition of `_parts`.
 _CODE = {
     "identity": 150,
-    "exp": 272,
+    "exp": 292,
     "logistic": 274,
     "softmax": 336,
     "hidden layers": 44,
