@@ -15,23 +15,15 @@ from ensprune._compress.network.training import Examples
 from ensprune._compress.problem import Form, NetworkProblem, Problem
 from ensprune._compress.real_rows import RealRows, blocks, label_real_rows
 from ensprune._compress.rows import GivenRows
-from ensprune._compress.scale import Odds, Scale
+from ensprune._compress.scale import Scale
 from ensprune._compress.settings import Settings
 from ensprune._compress.teachers import Lesson, Teachers, fit_teachers
-from ensprune._compress.training_set import Features, TrainingSet
+from ensprune._compress.training_set import Features
+from ensprune._compress.weighing import Taught, as_problem, weigh
 from ensprune._trees import Rows, SparseRows
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.progress import track
 from ensprune._utils.threads import Workers
-
-
-class _Taught(NamedTuple):
-    """Rows with the blended answers of the parent and our teachers."""
-
-    bins: Array  # (features, rows)
-    answers: Array  # (rows, classes) or (rows, 1)
-    weights: Floats  # (rows,)
-    inputs: Array  # (rows, inputs) of a network, which has no columns unless one is wanted
 
 
 def make_problem(
@@ -45,24 +37,25 @@ def make_problem(
     progress: bool = False,
 ) -> Problem:
     """Turn the training rows into binned rows with soft targets, which any student is fitted to."""
-    real = label_real_rows(parent, form, training, settings, rng, workers)
+    real = label_real_rows(parent, form, training, settings, rng, workers, progress)
     columns = _useful_columns(guide, form, settings)
     rare = _rare_classes(real, settings)
     binning = choose_bins(parent, real.rows, columns, guide, rare, settings)
     features = _describe_features(binning, form, guide, settings)
-    bins = binning.bins(real.rows)
-
-    ranked = columns[np.argsort(-guide.importance[columns], kind="stable")]
-    inputs = choose_inputs(real.rows, real.answers, ranked, form.n_categories, settings)
+    has_teachers = _can_teach(real, settings)
+    inputs = []
+    if has_teachers or form.network:
+        ranked = columns[np.argsort(-guide.importance[columns], kind="stable")]
+        inputs = choose_inputs(real.rows, real.answers, ranked, form.n_categories, settings)
 
     teachers = Teachers()
-    if _can_teach(real, settings):
+    if has_teachers:
         assert real.truth is not None
         lesson = Lesson(
             features=features,
             loss=form.loss,
             rows=real.rows,
-            bins=bins,
+            bins=binning.bins(real.rows),
             inputs=inputs,
             truth=real.truth,
             parent=real.answers,
@@ -79,12 +72,12 @@ def make_problem(
         real.rows, real.answers, real.weights, guide, quantities, settings, rng, workers
     )
     mixed = _label_mixed_rows(labeller, mixer, _count_mixed(parent, real, settings), progress)
-    targets, weights = _weigh(real, taught, mixed, teachers.noise, form, settings)
-    problem = _as_problem(real, taught, mixed, targets, weights, features, binning, form, settings)
+    weighed = weigh(real, taught, mixed, teachers.noise, form, settings)
+    problem = as_problem(real, weighed, features, binning, form, settings)
     problem = replace(problem, network_gain=teachers.network_gain)
     if not form.network:
         return problem
-    examples = Examples(np.vstack([taught.inputs, mixed.inputs]), targets, weights)
+    examples = Examples(weighed.inputs, weighed.targets, weighed.weights)
     return replace(problem, for_network=_for_network(examples, labeller, mixer, form, settings))
 
 
@@ -97,13 +90,13 @@ class _Labeller(NamedTuple):
     binning: Binning
     inputs: list[NetworkInput]
 
-    def label(self, rows: Rows, weights: Floats, parents: Array | None = None) -> _Taught:
+    def label(self, rows: Rows, weights: Floats, parents: Array | None = None) -> Taught:
         """`parents` are the parent's targets, if they are known already."""
         if parents is None:
             parents = self.real.scale.targets(self.parent.targets(rows))
         bins = self.binning.bins(rows)
         inputs = read_inputs(self.inputs, rows) if self.inputs else np.empty((len(rows), 0))
-        return _Taught(bins, self.teachers.blend(parents, rows, bins), weights, inputs)
+        return Taught(bins, self.teachers.blend(parents, rows, bins), weights, inputs)
 
 
 def _for_network(
@@ -126,42 +119,6 @@ def _for_network(
         unseen_rows=rows,
         unseen_answers=to_values(answers[:, -1]),
         unseen_weights=weights,
-    )
-
-
-def _as_problem(
-    real: RealRows,
-    taught: _Taught,
-    mixed: _Taught,
-    targets: Array,
-    weights: Floats,
-    features: Features,
-    binning: Binning,
-    form: Form,
-    settings: Settings,
-) -> Problem:
-    """Put the real rows and the mixed ones together, on the scale of the student's link."""
-    loss = form.loss
-    ridge = _ridge(targets, form, settings)
-    centre, spread = real.scale.centre, real.scale.spread
-    values = real.scale.values(targets[:, 0])
-    if form.link == "exp" and not real.scale.logs:
-        smooth = real.scale.values(np.append(taught.answers, mixed.answers))
-        odds = Odds.of(values, smooth, weights)
-        ridge *= odds.weights @ odds.targets.prod(axis=1) / weights.sum()
-        loss, targets, weights = "logistic", odds.targets, odds.weights
-        centre, spread = np.log(odds.unit), 1.0
-    bins = np.hstack([taught.bins, mixed.bins])
-    return Problem(
-        data=TrainingSet.of(features, loss, bins, targets, weights, form.vector_leaves),
-        ridge=ridge,
-        binning=binning,
-        form=form,
-        centre=centre,
-        scale=spread,
-        total=float(real.weights @ values[: len(real.rows)]),
-        real_weights=real.weights,
-        settings=settings,
     )
 
 
@@ -208,11 +165,11 @@ def _describe_features(binning: Binning, form: Form, guide: Guide, settings: Set
     )
 
 
-def _label_mixed_rows(labeller: _Labeller, mixer: RowMixer, count: int, progress: bool) -> _Taught:
+def _label_mixed_rows(labeller: _Labeller, mixer: RowMixer, count: int, progress: bool) -> Taught:
     """Mix real rows with their neighbours, and ask the parent and the teachers about them."""
     first, second, weights = mixer.pairs(count)
 
-    def label(block: tuple[slice, np.random.Generator]) -> _Taught:
+    def label(block: tuple[slice, np.random.Generator]) -> Taught:
         part, own_rng = block
         return labeller.label(mixer.mix(first[part], second[part], own_rng), weights[part])
 
@@ -221,9 +178,7 @@ def _label_mixed_rows(labeller: _Labeller, mixer: RowMixer, count: int, progress
     bins, answers, _, inputs = zip(
         *track(labelled, "Labelling rows", progress, len(parts)), strict=True
     )
-    return _Taught(
-        np.hstack(bins), np.vstack(answers, dtype=np.float32), weights, np.vstack(inputs)
-    )
+    return Taught(np.hstack(bins), np.vstack(answers, dtype=np.float32), weights, np.vstack(inputs))
 
 
 def _count_mixed(parent: Parent, real: RealRows, settings: Settings) -> int:
@@ -233,43 +188,3 @@ def _count_mixed(parent: Parent, real: RealRows, settings: Settings) -> int:
     n_trees = 0 if parent.trees is None else parent.trees.n_trees
     cost = rows.shape[1] / (20 if isinstance(rows, SparseRows) else 1) + n_trees
     return int(wanted / np.sqrt(max(cost / 1000, 1)))
-
-
-def _weigh(
-    real: RealRows, taught: _Taught, mixed: _Taught, noise: float, form: Form, settings: Settings
-) -> tuple[Array, Floats]:
-    """Return the targets and weights of the real rows and then the mixed ones.
-
-    The weights add up to the number of real rows, so that a penalty counts in those.
-    """
-    n_real = len(real.rows)
-    targets = taught.answers
-    weights = taught.weights
-    if real.truth is not None:
-        # The noisier the labels, the sooner a large student would learn them by heart.
-        trust = min((1 - noise) / settings.trusted_explained, 1) ** 3
-        share = trust * settings.label_share
-        targets = share * real.truth + (1 - share) * targets
-        weights = max(trust * settings.real_weight * len(mixed.weights) / n_real, 1) * weights
-    weights = np.append(weights, mixed.weights)
-    if form.loss != "squared":
-        emphasis = _emphasis(real.answers.mean(axis=0), n_real, settings)
-        weights *= np.vstack([taught.answers, mixed.answers]) @ emphasis
-    weights = (weights * n_real / weights.sum()).clip(1e-12)
-    return np.vstack([targets, mixed.answers], dtype=np.float32), weights
-
-
-def _emphasis(shares: Floats, n_rows: int, settings: Settings) -> Floats:
-    """Return how much a row counts if the teachers give it wholly to each class.
-
-    The regions of a rare class count for more, or they would never earn a split. A weight that
-    depends on the place, and not on the label, leaves the best probabilities as they were.
-    """
-    enough = min(max(0.1 / len(shares), 30 / n_rows), 0.5 / len(shares))
-    return np.asarray((enough / shares.clip(0.5 / n_rows)).clip(1, settings.max_emphasis))
-
-
-def _ridge(targets: Array, form: Form, settings: Settings) -> float:
-    if form.loss == "squared":
-        return settings.regression_ridge
-    return settings.ridge * max(float(np.mean(targets * (1 - targets))), 0.005)

@@ -12,6 +12,7 @@ from ensprune._compress.settings import Settings
 from ensprune._trees import Rows, as_dense
 from ensprune._utils.arrays import Array, Floats, chunks
 from ensprune._utils.errors import warn
+from ensprune._utils.progress import waiting
 from ensprune._utils.threads import Workers
 
 
@@ -33,13 +34,16 @@ def label_real_rows(
     settings: Settings,
     rng: np.random.Generator,
     workers: Workers,
+    progress: bool,
 ) -> RealRows:
     """Sample the training rows, and ask the parent about them. Any y is to be learned from."""
     y = None if training.y is None else parent.wrappers.target(training.y)
     rows, y, weights = _sample(training.rows, y, training.weights, settings.max_real_rows, rng)
     if rows.shape[1] <= settings.max_taught_columns:
         rows = as_dense(rows)
-    answers = np.vstack(workers.map(lambda part: parent.targets(rows[part]), blocks(len(rows))))
+    with waiting("Asking the model", progress):
+        parts = blocks(len(rows))
+        answers = np.vstack(workers.map(lambda part: parent.targets(rows[part]), parts))
     if form.loss != "squared":
         return RealRows(rows, weights, answers, _as_shares(y, answers.shape[1]), Scale())
     scale = _choose_scale(parent, form, answers[:, 0], y, weights)

@@ -1,6 +1,5 @@
 """One run of compression, which can then serve any number of budgets."""
 
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -14,9 +13,10 @@ from ensprune._adapters.parent import Parent
 from ensprune._adapters.wrappers import faithful_copy, shielded
 from ensprune._compress.aim import check_imitate, choose_aim
 from ensprune._compress.budget import Budget
+from ensprune._compress.choice import FormChoice
 from ensprune._compress.forms import Search
 from ensprune._compress.guide import Guide
-from ensprune._compress.job import Candidate, Outcome, open_job, why_no_network
+from ensprune._compress.job import Candidate, Outcome, open_job
 from ensprune._compress.kept import check_promises
 from ensprune._compress.labelling import make_problem
 from ensprune._compress.limits import stored_nodes
@@ -35,7 +35,8 @@ from ensprune._table import Table
 from ensprune._trees import FlatTrees
 from ensprune._trees.assemble import with_one_value_a_leaf
 from ensprune._utils.arrays import spread_over
-from ensprune._utils.errors import EnspruneError, InputError, muted_warnings, warn
+from ensprune._utils.errors import InputError, muted_warnings, warn
+from ensprune._utils.progress import waiting
 from ensprune._utils.spelling import parameter
 from ensprune._utils.threads import LIBRARY_CALLS, Workers
 
@@ -73,7 +74,7 @@ class Run:
         self._settings = settings or Settings()
         self._default_metric = metric is None
         self._any_form = into == "any"
-        with LIBRARY_CALLS:
+        with LIBRARY_CALLS, waiting("Reading the model", progress):
             self.job = job = open_job(model, table, into)
             self.parent = job.parent
             self.writer = job.writer
@@ -104,7 +105,7 @@ class Run:
         if whole is not None:
             return Outcome(whole, None, None, [])
         with Workers(self._n_jobs) as workers:
-            path, remark = self._best_within(budget, workers)
+            path, remark = self._choice.best_within(budget, workers)
         return self._outcome(path[-1], None, path)._replace(remark=remark)
 
     @cached_property
@@ -141,89 +142,24 @@ class Run:
         )
 
     @cached_property
-    def _search(self) -> Search:
-        return Search(
-            self.job, lambda: self.problem, self.sample, self.training, self._seed, self._progress
+    def _choice(self) -> FormChoice:
+        search = Search(
+            job=self.job,
+            problem=lambda: self.problem,
+            sample=self.sample,
+            training=self.training,
+            seed=self._seed,
+            progress=self._progress,
         )
-
-    def _best_within(self, budget: Budget, workers: Workers) -> tuple[list[Candidate], str | None]:
-        """Return the path to the best student within the limits, and what to say of its form."""
-        search = self._search
-        if self.job.network_only:
-            return [self._candidate(search.network(budget, workers, self._progress))], None
-        if self.job.network_writer is None:
-            return list(
-                map(self._candidate, search.trees(budget, workers))
-            ), self._remark_on_trees()
-        trees = search.trees(budget, workers)
-        fitting = workers.submit(lambda: self._network_if_possible(budget, workers))
-        path = list(map(self._candidate, trees))
-        if isinstance(network := fitting.result(), str):
-            return path, f"It is made of trees, since no network is possible. {network}"
-        compared = self.problem.for_network
-        assert compared is not None
-        of_trees = compared.error(path[-1].student, self.job.bounds)
-        of_network = compared.error(network)
-        wins = of_network < (1 - self._settings.network_margin) * of_trees
-        remark = (
-            f"It is {'a network' if wins else 'made of trees'}: on rows that neither form was "
-            f"fitted to, a network's squared distance from the teachers is {of_network:.3g}, and "
-            f"that of trees {of_trees:.3g}.{'' if wins else ' Trees win a tie.'}"
-        )
-        return [self._candidate(network)] if wins else path, remark
-
-    def _network_if_possible(self, budget: Budget, workers: Workers) -> FedNetwork | str:
-        """Return a network, or the reason why there is none."""
-        try:
-            return self._search.network(budget, workers, progress=False)
-        except EnspruneError as error:
-            return str(error)
-
-    def _remark_on_trees(self) -> str | None:
-        refusal = why_no_network(self.parent)
-        if self._any_form:
-            return f"It is made of trees. {refusal}"
-        if refusal or self.problem.network_gain < self._settings.clear_network_gain:
-            return None
-        return (
-            "A network would probably do clearly better: on held-out rows, a large one has "
-            f"{self.problem.network_gain:.0%} less squared error than large trees. Try "
-            f"{parameter('into', 'any')}."
-        )
-
-    def _smallest_of_each(
-        self, budget: Budget, tolerance: float, workers: Workers
-    ) -> tuple[Candidate | None, list[Candidate], str | None]:
-        """Return the smallest student that passes, if any, its path, and a remark on its form."""
-        assert self._judge is not None
-        if self.job.network_only:
-            networks = map(self._candidate, self._search.networks(budget, workers))
-            return *self._judge.smallest_within(networks, tolerance), None
-        trees = map(self._candidate, self._search.trees(budget, workers))
-        chosen, path = self._judge.smallest_within(trees, tolerance)
-        if chosen is not None and chosen.student.n_nodes and chosen is not path[-1]:
-            # A model on the way lacks the last rounds that one at a limit gets.
-            *_, finished = self._search.trees(
-                budget.with_amounts(max_nodes=chosen.n_nodes), workers
-            )
-            chosen = self._judge.better_of(chosen, self._candidate(finished))
-        if self.job.network_writer is None:
-            return chosen, path, self._remark_on_trees()
-        smaller = budget.with_amounts(max_nodes=chosen.n_nodes - 1) if chosen else budget
-        with suppress(EnspruneError):  # No network is so small.
-            networks = map(self._candidate, self._search.networks(smaller, workers))
-            network, own_path = self._judge.smallest_within(networks, tolerance)
-            if network is not None:
-                return network, own_path, "It is a network, since trees need more nodes to pass."
-        return chosen, path, "It is made of trees, since no smaller network meets the tolerance."
+        return FormChoice(search, self._candidate, self._any_form)
 
     def _smallest_within(self, budget: Budget, tolerance: float, whole: Any) -> Outcome:
         """Meet a tolerance with a student, or else with `whole`, if the limits admit the parent."""
         assert self._judge is not None
         self._warn_if_metric_unsuited()
         with Workers(self._n_jobs) as workers:
-            chosen, path, remark = self._smallest_of_each(
-                self._capped(budget, whole), tolerance, workers
+            chosen, path, remark = self._choice.smallest_within(
+                self._capped(budget, whole), tolerance, self._judge, workers
             )
         if chosen is not None:
             self._judge.warn_of_hidden_losses(chosen, tolerance)

@@ -1,7 +1,8 @@
 """Progress bars on stderr."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -35,3 +36,10 @@ def track(
     if not (console.is_terminal or console.is_jupyter):
         return items
     return progress.track(items, description, total=total, console=console, transient=True)
+
+
+@contextmanager
+def waiting(description: str, show: bool) -> Iterator[None]:
+    """Show a bar during one step, whose length is not known."""
+    for _ in track(iter([None]), description, show):
+        yield
