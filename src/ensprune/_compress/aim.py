@@ -87,7 +87,7 @@ def _sign_of_another_question(parent: Parent, sample: Answered, settings: Settin
     outline = parent.inner.outline
     importance = np.bincount(outline.feature, outline.cover * outline.is_split, columns[-1] + 1)
     columns = columns[np.argsort(-importance[columns], kind="stable")[:_MOST_COLUMNS]]
-    tests = [_tests(parent, sample.rows, column) for column in columns]
+    tests = [_tests(parent, sample.rows, column) for column in columns.tolist()]
     signs = np.repeat(parent.promises.monotone[columns], list(map(len, tests)))
     share = plain_signal(np.vstack(tests, dtype=np.float32), signs, truth, answers, shares)
     if share > settings.max_plain_signal:
@@ -115,7 +115,7 @@ def _tests(parent: Parent, rows: Rows, column: int) -> Array:
     known = values[~np.isnan(values)]
     missing = np.isnan(values)[None]
     if not len(known):
-        return missing
+        return np.asarray(missing)
     if parent.inner.n_categories[column]:
         codes, counts = np.unique(known, return_counts=True)
         return np.vstack([missing, values == codes[np.argsort(-counts)[:_N_CUTS], None]])

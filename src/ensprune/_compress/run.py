@@ -193,12 +193,11 @@ class Run:
         return Outcome(self._build(chosen), chosen, met, path)
 
     def _build(self, chosen: Candidate) -> Any:
-        student = chosen.student
+        student, writer = chosen
+        covered: Any = student if chosen.is_network else self.training.covering(student)
         with LIBRARY_CALLS:
-            model = chosen.writer.build(
-                student if chosen.is_network else self.training.covering(student)
-            )
-            chosen.writer.verify(model, student, self._table)
+            model = writer.build(covered)
+            writer.verify(model, student, self._table)
         return model
 
     def _whole_within(self, budget: Budget) -> Any:

@@ -118,7 +118,7 @@ def fit_teachers(
     forest = None
     if shares[1] >= settings.min_teacher_share:
         forest = workers.submit(lambda: _forest(real, marked | True, n_trees, settings, seeds[1]))
-    fitted = []
+    fitted: list[Network] = []
     if shares[2] >= settings.min_teacher_share:
         fitted, answers[2] = networks.in_full(shares[2], workers)
         shares = held.best_shares(*answers)
