@@ -214,3 +214,10 @@ def test_columnar_tables(package):
     for parent in (forest, [forest, forest]):
         small = ep.compress(parent, rows, SIGNAL, max_nodes=80).model
         assert small.score(rows, SIGNAL) > 0.85
+
+
+@pytest.mark.parametrize("options", [{}, {"loss": "quantile", "quantile": 0.8}])
+def test_y_on_another_scale_never_judges_a_tolerance(options):
+    parent = booster(**options).fit(X, SIGNAL)
+    assert Run(parent, X, SIGNAL, imitate=True).aim.y_can_judge
+    assert not Run(parent, X, np.exp(SIGNAL) + 3, imitate=True).aim.y_can_judge

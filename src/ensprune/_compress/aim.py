@@ -54,22 +54,43 @@ def choose_aim(
         return Aim(False, "a ranker's scores estimate no label" if ranks else "no y was given")
     if not parent.promises.columns.any():
         return Aim(False, "the parent reads no column")
-    if imitate is not None:
-        return Aim(not imitate, "that was asked for")
+    if imitate is not None and not imitate:
+        return Aim(True, "that was asked for")
+    if imitate:
+        return Aim(False, "that was asked for", _is_on_scale(parent, sample, settings))
     if not parent.promises.fits_mean:
-        return Aim(False, "the parent was built to give something other than the mean of y")
-    evidence = _sign_of_another_question(parent, sample, settings)
+        reason = "the parent was built to give something other than the mean of y"
+        return Aim(False, reason, _is_on_scale(parent, sample, settings))
     if parent.task.student_link in ("exp", "sigmoid"):
-        return Aim(False, "a parent with such a link often has an offset", evidence is None)
+        reason = "a parent with such a link often has an offset"
+        return Aim(False, reason, _is_on_scale(parent, sample, settings))
+    evidence = _sign_of_another_question(parent, sample, settings)
     if evidence is None:
         return Aim(True, "the parent was fitted to this y")
     warn(
         f"The model is imitated and does not learn from y, since {evidence}. Was it trained with "
         "an offset or weights, or on a transformed y? Were the labels recoded, or are the rows "
         f"grouped? Pass any weights as {parameter('sample_weight')}. If the model is just weak, "
-        f"give {parameter('imitate', False)}. Any tolerance is held against its own predictions."
+        f"give {parameter('imitate', False)}."
     )
     return Aim(False, evidence, y_can_judge=False)
+
+
+def _is_on_scale(parent: Parent, sample: Answered, settings: Settings) -> bool:
+    """Whether a regressor's values can be held against y. A class's label always can."""
+    if not parent.task.regression:
+        return True
+    if parent.promises.fits_mean:
+        return _sign_of_another_question(parent, sample, settings) is None
+    loss = parent.promises.loss
+    quantile = (loss and loss.name == "pinball" and loss.parameter) or 0.5
+    y = parent.wrappers.target(sample.y)
+    # Near ties count either way, since many values of y may be the same.
+    near = 0.1 * np.std(sample.answers)
+    below, reached = (
+        np.average(y <= sample.answers + shift, weights=sample.weights) for shift in (-near, near)
+    )
+    return bool(below - 0.25 <= quantile <= reached + 0.25)
 
 
 def _sign_of_another_question(parent: Parent, sample: Answered, settings: Settings) -> str | None:

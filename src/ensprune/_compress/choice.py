@@ -21,7 +21,6 @@ class FormChoice:
 
     search: Search
     candidate: Callable[[FlatTrees | FedNetwork], Candidate]
-    any_form: bool  # was asked for, whether or not the parent allows a network
 
     def best_within(self, budget: Budget, workers: Workers) -> tuple[list[Candidate], str | None]:
         """Return the path to the best student within the limits, and a remark on its form."""
@@ -68,7 +67,7 @@ class FormChoice:
     def _network_if_possible(self, budget: Budget, workers: Workers) -> FedNetwork | str:
         """Return a network, or the reason why there is none."""
         try:
-            return self.search.network(budget, workers, progress=False)
+            return self.search.verified(self.search.network(budget, workers, progress=False))
         except EnspruneError as error:
             return str(error)
 
@@ -87,9 +86,9 @@ class FormChoice:
         )
 
     def _remark_on_trees(self) -> str | None:
+        if self.search.job.no_network:
+            return f"It is made of trees. {self.search.job.no_network}"
         refusal = why_no_network(self.search.job.parent)
-        if self.any_form:
-            return f"It is made of trees. {refusal}"
         problem = self.search.problem()
         if refusal or problem.network_gain < problem.settings.clear_network_gain:
             return None

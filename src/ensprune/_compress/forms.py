@@ -31,6 +31,7 @@ class Search:
 
     job: Job
     problem: Callable[[], Problem]  # It is made only once the limits are known to be possible.
+    table: Table
     sample: Table
     training: GivenRows
     seed: int
@@ -57,13 +58,21 @@ class Search:
         """Return the best network that is found within the limits."""
         shapes = self._shapes()
         for limit in budget.limits:
-            limit.check_room(self._used(limit, shapes.smallest()))
+            limit.check_room(self._used(limit, shapes.smallest()), network=True)
 
         def share(student: FedNetwork) -> float:
             return max(self._used(limit, student) / limit.amount for limit in budget.limits)
 
         rounded = any(limit.rounds_weights for limit in budget.limits)
         return shapes.best_within(share, rounded, workers, progress)
+
+    def verified(self, student: FedNetwork) -> FedNetwork:
+        """Return a network, unless scikit-learn's steps would read the rows otherwise than it."""
+        writer = self.job.network_writer
+        assert writer is not None
+        with LIBRARY_CALLS:
+            writer.verify(writer.build(student), student, self.table)
+        return student
 
     def networks(self, budget: Budget, workers: Workers) -> Iterator[FedNetwork]:
         """Yield ever larger networks, all within the limits."""

@@ -13,7 +13,7 @@ from ensprune._adapters.network import FedNetwork
 from ensprune._adapters.parent import Parent
 from ensprune._adapters.registry import as_estimator
 from ensprune._adapters.sklearn.meta import library_inside
-from ensprune._adapters.sklearn.mlp import NetworkWriter, beyond_steps
+from ensprune._adapters.sklearn.mlp import HAS_LOG_LINK, NetworkWriter, beyond_imputer, beyond_steps
 from ensprune._adapters.tree_model import readable_trees
 from ensprune._adapters.wrappers import Unwrapped, models_in, unwrap
 from ensprune._adapters.writer import Writer
@@ -40,6 +40,7 @@ class Job:
     bounds: Bounds | None  # that a network keeps
     network_writer: NetworkWriter | None  # None if the result must be trees
     network_only: bool
+    no_network: str | None  # why not, if one was allowed and cannot be had
 
     def example(self) -> Any:
         """Return a fitted model of the kind that comes back or, if that is open, of trees."""
@@ -110,7 +111,7 @@ def open_job(model: Any, table: Table, into: str | None) -> Job:
     if parent.task.n_classes == 1:
         raise InputError("The model knows only one class. Train it on rows of two or more.")
     bounds = bounds_to_keep(parent, table)
-    refusal = form and why_no_network(parent)
+    refusal = (why_no_network(parent) or beyond_imputer(parent, table)) if form else None
     if refusal and form == "network":
         raise UnsupportedError(f"{refusal} Leave out {parameter('into')}, to get trees.")
     return Job(
@@ -121,6 +122,7 @@ def open_job(model: Any, table: Table, into: str | None) -> Job:
         bounds=bounds or bounds_of_link(parent.task),
         network_writer=NetworkWriter.of(parent, table) if form and not refusal else None,
         network_only=form == "network",
+        no_network=refusal,
     )
 
 
@@ -130,6 +132,8 @@ def why_no_network(parent: Parent) -> str | None:
     if promises.monotone.any() or promises.interactions:
         kind = "monotone" if promises.monotone.any() else "interaction"
         return f"The parent has {kind} constraints, which a network cannot keep."
+    if parent.task.link == "exp" and not HAS_LOG_LINK:
+        return "The parent has a log link, which a network has only from scikit-learn 1.7 on."
     return None if promises.columns.any() else "The parent reads no column, and a network must."
 
 

@@ -37,7 +37,8 @@ def describe_promises(job: Job) -> tuple[str, ...]:
     said = []
     if n_ignored := int(np.sum(~promises.columns)):
         after = " after its steps" if job.parent.wrappers.steps else ""
-        said.append(f"clear of the {counted(n_ignored, 'column')} that the parent ignores{after}")
+        how = "was not seen to read" if job.parent.trees is None else "ignores"
+        said.append(f"clear of the {counted(n_ignored, 'column')} that the parent {how}{after}")
     if n_monotone := int(np.count_nonzero(promises.monotone)):
         said.append(f"monotone in {counted(n_monotone, 'column')}")
     if promises.interactions:

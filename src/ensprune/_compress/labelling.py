@@ -107,15 +107,19 @@ def _for_network(
     rows = mixer.mix(first, second, mixer.rng)
     answers = labeller.label(rows, weights).answers
     if not form.regression:
-        return NetworkProblem(labeller.inputs, examples, 0, 1, rows, answers, weights)
+        return NetworkProblem(labeller.inputs, examples, 0, 1, False, rows, answers, weights)
     to_values = labeller.real.scale.values
     values = to_values(examples.targets[:, -1])
-    plain = Scale.fit(values, examples.weights, Scale().bounds, logs=False)
+    logs = form.link == "exp"
+    if logs and not labeller.real.scale.logs:  # Labels may be 0.
+        values = values.clip(np.average(values, weights=examples.weights) / 100)
+    plain = Scale.fit(values, examples.weights, Scale().bounds, logs)
     return NetworkProblem(
         inputs=labeller.inputs,
         examples=examples._replace(targets=plain.targets(values[:, None])),
         centre=plain.centre,
         spread=plain.spread,
+        logs=logs,
         unseen_rows=rows,
         unseen_answers=to_values(answers[:, -1]),
         unseen_weights=weights,

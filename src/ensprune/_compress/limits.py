@@ -68,12 +68,13 @@ class Limit(ABC):
         """Add to what a report says of the result's size and speed."""
         return costs
 
-    def check_room(self, needed: int) -> None:
-        """Refuse an amount under what a model without splits needs."""
+    def check_room(self, needed: int, network: bool = False) -> None:
+        """Refuse an amount under what the smallest trees, or the smallest network, need."""
         if self.amount < needed:
             name = parameter(self.keyword)
+            smallest = "reads one input" if network else "has no splits"
             raise InputError(
-                f"{name} is {self.amount:,}, but the smallest model possible, which has no splits, "
+                f"{name} is {self.amount:,}, but the smallest model possible, which {smallest}, "
                 f"takes {needed} {self.unit}. Raise {name}."
             )
 
@@ -82,7 +83,7 @@ class MaxNodes(Limit):
     """Splits and leaves, or weights and biases."""
 
     keyword = "max_nodes"
-    unit = "nodes: a leaf for each class"
+    unit = "nodes"
 
     def check(self) -> None:
         check_count(self.keyword, self.amount, 1)

@@ -66,6 +66,7 @@ class NetworkProblem:
     examples: Examples
     centre: float  # a regressor's value is `centre + spread * target`
     spread: float
+    logs: bool  # or its logarithm is
     unseen_rows: Rows
     unseen_answers: Floats  # the teachers' (rows, classes) probabilities, or (rows,) values
     unseen_weights: Floats
@@ -74,6 +75,8 @@ class NetworkProblem:
         """Return a student's mean squared distance from the teachers, on the unseen rows."""
         answers = student.predict(self.unseen_rows)
         gaps = (answers.clip(*bounds) if bounds else answers) - self.unseen_answers
+        if self.logs:  # Under a log link, an error counts against the value's size.
+            gaps /= np.sqrt(self.unseen_answers.clip(self.unseen_answers.mean() / 100))
         return float(np.average(gaps.reshape(len(gaps), -1) ** 2, 0, self.unseen_weights).sum())
 
 

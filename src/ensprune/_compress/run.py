@@ -73,7 +73,6 @@ class Run:
         self._progress = progress
         self._settings = settings or Settings()
         self._default_metric = metric is None
-        self._any_form = into == "any"
         with LIBRARY_CALLS, waiting("Reading the model", progress):
             self.job = job = open_job(model, table, into)
             self.parent = job.parent
@@ -146,17 +145,23 @@ class Run:
         search = Search(
             job=self.job,
             problem=lambda: self.problem,
+            table=self._table,
             sample=self.sample,
             training=self.training,
             seed=self._seed,
             progress=self._progress,
         )
-        return FormChoice(search, self._candidate, self._any_form)
+        return FormChoice(search, self._candidate)
 
     def _smallest_within(self, budget: Budget, tolerance: float, whole: Any) -> Outcome:
         """Meet a tolerance with a student, or else with `whole`, if the limits admit the parent."""
         assert self._judge is not None
         self._warn_if_metric_unsuited()
+        if not self.aim.y_can_judge:
+            warn(
+                "The model does not seem to have been fitted to this y, so the tolerance is held "
+                "against its own predictions."
+            )
         with Workers(self._n_jobs) as workers:
             chosen, path, remark = self._choice.smallest_within(
                 self._capped(budget, whole), tolerance, self._judge, workers

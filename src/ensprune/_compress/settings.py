@@ -61,7 +61,9 @@ class Settings:
 
     # Networks
     max_network_inputs: int = 300
-    max_one_hot: int = 24  # A column with more categories is one input: each one's mean answer.
+    max_one_hot: int = (
+        24  # A column with more categories also has an input of each one's mean answer.
+    )
     min_network_rows: int = 500  # With fewer, too few are held out to show what a network earns.
     network_rate: float = 0.02
     trial_width: int = 48  # of the two layers of the teacher that shows if a network earns a share

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn import preprocessing as pre
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import MissingIndicator, SimpleImputer
@@ -29,6 +30,8 @@ from ensprune._task import Threshold
 from ensprune._utils.arrays import Array, Floats, chunks, spread_over
 from ensprune._utils.errors import InputError, UnsupportedError
 
+HAS_LOG_LINK = "loss" in MLPRegressor().get_params()
+
 _FITTED_ROWS = 200  # They give the steps their names and types. Their numbers are then replaced.
 
 
@@ -38,6 +41,19 @@ def beyond_steps(parent: Parent, table: Table) -> bool:
         return bool(parent.encoding(table).missing_marks)
     except UnsupportedError:
         return True
+
+
+def beyond_imputer(parent: Parent, table: Table) -> str | None:
+    """Name a column that scikit-learn's steps would refuse, or would scale too coarsely."""
+    table = parent.wrappers.prepare(table)
+    for j, column in enumerate(() if table.is_sparse else table.columns()):
+        if column.dtype == np.float16:
+            return f"Column {table.title(j)} is float16, and a network needs float32 or more."
+        if column.dtype.kind == "f" and column.isin([np.inf, -np.inf]).any():
+            return (
+                f"Column {table.title(j)} holds an infinity, and a network needs NaN in its place."
+            )
+    return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +71,11 @@ class NetworkWriter:
         sample = wrappers.prepare(table.take(spread_over(len(table), _FITTED_ROWS)))
         categories = parent.inner.encoding(sample).categories
         if sample.is_sparse:
-            wrappers = wrappers.with_step("dense", pre.FunctionTransformer(methodcaller("toarray")))
+            # The first step lets the second take dense rows too, as the parent does.
+            wrappers = wrappers.with_last_step("sparse", pre.FunctionTransformer(sparse.csr_matrix))
+            wrappers = wrappers.with_last_step(
+                "dense", pre.FunctionTransformer(methodcaller("toarray"))
+            )
         return cls(parent, wrappers, sample.dense(), categories)
 
     def with_threshold(self, threshold: Threshold) -> Self:
@@ -191,6 +211,8 @@ def _as_mlp(network: Network, classes: Array | None) -> Any:
         n_outputs_=len(layers[-1].biases),
         out_activation_=network.link,
     )
+    if network.link == "exp":
+        mlp.loss = "poisson"
     if classes is not None:
         mlp._label_binarizer = pre.LabelBinarizer().fit(np.arange(len(classes)))
         mlp.classes_ = mlp._label_binarizer.classes_ = np.copy(classes)

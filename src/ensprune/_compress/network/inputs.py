@@ -17,18 +17,22 @@ def choose_inputs(
     some = spread_over(len(rows), _SAMPLE_ROWS)
     columns = columns[: settings.max_network_inputs]
     inputs = []
+    further = []  # A small network will drop these, and a large one may need them.
     for column, values in zip(columns.tolist(), dense_columns(rows[some], columns), strict=True):
         if not n_categories[column]:
             inputs += _of_numbers(column, values)
             continue
         codes = np.where((values >= 0) & (values < n_categories[column]), values, -1).astype(int)
-        held = np.unique(codes[codes >= 0]).tolist()
+        held, counts = np.unique(codes[codes >= 0], return_counts=True)
+        commonest = held[np.argsort(-counts, kind="stable")].tolist()
+        one_hot = [NetworkInput("categories", column, code=code) for code in commonest]
         if len(held) <= settings.max_one_hot:
-            inputs += [NetworkInput("categories", column, code=code) for code in held]
+            inputs += one_hot
         else:
+            further += one_hot
             effects = _effects(codes, n_categories[column], answers[some])
             inputs.append(NetworkInput("effects", column, effects=effects))
-    return inputs[: settings.max_network_inputs]
+    return (inputs + further)[: settings.max_network_inputs]
 
 
 def _of_numbers(column: int, values: Array) -> list[NetworkInput]:

@@ -145,6 +145,12 @@ class ShapeSearch:
             weights.astype(float) * problem.spread,
             biases.astype(float) * problem.spread + problem.centre,
         )
+        if problem.logs:
+            # A fit to logarithms gives geometric means, whose total falls short of the parent's.
+            own = FedNetwork(inputs, Network((*hidden, last), "exp")).predict(problem.unseen_rows)
+            wanted, found = problem.unseen_weights @ np.column_stack([problem.unseen_answers, own])
+            last = last._replace(biases=last.biases + np.log(wanted / found))
+            return FedNetwork(inputs, Network((*hidden, last), "exp"))
         return FedNetwork(inputs, Network((*hidden, *_clipping(last, self.bounds)), "identity"))
 
 
