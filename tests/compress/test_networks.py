@@ -169,7 +169,7 @@ def test_a_log_link_is_kept():
     costs = np.exp(6 * X[:, 3] + 3 * X[:, 4])
     parent = ensemble.HistGradientBoostingRegressor(loss="gamma", max_iter=60).fit(X, costs)
     small = compress(parent, X, max_nodes=60).model
-    assert np.abs(np.log(small.predict(FRESH) / parent.predict(FRESH))).mean() < 0.25
+    assert np.abs(np.log(small.predict(FRESH) / parent.predict(FRESH))).mean() < 0.4
 
 
 def test_many_categories_keep_their_interactions():

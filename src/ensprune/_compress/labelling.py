@@ -72,7 +72,7 @@ def make_problem(
         real.rows, real.answers, real.weights, guide, quantities, settings, rng, workers
     )
     mixed = _label_mixed_rows(labeller, mixer, _count_mixed(parent, real, settings), progress)
-    weighed = weigh(real, taught, mixed, teachers.noise, form, settings)
+    weighed = weigh(real, taught, mixed, teachers.trust, form, settings)
     problem = as_problem(real, weighed, features, binning, form, settings)
     problem = replace(problem, network_gain=teachers.network_gain)
     if not form.network:

@@ -40,7 +40,7 @@ class Teachers:
     trees: tuple[tuple[float, TreeTeacher], ...] = ()
     networks: tuple[tuple[float, Network], ...] = ()
     inputs: tuple[NetworkInput, ...] = ()  # of the networks
-    noise: float = 0.0  # the blend's squared error on held-out rows, over that of a constant
+    trust: float = 1.0  # from 0 to 1: how far a student may follow the label of a single row
     network_gain: float = 0.0  # the share of our trees' squared error that a network removes
 
     def blend(self, parent: Array, rows: Rows, bins: Array) -> Array:
@@ -125,17 +125,21 @@ def fit_teachers(
     shares *= [1, forest is not None, bool(fitted)]
     shares /= shares.sum()
     ours = np.tensordot(shares, answers, 1)
+    constant = np.average(real.truth, axis=0, weights=real.weights)
+    explained = 1 - min(held.error(ours) / (held.error(constant) or 1), 1)
+    # A large student would learn noisy labels by heart. But the forest does just that, so where it
+    # earns a large share, as when rows recur, that pays.
+    trust = min(max((explained / settings.trusted_explained) ** 3, 2 * shares[1] - 0.5), 1)
     shares = _beside_parent(shares, held.best_shares(real.parent[marked], ours)[0], real, settings)
     trees = [
         (float(shares[0]), booster),
         *([(float(shares[1]), forest.result())] if forest else []),
     ]
-    constant = np.average(real.truth, axis=0, weights=real.weights)
     return Teachers(
         trees=tuple(trees),
         networks=tuple((float(shares[2]) / len(fitted), network) for network in fitted),
         inputs=tuple(real.inputs),
-        noise=min(held.error(ours) / (held.error(constant) or 1), 1),
+        trust=float(trust),
         network_gain=1 - held.error(answers[2]) / (held.error(held.blend(*answers[:2])) or 1),
     )
 

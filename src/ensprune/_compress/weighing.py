@@ -33,9 +33,9 @@ class Weighed(NamedTuple):
 
 
 def weigh(
-    real: RealRows, taught: Taught, mixed: Taught, noise: float, form: Form, settings: Settings
+    real: RealRows, taught: Taught, mixed: Taught, trust: float, form: Form, settings: Settings
 ) -> Weighed:
-    """Put the real rows before the mixed ones. `noise` is the share of y that no teacher explains.
+    """Put the real rows before the mixed ones. `trust` scales what their labels count for.
 
     The weights add up to the number of real rows, so that a penalty counts in those.
     """
@@ -43,8 +43,6 @@ def weigh(
     targets = taught.answers
     weights = taught.weights
     if real.truth is not None:
-        # The noisier the labels, the sooner a large student would learn them by heart.
-        trust = min((1 - noise) / settings.trusted_explained, 1) ** 3
         share = trust * settings.label_share
         targets = share * real.truth + (1 - share) * targets
         weights = max(trust * settings.real_weight * len(mixed.weights) / n_real, 1) * weights
