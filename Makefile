@@ -40,11 +40,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.core: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m pip install --quiet --no-compile --editable .
 	touch $@
 
 $(VENV)/.test $(VENV)/.lint $(VENV)/.docs: $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[$*]"
 	touch $@
 
 $(VENV)-oldest/bin/python:
@@ -55,9 +55,9 @@ $(VENV)-newest/bin/python:
 
 $(VENV)-oldest/.installed: pyproject.toml | $(VENV)-oldest/bin/python
 	grep -oE '"[a-z0-9-]+>=[0-9.]+' $< | sed 's/"//; s/>=/==/' > $(@D)/bounds.txt
-	$(@D)/bin/python -m pip install --quiet --constraint $(@D)/bounds.txt --editable ".[test]"
+	$(@D)/bin/python -m pip install --quiet --no-compile --constraint $(@D)/bounds.txt --editable ".[test]"
 	touch $@
 
 $(VENV)-newest/.installed: pyproject.toml | $(VENV)-newest/bin/python
-	$(@D)/bin/python -m pip install --quiet --upgrade --upgrade-strategy eager --editable ".[test]"
+	$(@D)/bin/python -m pip install --quiet --no-compile --upgrade --upgrade-strategy eager --editable ".[test]"
 	touch $@

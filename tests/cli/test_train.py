@@ -39,7 +39,7 @@ def test_every_base_learns_from_text_and_empty_cells(cli, train, table, files, t
     arguments = ["--size", 2, "--test", files / "test.csv", "--json"]
     pruned = cli("prune", path, files / "val.csv", *arguments).json()["report"]
     assert pruned["whole"]["score"]["value"] > 0.75
-    assert ("nodes" not in pruned["pruned"]) == (base in ("knn", "mlp"))
+    assert ("nodes" not in pruned["pruned"]) == (base == "knn")
 
     for colour in ["mauve", "", "7"]:
         (tmp_path / "new.csv").write_text(f"size,colour,noise\n4,{colour},\n")

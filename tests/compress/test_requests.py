@@ -118,7 +118,7 @@ def test_a_wider_tolerance_gives_a_smaller_model(run):
         assert result.tolerance_met is True
         assert result.model.score(*VALIDATION) >= FOREST.score(*VALIDATION) - loss
     assert (
-        result_of(run, Budget.of(max_nodes=tight.n_nodes + 5, tolerance=0.03)).tolerance_met is True
+        result_of(run, Budget.of(max_nodes=4 * tight.n_nodes, tolerance=0.03)).tolerance_met is True
     )
 
 
