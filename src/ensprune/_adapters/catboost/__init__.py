@@ -142,10 +142,9 @@ def ranks(model: Any) -> bool:
 
 def has_log_link(model: Any) -> bool:
     """Whether a regressor's value is the exponential of its score."""
-    loss = loss_of(model)
     if type(model).__name__ == "CatBoostRegressor":  # It goes by its own parameter.
-        loss = str(model._get_canonized_params().get("loss_function"))
-    return loss.startswith(("Poisson", "Tweedie"))
+        return bool(model._get_default_prediction_type() == "Exponent")
+    return loss_of(model).startswith(("Poisson", "Tweedie"))
 
 
 def to_file_bytes(model: Any, kind: str) -> bytes:
