@@ -183,7 +183,10 @@ class Converter(TreeBuilder):
 
     def _check_precision(self, trees: FlatTrees, rows: Rows, table: Table) -> None:
         rounded = _in_single_precision(rows)
-        changed = trees.scores(rows) != trees.scores(rounded)
+        # A threshold may lie on a value, and then both must be rounded alike.
+        with np.errstate(over="ignore"):
+            coarse = replace(trees, threshold=trees.threshold.astype(np.float32).astype(float))
+        changed = trees.scores(rows) != coarse.scores(rounded)
         if changed.any(axis=1).mean() <= _BLURRED_SHARE:
             return
         where = "some columns"
