@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ensprune._adapters import probing
+from ensprune._adapters.calling import reading_rows
 from ensprune._adapters.columns import check_column_order, column_kinds, free_text_columns
+from ensprune._adapters.copies import without_warnings
 from ensprune._adapters.measure import joint_output
 from ensprune._adapters.members import Members
 from ensprune._adapters.parent import Parent
@@ -19,7 +21,7 @@ from ensprune._adapters.sklearn import cart
 from ensprune._adapters.sklearn.encoder import fit_encoder
 from ensprune._adapters.sklearn.meta import with_calibrated_steps
 from ensprune._adapters.tasks import check_predictor
-from ensprune._adapters.wrappers import Unwrapped, reading_rows, without_warnings
+from ensprune._adapters.wrappers import Unwrapped
 from ensprune._table import Table
 from ensprune._task import Task
 from ensprune._trees import FlatTrees, Rows, SparseRows, as_dense

@@ -12,8 +12,9 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from ensprune._adapters.base import Kind
+from ensprune._adapters.nesting import models_in, side_by_side
 from ensprune._adapters.registry import adapter_for
-from ensprune._adapters.wrappers import models_in, side_by_side, unwrap
+from ensprune._adapters.wrappers import unwrap
 from ensprune._table import Table
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, listing

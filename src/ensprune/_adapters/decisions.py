@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ensprune._adapters.calling import reading_rows, shielded
+from ensprune._adapters.copies import without_warnings
 from ensprune._adapters.measure import joint_output
 from ensprune._adapters.registry import adapter_for, as_estimator
 from ensprune._adapters.tasks import check_predictor
-from ensprune._adapters.wrappers import Unwrapped, reading_rows, shielded, unwrap, without_warnings
+from ensprune._adapters.wrappers import Unwrapped, unwrap
 from ensprune._pool.labels import as_labels, encode_vector
 from ensprune._table import Table
 from ensprune._task import Task, Threshold

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ensprune._adapters.calling import reading_rows, shielded
 from ensprune._adapters.decisions import check_decisions
 from ensprune._adapters.family import Family, count_rows
 from ensprune._adapters.registry import ADAPTERS, adapter_for
@@ -19,7 +20,7 @@ from ensprune._adapters.sklearn.forest import Forest
 from ensprune._adapters.sklearn.leaks import were_trained_on
 from ensprune._adapters.sklearn.voting import Collection, Mixture
 from ensprune._adapters.tree_model import why_not_compressible
-from ensprune._adapters.wrappers import Unwrapped, reading_rows, shielded, unwrap
+from ensprune._adapters.wrappers import Unwrapped, unwrap
 from ensprune._pool import validation
 from ensprune._pool.labels import as_labels, encode
 from ensprune._pool.pool import Pool

@@ -7,15 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ensprune._adapters.calling import reading_rows, shielded
+from ensprune._adapters.nesting import is_dynamic, models_in, side_by_side
 from ensprune._adapters.registry import adapter_for
-from ensprune._adapters.wrappers import (
-    is_dynamic,
-    models_in,
-    reading_rows,
-    shielded,
-    side_by_side,
-    unwrap,
-)
+from ensprune._adapters.wrappers import unwrap
 from ensprune._pool.labels import as_labels, encode_known
 from ensprune._table import Table
 from ensprune._utils.errors import InputError

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ensprune._adapters.bounds import bounds_of_link
+from ensprune._adapters.nesting import side_by_side
 from ensprune._adapters.parent import Parent
 from ensprune._adapters.promises import Loss
 from ensprune._adapters.registry import adapter_for
 from ensprune._adapters.sklearn.meta import bag_members, combiner_of
 from ensprune._adapters.tree_model import readable_trees
-from ensprune._adapters.wrappers import Unwrapped, side_by_side, unwrap
+from ensprune._adapters.wrappers import Unwrapped, unwrap
 from ensprune._task import Bounds
 from ensprune._utils.errors import UnsupportedError
 

@@ -6,10 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from ensprune._adapters.calling import reading_rows
 from ensprune._adapters.decisions import check_decisions
 from ensprune._adapters.predictor import Encoding, Predictor
 from ensprune._adapters.promises import Promises
-from ensprune._adapters.wrappers import Unwrapped, reading_rows, unwrap
+from ensprune._adapters.wrappers import Unwrapped, unwrap
 from ensprune._table import Table
 from ensprune._task import Bounds, Task
 from ensprune._trees import FlatTrees, Rows

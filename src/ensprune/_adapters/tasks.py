@@ -8,8 +8,9 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
+from ensprune._adapters.nesting import has_several_outputs, models_in
 from ensprune._adapters.registry import adapter_for, as_estimator
-from ensprune._adapters.wrappers import has_several_outputs, models_in, unwrap
+from ensprune._adapters.wrappers import unwrap
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, UnsupportedError
 

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from ensprune._adapters.decisions import check_decisions
+from ensprune._adapters.nesting import has_several_outputs, models_in
 from ensprune._adapters.parent import Parent
 from ensprune._adapters.predictor import TreeReader
 from ensprune._adapters.registry import ADAPTERS, adapter_for
 from ensprune._adapters.tasks import check_predictor
-from ensprune._adapters.wrappers import Unwrapped, has_several_outputs, models_in, unwrap
+from ensprune._adapters.wrappers import Unwrapped, unwrap
 from ensprune._table import Table
 from ensprune._trees import FlatTrees, Rows
 from ensprune._utils.arrays import Floats

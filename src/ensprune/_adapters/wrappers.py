@@ -4,37 +4,30 @@ A wrapper has two stages: it may change the rows on their way in, and the answer
 """
 
 import copy
-import inspect
-import pickle
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 from sklearn.base import BaseEstimator
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import StackingClassifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.model_selection._search import BaseSearchCV
-from sklearn.multiclass import OneVsRestClassifier
-from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
-from sklearn.utils import get_tags
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
 from ensprune._adapters.base import Adapter
+from ensprune._adapters.calling import reading_rows, shielded
+from ensprune._adapters.step_roles import needs_y, parts_of, resamples
+from ensprune._adapters.threshold_wrappers import in_fixed_threshold, set_threshold, threshold_of
 from ensprune._table import Table
 from ensprune._task import Bounds, Threshold
 from ensprune._utils.arrays import Floats
-from ensprune._utils.errors import EnspruneError, InputError
-from ensprune._utils.spelling import parameter
+from ensprune._utils.errors import InputError
 
-_ONE_FOR_EACH = (OneVsRestClassifier, MultiOutputClassifier, MultiOutputRegressor)
 # What a result may be put in, and which does not tell a Pipeline that its `score` takes weights.
 _ADDED_WRAPPERS = (StackingClassifier, TransformedTargetRegressor, FixedThresholdClassifier)
 
@@ -70,19 +63,8 @@ class Layer:
         if self.bounds and hasattr(replacement, "feature_names_in_"):
             wrapper.feature_names_in_ = replacement.feature_names_in_
         if self.threshold is not None:
-            _set_threshold(wrapper, self.threshold, replacement.classes_)
+            set_threshold(wrapper, self.threshold, replacement.classes_)
         return wrapper
-
-
-def _set_threshold(wrapper: Any, threshold: Threshold, classes: Any) -> None:
-    """Set the level, and name its class: the new model may list its classes in another order."""
-    label = np.asarray(classes).tolist()[threshold.positive]
-    wrapper.response_method = "predict_proba"
-    if type(wrapper) is FixedThresholdClassifier:
-        vars(wrapper).update(threshold=threshold.level, pos_label=label)
-    else:
-        wrapper.best_threshold_ = threshold.level
-        wrapper._curve_scorer._kwargs = wrapper._curve_scorer._kwargs | {"pos_label": label}
 
 
 def _deciding_at(threshold: Threshold, model: Any) -> Any:
@@ -91,15 +73,8 @@ def _deciding_at(threshold: Threshold, model: Any) -> Any:
     level = threshold.level if threshold.positive else 1 - threshold.level
     if adapter.threshold(model) == level:
         return model
-    if (own := adapter.with_threshold(model, level)) is not None:
-        return own
-    wrapper = FixedThresholdClassifier(model)
-    wrapper.estimator_ = model
-    for name in ("n_features_in_", "feature_names_in_"):
-        if hasattr(model, name):
-            setattr(wrapper, name, getattr(model, name))
-    _set_threshold(wrapper, threshold, model.classes_)
-    return wrapper
+    own = adapter.with_threshold(model, level)
+    return in_fixed_threshold(threshold, model) if own is None else own
 
 
 def _scoring_like(original: Any, replacement: Any) -> Any:
@@ -141,7 +116,7 @@ class Unwrapped:
         X = shielded(X) if self.steps else X
         with reading_rows():
             for _, step in self.steps:
-                if not _resamples(step):  # Samplers act during fit alone.
+                if not resamples(step):  # Samplers act during fit alone.
                     X = step.transform(X)
         return X
 
@@ -224,11 +199,11 @@ class Unwrapped:
 
     def resampling_steps(self) -> list[str]:
         """Name the steps that added or dropped rows during fit."""
-        return [name for name, step in self.steps if any(map(_resamples, _parts(step)))]
+        return [name for name, step in self.steps if any(map(resamples, parts_of(step)))]
 
     def supervised_steps(self) -> list[str]:
         """Name the steps that learned from y, as far as their tags and signatures tell."""
-        return [name for name, step in self.steps if any(map(_needs_y, _parts(step)))]
+        return [name for name, step in self.steps if any(map(needs_y, parts_of(step)))]
 
 
 def unwrap(model: Any) -> Unwrapped:
@@ -249,7 +224,7 @@ def unwrap(model: Any) -> Unwrapped:
         elif type(model) is TransformedTargetRegressor and hasattr(model, "regressor_"):
             layers.append(_target_layer(model))
             model = model.regressor_
-        elif threshold := _threshold_of(model):
+        elif threshold := threshold_of(model):
             inner = getattr(model, "estimator_", model.estimator)
             layers.append(Layer(model, inner, threshold=threshold))
             model = inner
@@ -281,25 +256,6 @@ def _target_layer(model: Any) -> Layer:
     return Layer(model, inner, transformer=transformer)
 
 
-def _threshold_of(model: Any) -> Threshold | None:
-    """Read a fitted threshold over a model with probabilities. Scores are taken as log odds."""
-    fixed = type(model) is FixedThresholdClassifier
-    if not fixed and not (
-        type(model) is TunedThresholdClassifierCV and hasattr(model, "estimator_")
-    ):
-        return None
-    inner = getattr(model, "estimator_", model.estimator)
-    if not hasattr(inner, "predict_proba") or len(getattr(inner, "classes_", ())) != 2:
-        return None
-    label = model.pos_label if fixed else model._curve_scorer._get_pos_label()
-    positive = int(label is None or inner.classes_[1] == label)
-    level = model.threshold if fixed else model.best_threshold_
-    if level == "auto":
-        return Threshold(positive, 0.5)
-    on_scores = model.response_method == "decision_function"
-    return Threshold(positive, float(expit(level) if on_scores else level))
-
-
 def _transformed(function: Any, values: Floats) -> Floats:
     """Apply a transformer, which takes a table, to one column or to several."""
     return np.asarray(function(values.reshape(len(values), -1)), float).reshape(values.shape)
@@ -318,107 +274,3 @@ def _pipeline_layer(pipeline: Any) -> Layer:
     *steps, (_, final) = pipeline.steps
     active = [(name, step) for name, step in steps if not isinstance(step, str | None)]
     return Layer(pipeline, final, tuple(active))
-
-
-def models_in(model: Any) -> list[Any]:
-    """Return the models of a list or a dict, or the one model."""
-    if isinstance(model, Mapping):
-        return list(model.values())
-    if not isinstance(model, list | tuple):
-        return [model]
-    return [item[1] if isinstance(item, tuple) and len(item) == 2 else item for item in model]
-
-
-def side_by_side(model: Any) -> list[Any]:
-    """Return the fitted models that are each handed X as it is, as by a vote or a calibrator."""
-    state = getattr(model, "__dict__", {})
-    if "calibrated_classifiers_" in state:
-        return [pair.estimator for pair in model.calibrated_classifiers_]
-    if is_dynamic(model):
-        return models_in(model.estimator_)
-    shares_rows = "named_estimators_" in state or isinstance(model, _ONE_FOR_EACH)
-    return list(state.get("estimators_", ())) if shares_rows else []
-
-
-def is_dynamic(model: Any) -> bool:
-    """Whether this is a fitted DynamicClassifier, whose class lies above this layer."""
-    return type(model).__module__.startswith("ensprune.") and hasattr(model, "member_names_")
-
-
-def has_several_outputs(model: Any) -> bool:
-    """Whether this is a fitted wrapper that holds one model for each column of y."""
-    if type(model) is OneVsRestClassifier:
-        return bool(getattr(model, "multilabel_", False))
-    return type(model) in _ONE_FOR_EACH and hasattr(model, "estimators_")
-
-
-def shielded(X: Any) -> Any:
-    """Copy X before a step sees it: one with `copy=False` writes into its input."""
-    return X.copy() if hasattr(X, "copy") else X
-
-
-def faithful_copy(model: Any) -> Any:
-    """Copy a fitted model, wrappers and all."""
-    parts = unwrap(model)
-    try:  # deepcopy would lose a LightGBM Booster's best iteration.
-        final = pickle.loads(pickle.dumps(parts.final))
-    except (pickle.PicklingError, AttributeError, TypeError):
-        final = copy.deepcopy(parts.final)
-    return parts.wrap(final)
-
-
-def without_warnings(model: Any) -> Any:
-    """Copy the steps of a model so that they keep quiet about unseen categories.
-
-    This is for rows that the user did not pass. A warning filter would act on every thread.
-    """
-    parts = unwrap(model)
-    # deepcopy notes here what it has copied, and takes a predictor to be copied already.
-    copies = {id(parts.final): parts.final} if hasattr(parts.final, "predict") else {}
-    quiet = copy.deepcopy(model, copies)
-    for part in list(copies.values()):
-        if isinstance(part, OneHotEncoder):
-            part._transform = partial(_without_warning, part._transform)
-    return quiet
-
-
-def _without_warning(transform: Any, X: Any, **options: Any) -> Any:
-    return transform(X, **options | {"warn_on_unknown": False})
-
-
-@contextmanager
-def reading_rows(who: str = "The model") -> Iterator[None]:
-    """Turn whatever the user's model raises on X into an InputError that keeps the cause."""
-    try:
-        yield
-    except (EnspruneError, MemoryError):
-        raise
-    except Exception as error:
-        reason = str(error).partition("Stack trace")[0]  # Native code may append its own.
-        raise InputError(
-            f"{who} could not predict on {parameter('X')}. Pass rows with the columns and types "
-            f"that it was fitted on. It raised {type(error).__name__}: {' '.join(reason.split())}"
-        ) from error
-
-
-def _parts(step: Any) -> list[Any]:
-    """List a step and the estimators nested in it."""
-    # IterativeImputer's regressor learns one column from the others, never from y.
-    if not isinstance(step, BaseEstimator) or type(step).__name__ == "IterativeImputer":
-        return [step]
-    nested = [value for key, value in step.get_params().items() if "__" not in key]
-    fitted = [value for value in nested if hasattr(value, "fit") and not isinstance(value, type)]
-    return [step, *(part for value in fitted for part in _parts(value))]
-
-
-def _resamples(step: Any) -> bool:
-    return hasattr(step, "fit_resample")
-
-
-def _needs_y(step: Any) -> bool:
-    if isinstance(step, BaseEstimator) and get_tags(step).target_tags.required:
-        return True
-    if hasattr(step, "score_func"):  # SelectKBest and its kin are tagged as if y were optional.
-        return True
-    y = inspect.signature(step.fit).parameters.get("y") if hasattr(step, "fit") else None
-    return y is not None and y.default is y.empty and not isinstance(step, FrozenEstimator)

@@ -5,9 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from ensprune._adapters.calling import reading_rows
 from ensprune._adapters.predictor import TreeBuilder
 from ensprune._adapters.tree_model import TreeModel
-from ensprune._adapters.wrappers import Unwrapped, reading_rows
+from ensprune._adapters.wrappers import Unwrapped
 from ensprune._table import Table
 from ensprune._task import Bounds, Link, Threshold
 from ensprune._trees import FlatTrees, Rows

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
-from ensprune._adapters.wrappers import has_several_outputs, unwrap
+from ensprune._adapters.nesting import has_several_outputs
+from ensprune._adapters.wrappers import unwrap
 from ensprune._compress.budget import Budget
 from ensprune._compress.job import open_job
 from ensprune._compress.limits import stored_nodes

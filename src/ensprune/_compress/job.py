@@ -9,13 +9,14 @@ from ensprune._adapters.bounds import bounds_of_link, bounds_to_keep
 from ensprune._adapters.conversion import beyond_library, converting_writer, target_library
 from ensprune._adapters.decisions import own_codes, with_decision_rule
 from ensprune._adapters.ensemble import joined
+from ensprune._adapters.nesting import models_in
 from ensprune._adapters.network import FedNetwork
 from ensprune._adapters.parent import Parent
 from ensprune._adapters.registry import as_estimator
 from ensprune._adapters.sklearn.meta import library_inside
 from ensprune._adapters.sklearn.mlp import HAS_LOG_LINK, NetworkWriter, beyond_imputer, beyond_steps
 from ensprune._adapters.tree_model import readable_trees
-from ensprune._adapters.wrappers import Unwrapped, models_in, unwrap
+from ensprune._adapters.wrappers import Unwrapped, unwrap
 from ensprune._adapters.writer import Writer
 from ensprune._report.estimates import Predicted
 from ensprune._table import Table

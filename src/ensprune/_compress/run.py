@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from ensprune._adapters.calling import shielded
 from ensprune._adapters.conversion import converting_writer
+from ensprune._adapters.copies import faithful_copy
 from ensprune._adapters.measure import n_nodes
 from ensprune._adapters.network import FedNetwork
 from ensprune._adapters.parent import Parent
-from ensprune._adapters.wrappers import faithful_copy, shielded
 from ensprune._compress.aim import check_imitate, choose_aim
 from ensprune._compress.budget import Budget
 from ensprune._compress.choice import FormChoice

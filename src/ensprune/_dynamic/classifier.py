@@ -14,6 +14,7 @@ from sklearn.utils import get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
 from ensprune._adapters import Ensemble, open_ensemble
+from ensprune._adapters.calling import reading_rows
 from ensprune._adapters.columns import feature_count, feature_names
 from ensprune._adapters.family import count_rows
 from ensprune._adapters.fitting import (
@@ -22,7 +23,7 @@ from ensprune._adapters.fitting import (
     held_out_rows,
     take_rows,
 )
-from ensprune._adapters.wrappers import reading_rows, unwrap, unwrap_unfitted
+from ensprune._adapters.wrappers import unwrap, unwrap_unfitted
 from ensprune._dynamic.rules import Selector, get_rule
 from ensprune._evaluate.overlap import RowHashes
 from ensprune._pool.pool import Pool

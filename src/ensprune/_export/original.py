@@ -4,12 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from ensprune._adapters.copies import without_warnings
 from ensprune._adapters.parent import Parent
 from ensprune._adapters.predictor import Encoding
 from ensprune._adapters.registry import adapter_for
 from ensprune._adapters.sklearn.steps import Steps, takes_tables
 from ensprune._adapters.tree_model import open_trees
-from ensprune._adapters.wrappers import unwrap, without_warnings
+from ensprune._adapters.wrappers import unwrap
 from ensprune._export.ending import Ending, ending_of
 from ensprune._export.sample import as_sample
 from ensprune._network import Network

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from ensprune._adapters import files as native
+from ensprune._adapters.nesting import models_in
 from ensprune._adapters.registry import ADAPTERS, BY_SUFFIX
 from ensprune._adapters.tasks import is_usable
-from ensprune._adapters.wrappers import models_in
 from ensprune._io import model_pickle, model_skops
 from ensprune._utils.atomic import atomic
 from ensprune._utils.errors import InputError, UnsupportedError

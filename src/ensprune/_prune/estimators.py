@@ -14,6 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ensprune._adapters import open_ensemble
+from ensprune._adapters.calling import shielded
 from ensprune._adapters.fitting import (
     check_validation_fraction,
     checked_rows,
@@ -21,7 +22,7 @@ from ensprune._adapters.fitting import (
     keeps_rows_out_of_bag,
     take_rows,
 )
-from ensprune._adapters.wrappers import shielded, unwrap_unfitted
+from ensprune._adapters.wrappers import unwrap_unfitted
 from ensprune._evaluate.metrics import MetricLike
 from ensprune._pool import validation
 from ensprune._prune.prune import prune

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ensprune._adapters.ensemble import joined, open_ensemble
+from ensprune._adapters.nesting import is_dynamic, models_in
 from ensprune._adapters.registry import as_estimator
 from ensprune._adapters.tasks import classes_of, is_usable
-from ensprune._adapters.wrappers import is_dynamic, models_in, unwrap
+from ensprune._adapters.wrappers import unwrap
 from ensprune._evaluate.metrics import MetricLike, get_metric
 from ensprune._evaluate.overlap import RowHashes, check_apart
 from ensprune._pool.labels import as_labels

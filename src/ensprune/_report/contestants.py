@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from ensprune._adapters.calling import reading_rows, shielded
 from ensprune._adapters.columns import feature_names
 from ensprune._adapters.registry import ADAPTERS, adapter_for
 from ensprune._adapters.tasks import classes_of
-from ensprune._adapters.wrappers import reading_rows, shielded
 from ensprune._evaluate.metrics import MetricLike, get_metric
 from ensprune._pool import validation
 from ensprune._pool.labels import as_labels

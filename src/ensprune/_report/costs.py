@@ -5,9 +5,9 @@ from statistics import median
 from time import perf_counter
 from typing import Any
 
+from ensprune._adapters.calling import shielded
 from ensprune._adapters.measure import first_rows, n_members, n_nodes, pickled_size
 from ensprune._adapters.registry import as_estimator
-from ensprune._adapters.wrappers import shielded
 from ensprune._report.findings import Costs
 from ensprune._table import Table
 from ensprune._utils.errors import InputError

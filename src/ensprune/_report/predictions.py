@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ensprune._adapters.calling import reading_rows, shielded
 from ensprune._adapters.measure import joint_output
-from ensprune._adapters.wrappers import reading_rows, shielded
 from ensprune._pool import validation
 from ensprune._pool.labels import encode_vector
 from ensprune._report.estimates import Predicted, ScoringRows

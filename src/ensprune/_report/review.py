@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ensprune._adapters.wrappers import models_in, unwrap
+from ensprune._adapters.nesting import models_in
+from ensprune._adapters.wrappers import unwrap
 from ensprune._evaluate.budgets import what_was_given_up
 from ensprune._evaluate.metrics import Metric, winners
 from ensprune._report import decisions

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from ensprune._adapters.boosters import Json
+from ensprune._adapters.calling import reading_rows
 from ensprune._adapters.catboost import (
     CatBoost,
     from_bytes,
@@ -23,7 +24,6 @@ from ensprune._adapters.catboost import (
 from ensprune._adapters.catboost.format import Layout, to_bytes
 from ensprune._adapters.predictor import Encoding, TreeBuilder, TreeReader
 from ensprune._adapters.promises import Loss, Promises
-from ensprune._adapters.wrappers import reading_rows
 from ensprune._table import Table
 from ensprune._task import Link, Task
 from ensprune._trees import FlatTrees, Rows, SparseRows

@@ -10,12 +10,12 @@ import numpy as np
 from scipy import sparse
 
 from ensprune._adapters.boosters import copy_with, monotone_signs
+from ensprune._adapters.calling import reading_rows
 from ensprune._adapters.columns import check_column_order
 from ensprune._adapters.lightgbm import QUIET, LightGBM, booster_of, format
 from ensprune._adapters.lightgbm.files import ModelText
 from ensprune._adapters.predictor import Encoding, TreeBuilder, TreeReader
 from ensprune._adapters.promises import Loss, Promises
-from ensprune._adapters.wrappers import reading_rows
 from ensprune._table import Table
 from ensprune._task import Link, Task
 from ensprune._trees import FlatTrees, Rows, SparseRows

@@ -8,8 +8,9 @@ import numpy as np
 from sklearn import ensemble
 from sklearn.compose import TransformedTargetRegressor
 
+from ensprune._adapters.nesting import side_by_side
 from ensprune._adapters.registry import TARGETS, adapter_for
-from ensprune._adapters.wrappers import Unwrapped, side_by_side, unwrap
+from ensprune._adapters.wrappers import Unwrapped, unwrap
 from ensprune._utils.errors import UnsupportedError
 
 _DRAWING = (

@@ -13,6 +13,7 @@ from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import Pipeline
 
+from ensprune._adapters.calling import reading_rows
 from ensprune._adapters.measure import joint_output
 from ensprune._adapters.network import (
     INPUT_KINDS,
@@ -23,7 +24,7 @@ from ensprune._adapters.network import (
     read_inputs,
 )
 from ensprune._adapters.parent import Parent
-from ensprune._adapters.wrappers import Unwrapped, reading_rows, unwrap
+from ensprune._adapters.wrappers import Unwrapped, unwrap
 from ensprune._network import Dense, Network
 from ensprune._table import Table
 from ensprune._task import Threshold

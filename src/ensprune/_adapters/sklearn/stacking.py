@@ -9,8 +9,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Bunch
 from sklearn.utils.validation import has_fit_parameter
 
+from ensprune._adapters.calling import shielded
 from ensprune._adapters.sklearn.voting import Mixture, member_labels, template_of
-from ensprune._adapters.wrappers import shielded
 from ensprune._pool.labels import as_labels, encode_known
 from ensprune._pool.selection import Selection
 from ensprune._utils.errors import InputError, UnsupportedError, listing

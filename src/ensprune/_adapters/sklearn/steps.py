@@ -17,7 +17,8 @@ from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from ensprune._adapters.wrappers import shielded, without_warnings
+from ensprune._adapters.calling import shielded
+from ensprune._adapters.copies import without_warnings
 from ensprune._table import Table
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import UnsupportedError

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import Bunch
 
+from ensprune._adapters.calling import reading_rows, shielded
 from ensprune._adapters.columns import check_column_order, feature_names
 from ensprune._adapters.family import Family, as_values
 from ensprune._adapters.registry import adapter_for
 from ensprune._adapters.sklearn.voters import fitted_vote, predicting_codes, with_all_classes
-from ensprune._adapters.wrappers import reading_rows, shielded, unwrap
+from ensprune._adapters.wrappers import unwrap
 from ensprune._pool import validation
 from ensprune._pool.labels import as_labels, distinct, encode_known
 from ensprune._pool.selection import Selection

@@ -9,9 +9,9 @@ import numpy as np
 import xgboost
 
 from ensprune._adapters.boosters import Json, copy_with, monotone_signs
+from ensprune._adapters.calling import reading_rows
 from ensprune._adapters.predictor import Encoding, TreeBuilder, TreeReader
 from ensprune._adapters.promises import Loss, Promises
-from ensprune._adapters.wrappers import reading_rows
 from ensprune._adapters.xgboost import XGBoost, booster_of, files, format
 from ensprune._table import Table
 from ensprune._task import Link, Task, apply_link
