@@ -99,17 +99,30 @@ def test_member_weights_explain_the_answer(rule, voting):
     assert fitted.predict_proba(X[TEST]) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("rule", ["ola", "knora_u"])
-def test_a_threshold_around_a_fitted_ensemble_is_set_aside(rule):
+@pytest.mark.parametrize("rule", ["ola", "knora_u", "knop", "meta_des"])
+def test_a_threshold_around_a_fitted_ensemble_is_kept(rule):
     is_bee = y == "bee"
-    model = forest().fit(X[TRAIN], is_bee[TRAIN])
+    model = forest().set_params(max_depth=2).fit(X[TRAIN], is_bee[TRAIN])
     rows = (X[VALIDATION], is_bee[VALIDATION])
-    expected = ep.DynamicClassifier(model, rule).fit(*rows).predict_proba(X[TEST])
-    around = ep.DynamicClassifier(FixedThresholdClassifier(model, threshold=0.2), rule)
+    expected = ep.DynamicClassifier(model, rule, voting="soft").fit(*rows).predict_proba(X[TEST])
+    parent = FixedThresholdClassifier(model, threshold=0.1)
+    around = ep.DynamicClassifier(parent, rule)
+    share = parent.predict(X[TEST]).mean()
     for estimator in (around, clone(around)):
-        with pytest.warns(ep.EnspruneWarning, match="threshold is not used"):
-            estimator.fit(*rows)
-        assert (estimator.predict_proba(X[TEST]) == expected).all()
+        assert (estimator.fit(*rows).predict_proba(X[TEST]) == expected).all()
+        assert estimator.predict(X[TEST]).mean() == pytest.approx(share, abs=0.12)
+    assert np.mean(expected[:, 1] > 0.5) < share - 0.2
+
+
+@pytest.mark.parametrize("positive", [False, True])
+def test_a_threshold_is_restated_for_members_that_vote(positive):
+    is_bee = y == "bee"
+    boosted = AdaBoostClassifier(n_estimators=20, random_state=0).fit(X[TRAIN], is_bee[TRAIN])
+    level = np.quantile(boosted.predict_proba(X[TRAIN])[:, int(positive)], 0.15)
+    parent = FixedThresholdClassifier(boosted, threshold=level, pos_label=positive)
+    fitted = ep.DynamicClassifier(parent).fit(X[VALIDATION], is_bee[VALIDATION])
+    flagged = [np.mean(model.predict(X[TEST]) == positive) for model in (parent, fitted)]
+    assert flagged[1] == pytest.approx(flagged[0], abs=0.12)
 
 
 def test_numbers_that_trees_get_as_text_are_still_numbers():

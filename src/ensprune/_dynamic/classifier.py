@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from ensprune._adapters import Ensemble, open_ensemble
 from ensprune._adapters.calling import reading_rows
 from ensprune._adapters.columns import feature_count, feature_names
+from ensprune._adapters.decisions import own_codes
 from ensprune._adapters.family import count_rows
 from ensprune._adapters.fitting import (
     check_validation_fraction,
@@ -28,6 +29,7 @@ from ensprune._dynamic.rules import Selector, get_rule
 from ensprune._evaluate.overlap import RowHashes
 from ensprune._pool.pool import Pool
 from ensprune._table import Table
+from ensprune._task import Threshold
 from ensprune._utils.arrays import Array, Floats, chunks
 from ensprune._utils.errors import InputError, UnsupportedError, listing, unknown, warn
 from ensprune._utils.parameters import as_seed, check_count
@@ -57,7 +59,8 @@ class DynamicClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # 
         features are those that the ensemble receives, after the steps of a Pipeline around it.
     voting : str, optional
         "hard" counts the chosen members' votes, and "soft" averages their probabilities. By
-        default, several members vote, and a lone member gives its probabilities.
+        default, several members vote, and a lone member gives its probabilities. Under a decision
+        threshold, which is kept, the default is "soft".
     validation_fraction : float, default=0.25
         The share of rows, or of groups, to hold out from an unfitted ensemble.
     random_state : int, default=0
@@ -83,6 +86,8 @@ class DynamicClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # 
     >>> dynamic.member_weights(X[600:603]).shape
     (3, 10)
     """
+
+    _threshold: Threshold | None = None  # until a fit finds one
 
     def __init__(
         self,
@@ -140,14 +145,20 @@ class DynamicClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # 
                 "These rows look like the ensemble's training rows, on which every member seems "
                 "competent. Pass held-out rows, or an ensemble that is not fitted yet."
             )
+        combining = self.voting
+        if combining is None and ensemble.wrappers.threshold and not ensemble.family.hard:
+            combining = "soft"  # The members of a rare class's model may never vote for it.
         self._selector = Selector(
             self.method,
             pool,
             features,
             self.k,
             scale=self.scale,
-            voting=self.voting,
+            voting=combining,
             all_numbers=ensemble.family.of_trees,  # Trees read the text "1.5" as a number.
+        )
+        self._threshold = ensemble.wrappers.threshold and _moved_threshold(
+            ensemble, X, self._selector.validation_shares(pool, features)
         )
         self._voting = voting
         self._used_rows = used_rows  # so that `compare` can refuse to test on them
@@ -158,8 +169,14 @@ class DynamicClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # 
         return self
 
     def predict(self, X: Any) -> Array:
-        """Return each row's class. A tied vote goes to the first of the tied classes."""
-        codes = self._apply(Selector.labels, X)
+        """Return each row's class: by the ensemble's threshold, or else the most probable.
+
+        A tied vote goes to the first of the tied classes.
+        """
+        if self._threshold is None:
+            codes = self._apply(Selector.labels, X)
+        else:
+            codes = self._threshold.codes(self.predict_proba(X))
         return np.asarray(self.classes_[codes])
 
     def predict_proba(self, X: Any) -> Floats:
@@ -285,12 +302,15 @@ def _open_classifier(model: Any) -> Ensemble:
         raise InputError("Dynamic selection is for classifiers, but this is a regressor.")
     if not ensemble.family.blends:
         warn("The stack's final estimator is not used: the chosen members answer by themselves.")
-    if ensemble.wrappers.threshold:
-        warn(
-            "The model's decision threshold is not used: the most probable class wins. To have "
-            "one, put it around the DynamicClassifier."
-        )
     return ensemble
+
+
+def _moved_threshold(ensemble: Ensemble, X: Any, shares: Floats) -> Threshold:
+    """Move the ensemble's threshold until the chosen members flag as many rows as it does."""
+    threshold = ensemble.wrappers.threshold
+    assert threshold is not None
+    flagged = own_codes(ensemble.given, Table.of(X), ensemble.family.classes) == threshold.positive
+    return threshold.flagging(float(flagged.mean()), shares, np.ones(len(shares)))
 
 
 def _is_fitted(estimator: Any) -> bool:

@@ -105,6 +105,11 @@ class Selector:
         """Return (rows, classes) vote shares or mean probabilities."""
         return self._in_parts(self._shares, pool, X, np.arange(pool.n_rows), n_jobs)
 
+    def validation_shares(self, pool: Pool, X: Any) -> Floats:
+        """As `shares` for the validation rows, with each row left out of its own region."""
+        points = self._points(pool, X) if self._rule.in_features else None
+        return self._shares(pool, points, own_rows=True)
+
     def labels(self, pool: Pool, X: Any, n_jobs: int | None = None) -> Indices:
         """Return each row's class as a code. Where all members agree, no search is needed."""
         codes: Indices = pool.labels[0].astype(np.intp)
@@ -154,22 +159,29 @@ class Selector:
         parts = list(chunks(len(rows), width))
         return np.concatenate(list(spread(on_part, parts, n_jobs, "Selecting", False)))
 
-    def _weights(self, pool: Pool, points: Any) -> Array:
+    def _weights(self, pool: Pool, points: Any, own_rows: bool = False) -> Array:
+        """`own_rows` says that these are all the validation rows, in order."""
+
+        def nearest(search: Any, queries: Any, k: int) -> Indices:
+            if own_rows and pool.n_rows > 1:
+                return without_self(search.nearest(queries, min(k + 1, pool.n_rows)))
+            return np.asarray(search.nearest(queries, k))
+
         if self._rule.in_features:
-            neighbours = self._by_features.nearest(points, self._k)
+            neighbours = nearest(self._by_features, points, self._k)
         else:
-            neighbours = self._by_outputs.nearest(pool, self._k)
+            neighbours = nearest(self._by_outputs, pool, self._k)
         regions = Regions(self._record, pool.labels.T, neighbours)
         if self._rule.weigh is None:
-            alike = self._by_outputs.nearest(pool, self._k_outputs)
+            alike = nearest(self._by_outputs, pool, self._k_outputs)
             weights = self._meta.competent(pool, regions, alike)
         else:
             weights = self._rule.weigh(regions)
         weights[~weights.any(axis=1)] = 1  # Where no member qualifies, all of them vote.
         return weights
 
-    def _shares(self, pool: Pool, points: Any) -> Floats:
-        weights = self._weights(pool, points)
+    def _shares(self, pool: Pool, points: Any, own_rows: bool = False) -> Floats:
+        weights = self._weights(pool, points, own_rows)
         if not self._averages:
             votes = np.zeros((pool.n_rows, n_outputs(pool)))
             add_votes(pool.labels, weights, votes)
