@@ -138,6 +138,21 @@ def test_an_export_names_a_transform_that_it_cannot_undo():
 
 
 @needs("cc")
+def test_catboost_with_each_class_against_the_rest_is_compressed_and_exported():
+    y = np.digitize(PRICE, [15, 30])
+    parent = optional("catboost").CatBoostClassifier(
+        30, depth=3, loss_function="MultiClassOneVsAll", verbose=False, allow_writing_files=False
+    )
+    parent.fit(X[TRAIN], y[TRAIN])
+    small = ep.compress(parent, X[TRAIN], max_nodes=200).model
+    assert type(small) is type(parent)
+    assert_allclose(small.predict_proba(X[TEST]).sum(axis=1), 1)
+    assert np.mean(small.predict(X[TEST]) == parent.predict(X[TEST])) > 0.9
+    rows = X[:100].astype(np.float32).astype(float)
+    assert_allclose(exported(parent, "fast", rows), parent.predict(rows).ravel())
+
+
+@needs("cc")
 @pytest.mark.parametrize("objective", ["cross_entropy", "multiclassova"])
 def test_sigmoid_links_are_compressed_and_exported(objective):
     lightgbm = optional("lightgbm")

@@ -120,6 +120,8 @@ class Layout:
         real = np.flatnonzero(trees.is_split & (sides < 0))
         splits = {int(node): (int(trees.feature[node]), float(threshold[node])) for node in real}
         document, written = self._document(splits.values())
+        if trees.link == "softmax":
+            document["model_info"] = _with_softmax_loss(self._info)
         cover = statistics(trees).cover
 
         def nested(node: int) -> Json:
@@ -213,6 +215,15 @@ def _with_whole_sums(tables: Json, ctrs: list[Json]) -> tuple[Json, list[Json]]:
         ctr | {prior: ctr[prior] * factors.get(ctr["identifier"], 1) for prior in priors}
         for ctr in ctrs
     ]
+
+
+def _with_softmax_loss(info: Any) -> Any:
+    """Rename a loss of each class against the rest, since CatBoost takes its link from the name."""
+    if not isinstance(info, dict):
+        return info
+    if info.get("type") == "MultiClassOneVsAll":
+        return info | {"type": "MultiClass"}
+    return {key: _with_softmax_loss(value) for key, value in info.items()}
 
 
 def to_bytes(document: Json) -> bytes:

@@ -33,7 +33,15 @@ from ensprune._utils.errors import InputError, UnsupportedError
 from ensprune._utils.spelling import parameter
 
 # The losses that estimate a mean, or the probabilities of classes.
-_MEANS = ("Logloss", "CrossEntropy", "MultiClass", "RMSE", "Poisson", "Tweedie")
+_MEANS = (
+    "Logloss",
+    "CrossEntropy",
+    "MultiClass",
+    "MultiClassOneVsAll",
+    "RMSE",
+    "Poisson",
+    "Tweedie",
+)
 _PROBED_ROWS = 200
 _PROBED_CELLS = 1 << 24
 
@@ -179,6 +187,8 @@ def _link(model: Any, n_scores: int) -> Link:
         return "logistic" if classifies else "exp" if has_log_link(model) else "identity"
     if classifies and (name in ("MultiClass", "") or name.startswith("Python")):
         return "softmax"
+    if classifies and name == "MultiClassOneVsAll":
+        return "sigmoid"
     remedy = "Train with MultiClass, or with a loss that gives one value for each row."
     raise _library.refusal(f"the loss {name!r}", remedy)
 
