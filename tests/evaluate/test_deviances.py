@@ -39,6 +39,16 @@ def test_any_other_scorer_keeps_its_name_and_takes_counts():
     assert negated.name == "neg_mean_squared_error()"
 
 
+def test_a_scorer_of_ones_own_is_not_taken_for_its_namesake():
+    def mean_pinball_loss(y_true, y_pred):
+        return metrics.mean_pinball_loss(y_true, y_pred, alpha=0.9)
+
+    scorer = metrics.make_scorer(mean_pinball_loss, greater_is_better=False)
+    metric = get_metric(scorer, regression=True, y=COUNTS)
+    assert metric.name == "neg_mean_pinball_loss()"
+    assert metric(COUNTS, MEAN, np.ones(len(MEAN))) == -mean_pinball_loss(COUNTS, MEAN)
+
+
 def test_a_quantile_loss_chooses_the_high_member():
     pool = ep.Pool.from_values({"mean": MEAN, "high": MEAN + 1.5}, COUNTS)
     assert ep.select(pool, "forward", size=1, metric="pinball:0.9").names == ("high",)

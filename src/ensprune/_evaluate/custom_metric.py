@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ensprune._evaluate.scorers import regression_loss_of, scorer_call, stand_in
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import InputError
 
@@ -34,7 +35,7 @@ def custom_metric(
         labels = output if classes is None else classes[winners(output)]
         try:
             if parameters[:1] == ["estimator"]:
-                value = function(_stand_in(classes, labels, output), output, truth, **keywords)
+                value = function(stand_in(classes, labels, output), output, truth, **keywords)
             elif classes is not None and not takes_labels(function):
                 value = function(truth, output[:, 1] if len(classes) == 2 else output, **keywords)
             else:
@@ -59,22 +60,24 @@ def takes_labels(function: Callable[..., float]) -> bool:
     """Whether a function or a scorer judges the predicted labels, and not the probabilities."""
     parameters = _parameters(function)
     if parameters[:1] == ["estimator"]:
-        return getattr(function, "_response_method", None) == "predict"
+        call = scorer_call(function)
+        return call is not None and call.takes_labels
     return not set(parameters[1:2]) & set(_WANTS_PROBABILITIES)
 
 
 def underlying_function(metric: Any) -> tuple[Any, dict[str, Any]]:
-    """Return the function inside a scorer or a partial function, and the keywords bound to it."""
+    """Return the function inside a partial one or a scorer of values, and its bound keywords."""
     if isinstance(metric, partial):
         return metric.func, metric.keywords
-    return getattr(metric, "_score_func", metric), getattr(metric, "_kwargs", {})
+    return regression_loss_of(metric) or (metric, {})
 
 
 def _name(metric: Any) -> str:
     """The brackets keep it from being taken for a built-in metric."""
+    if call := scorer_call(metric):
+        return f"{'neg_' if call.negated else ''}{call.function_name}()"
     function, _ = underlying_function(metric)
-    negated = "neg_" if getattr(metric, "_sign", 1) < 0 else ""
-    return f"{negated}{getattr(function, '__name__', 'custom')}()"
+    return f"{getattr(function, '__name__', 'custom')}()"
 
 
 def _parameters(function: Callable[..., float]) -> list[str]:
@@ -96,22 +99,3 @@ def _greater_is_better(score: Score, classes: Array | None, y: Array) -> bool:
         good = sure[y]
         poor = sure[(y + 1) % len(classes)]
     return score(y, good, np.ones(len(y))) >= score(y, poor, np.ones(len(y)))
-
-
-def _stand_in(classes: Array | None, labels: Array, output: Floats) -> Any:
-    """An estimator that hands a scorer predictions that are already made."""
-    from sklearn.dummy import DummyClassifier, DummyRegressor
-
-    model = DummyRegressor() if classes is None else DummyClassifier()
-
-    def predict(X: Any) -> Array:
-        return labels
-
-    def predict_proba(X: Any) -> Floats:
-        return output
-
-    model.predict = predict
-    if classes is not None:
-        model.classes_ = classes
-        model.predict_proba = predict_proba
-    return model
