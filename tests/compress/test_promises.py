@@ -135,6 +135,24 @@ def test_a_black_box_keeps_its_sign_through_a_transform(transformer):
     assert small.predict(9 * FRESH).min() >= 0
 
 
+@pytest.mark.parametrize("labels", [True, False])
+@pytest.mark.parametrize("n_rows", [2, 3])
+def test_a_region_of_a_few_rows_is_not_wild(n_rows, labels):
+    inside = X[:, 2] >= np.sort(X[:, 2])[-n_rows]
+    y = SIGNAL + 1000 * inside
+    parent = ensemble.ExtraTreesRegressor(10, random_state=0).fit(X, y)
+    small = ep.compress(parent, X, y if labels else None, max_nodes=100).model
+    assert small.predict(X[inside]).min() > 400  # Clipped, they would be under 10.
+
+
+def test_wild_values_that_lie_apart_harm_no_other_row_of_an_imitation():
+    y = np.where(np.isin(np.arange(600), [3, 4]), -1e6, SIGNAL)
+    parent = ensemble.RandomForestRegressor(10, random_state=0).fit(X, y)
+    with pytest.warns(ep.EnspruneWarning, match="of the predictions"):
+        small = ep.compress(parent, X, max_nodes=150).model
+    assert np.median(np.abs(small.predict(FRESH) - parent.predict(FRESH))) < 0.3
+
+
 def test_a_wild_value_harms_no_other_row():
     y = np.where(np.arange(600) == 3, -1e6, SIGNAL)
     parent = ensemble.RandomForestRegressor(10, random_state=0).fit(X, y)
@@ -160,6 +178,18 @@ def test_hundreds_of_categories_cost_nothing(into):
     parent = [make_pipeline(steps, Ridge(0.01)).fit(rows, effects[codes] + rows.x / 3)] * 2
     small = ep.compress(parent, rows, max_nodes=150, into=into).model
     assert r2_score(parent[0].predict(rows), small.predict(rows)) > 0.97
+
+
+@pytest.mark.parametrize("into", [None, "lightgbm", "xgboost"])
+def test_a_black_box_takes_an_arrow_table_with_text_and_nulls(into):
+    optional(into or "sklearn")
+    towns = np.where(X[:, 1] > 0, "north", None)
+    cells = {"a": X[:, 0], "town": towns, "flag": np.where(X[:, 2] > 1, None, X[:, 2] > 0)}
+    rows = optional("pyarrow").table({name: own.tolist() for name, own in cells.items()})
+    steps = make_column_transformer((StandardScaler(), ["a"]), (OneHotEncoder(), ["town"]))
+    parent = [make_pipeline(steps, Ridge()).fit(rows, X[:, 0] + 2 * (X[:, 1] > 0))] * 2
+    small = ep.compress(parent, rows, max_nodes=40, into=into).model
+    assert r2_score(parent[0].predict(rows), small.predict(rows)) > 0.95
 
 
 def test_constraints_hold_behind_the_steps_of_members():

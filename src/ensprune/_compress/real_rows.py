@@ -15,6 +15,8 @@ from ensprune._utils.errors import warn
 from ensprune._utils.progress import waiting
 from ensprune._utils.threads import Workers
 
+_REGION_SHARE = 0.6  # of the furthest value, which a forest's echo of a lone one stays under
+
 
 @dataclass(frozen=True, eq=False)
 class RealRows:
@@ -46,7 +48,7 @@ def label_real_rows(
         answers = np.vstack(workers.map(lambda part: parent.targets(rows[part]), parts))
     if form.loss != "squared":
         return RealRows(rows, weights, answers, _as_shares(y, answers.shape[1]), Scale())
-    scale = _choose_scale(parent, form, answers[:, 0], y, weights)
+    scale = _choose_scale(parent, form, rows, answers[:, 0], y, weights)
     truth = None if y is None else scale.targets(y[:, None])
     return RealRows(rows, weights, scale.targets(answers), truth, scale)
 
@@ -73,13 +75,15 @@ def _sample(
 
 
 def _choose_scale(
-    parent: Parent, form: Form, answers: Floats, y: Floats | None, weights: Floats
+    parent: Parent, form: Form, rows: Rows, answers: Floats, y: Floats | None, weights: Floats
 ) -> Scale:
     """Under a log link, fit logarithms if the parent does, or if they are nearly a line."""
     values = answers if y is None else y
     if y is None and parent.task.link == "exp":
         return Scale.fit(answers, weights, Scale().bounds, logs=True)
     bounds = tame_range(values)
+    if np.isfinite(bounds).all() and _is_region(parent, rows, values):
+        bounds = Scale().bounds
     if n_wild := np.count_nonzero(values != values.clip(*bounds)):
         wildest = values[np.abs(values - values.clip(*bounds)).argmax()]
         warn(
@@ -90,6 +94,20 @@ def _choose_scale(
         )
     narrow = min(values.min(), answers.min()) > np.abs(values).max() / 2
     return Scale.fit(answers, weights, bounds, logs=form.link == "exp" and bool(narrow))
+
+
+def _is_region(parent: Parent, rows: Rows, values: Floats) -> bool:
+    """Whether the parent gives the furthest value to two rows, and to the space between them.
+
+    That is something it has learned. Mistakes in y stand alone, and so do its echoes of them.
+    """
+    centre = np.median(values)
+    furthest = np.argsort(-np.abs(values - centre), kind="stable")[:2]
+    pair = as_dense(rows[furthest])
+    between = np.where(parent.inner.n_categories > 0, pair[0], pair[0] / 2 + pair[1] / 2)
+    answers = parent.targets(np.vstack([pair, between]))[:, 0]
+    reached = (np.append(answers, values[furthest]) - centre) / (values[furthest[0]] - centre)
+    return bool(reached.min() >= _REGION_SHARE)
 
 
 def _as_shares(y: Array | None, n_classes: int) -> Array | None:

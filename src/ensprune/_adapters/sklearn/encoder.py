@@ -2,9 +2,10 @@
 
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.compose import ColumnTransformer
-from sklearn.preprocessing import OrdinalEncoder, TargetEncoder
+from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder, TargetEncoder
 
 from ensprune._table import Table
 from ensprune._utils.arrays import Indices
@@ -19,13 +20,15 @@ def fit_encoder(
     """
     grouped = [j for j in categorical if j in groups]
     codes = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan)
+    # "passthrough" names its output, which scikit-learn cannot do for an Arrow table.
+    is_arrow = nw.dependencies.is_pyarrow_table(table.data)
     parts = [
         ("categories", codes, [j for j in categorical if j not in groups]),
         # It is the one encoder that keeps a table from categories to any numbers.
         *([("groups", TargetEncoder(target_type="continuous"), grouped)] if grouped else []),
-        ("numbers", "passthrough", numeric),
+        ("numbers", FunctionTransformer() if is_arrow else "passthrough", numeric),
     ]
-    named = all(isinstance(name, str) for name in table.names or [None])
+    named = not is_arrow and all(isinstance(name, str) for name in table.names or [None])
     encoder = ColumnTransformer(parts, verbose_feature_names_out=False)
     encoder.set_output(transform="pandas" if named else "default")
     encoder.fit(table.data, np.arange(len(table), dtype=float))
