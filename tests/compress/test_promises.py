@@ -24,6 +24,7 @@ import ensprune as ep
 from ensprune._compress.kept import check_promises
 from ensprune._compress.run import Run
 from ensprune._compress.scale import tame_range
+from ensprune._compress.settings import Settings
 
 rng = np.random.default_rng(0)
 X, FRESH = rng.normal(size=(2, 600, 3))
@@ -67,6 +68,25 @@ def test_class_weights_inside_a_vote_are_seen():
     members = [("a", LogisticRegression(class_weight={True: 1.1})), ("b", LogisticRegression())]
     vote = ensemble.VotingClassifier(members, voting="soft").fit(X, SIGNAL > 1)
     assert "other than the mean" in Run(vote, X, SIGNAL > 1).aim.reason
+
+
+def test_weights_that_lean_to_a_common_class_are_seen():
+    y = SIGNAL > 0.8
+    weights = np.where(y, 2.5, 1)
+    parent = LogisticRegression().fit(X, y, weights)
+    with pytest.warns(ep.EnspruneWarning, match="off on average"):
+        assert not Run(parent, X, y).aim.learns_from_y
+    assert Run(parent, X, y, sample_weight=weights).aim.learns_from_y
+
+
+def test_a_parent_that_does_worse_than_a_constant_is_imitated():
+    y = np.digitize(SIGNAL, np.quantile(SIGNAL, [1 / 3, 2 / 3]))
+    parent = LogisticRegression(C=0.02).fit(X, y)
+    recoded = np.where(X[:, 2] > -0.25, (y + 1) % 3, y)
+    with pytest.warns(ep.EnspruneWarning) as caught:
+        run = Run(parent, X, recoded, settings=Settings(max_plain_signal=1))
+    assert not run.aim.learns_from_y
+    assert "worse than a constant" in str(caught[-1].message)
 
 
 def test_an_offset_with_no_mean_is_seen_and_imitate_overrules():
@@ -133,6 +153,17 @@ def test_a_black_box_keeps_its_sign_through_a_transform(transformer):
     small = ep.compress(parent, X, max_nodes=20).model
     assert small.regressor_.transformer_.inv_kw_args["a_min"] > -np.inf
     assert small.predict(9 * FRESH).min() >= 0
+
+
+@pytest.mark.parametrize("shift", [0, 0.3, 0.6, 0.9])
+def test_rounding_in_a_transform_takes_no_value_below_zero(shift):
+    optional("xgboost")
+    forest = ensemble.RandomForestRegressor(5, random_state=0)
+    parent = TransformedTargetRegressor(forest, transformer=PowerTransformer())
+    parent.fit(X, (SIGNAL - shift).clip(0))
+    small = ep.compress(parent, X, max_nodes=5, into="xgboost").model
+    floor = np.float32([[small.regressor_.transformer_.inv_kw_args["a_min"]]])
+    assert 0 <= small.transformer_.inverse_transform(floor) < 1e-4
 
 
 @pytest.mark.parametrize("labels", [True, False])

@@ -9,6 +9,7 @@ from ensprune._task import Bounds, Task
 from ensprune._utils.arrays import Floats, spread_over
 
 _SAMPLE_ROWS = 10_000
+_ROUNDING = 1e-6
 _REACH = 3  # times the range of the parent's values, by which a student's might overshoot it
 
 
@@ -17,6 +18,18 @@ def bounds_to_keep(parent: Parent, table: Table) -> Bounds | None:
 
     The bounds are on the final estimator's values, inside any transform of the target.
     """
+    bounds = _exact_bounds(parent, table)
+    if bounds is None or not parent.wrappers.transformers:
+        return bounds
+    # Undoing a transform rounds, in single precision for XGBoost, and could take 0 just below 0.
+    low, high = (
+        end * (1 + inwards * np.sign(end) * _ROUNDING)
+        for end, inwards in zip(bounds, (1, -1), strict=True)
+    )
+    return Bounds(float(low), float(high)) if low < high else bounds
+
+
+def _exact_bounds(parent: Parent, table: Table) -> Bounds | None:
     wrappers = parent.wrappers
     if not parent.task.regression or parent.promises.bounds:
         return parent.promises.bounds

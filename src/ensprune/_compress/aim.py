@@ -23,6 +23,7 @@ _N_STUMPS = 40
 # Added to a parent's squared error, as a share of y's variance. A forest shrinks a smooth target
 # towards its mean, which leaves a plain pattern, but a slight one.
 _SLIGHT = 0.1
+_MOST_CLASS_GAP = 0.03  # between a class's share of y and its mean probability
 
 
 class Aim(NamedTuple):
@@ -113,6 +114,8 @@ def _sign_of_another_question(parent: Parent, sample: Answered, settings: Settin
     share = plain_signal(np.vstack(tests, dtype=np.float32), signs, truth, answers, shares)
     if share > settings.max_plain_signal:
         return f"a few stumps remove {share:.0%} of its squared error on its training rows"
+    if _is_worse_than_constant(answers, truth, shares):
+        return "on its training rows it does worse than a constant"
     return None
 
 
@@ -127,7 +130,16 @@ def _is_off_on_average(answers: Floats, truth: Floats, shares: Floats) -> bool:
         allowed = np.clip(0.4 * np.sqrt(shares @ errors**2), spread / 25, spread / 4)
         return bool((np.abs(gap) > np.maximum(noise, allowed)).any())
     # Sample weights may have favoured a class that is too rare to show in the squared error.
-    return bool((np.abs(gap) > np.maximum(noise + 2 / len(truth), 0.2 * (level + gap))).any())
+    allowed = np.minimum(0.2 * (level + gap), _MOST_CLASS_GAP)
+    return bool((np.abs(gap) > np.maximum(noise + 2 / len(truth), allowed)).any())
+
+
+def _is_worse_than_constant(answers: Floats, truth: Floats, shares: Floats) -> bool:
+    """Stumps miss a recoding that depends on two columns together, but it shows here."""
+    own, constant = (((truth - one) ** 2).sum(axis=1) for one in (answers, shares @ truth))
+    excess = own - constant
+    noise = 3 * np.linalg.norm(shares * (excess - shares @ excess))
+    return bool(np.ptp(truth) and shares @ excess > noise + 0.01 * shares @ constant)
 
 
 def _tests(parent: Parent, rows: Rows, column: int) -> Array:
