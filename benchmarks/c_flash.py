@@ -56,13 +56,13 @@ def coarsely_rounded(program, rows):
 def within(split, model, budget):
     """Pack as many rounds as fit into the small layout. Return the program and its trees."""
     opened = open_original(model, split.X[:500], "C")
-    n_rounds = opened.trees.n_trees // split.n_scores
+    n_rounds = opened.body.n_trees // split.n_scores
     best = None
     low = 0
     high = n_rounds + 1
-    tried = int(np.clip(n_rounds * budget / 2 / opened.trees.n_nodes, 1, n_rounds))
+    tried = int(np.clip(n_rounds * budget / 2 / opened.body.n_nodes, 1, n_rounds))
     while high - low > max(1, low // 50):
-        first = replace(opened, trees=opened.trees.first(tried * split.n_scores))
+        first = replace(opened, body=opened.body.first(tried * split.n_scores))
         program = lower(first, CBackend()).with_margins()
         quantised = coarsely_rounded(program, program.inputs.rows(opened.sample))
         size = small_layout(program, quantised).flash_bytes

@@ -1,8 +1,9 @@
-"""What an engineer would train in place of `compress`: a tuned booster, or a tiny network.
+"""What an engineer would train in place of `compress`: a tuned booster, a tiny network, or ToaD.
 
 Each chooses its settings on a fifth of the training rows, and is then fitted to them all.
 """
 
+from bisect import bisect_right
 from itertools import pairwise
 
 import lightgbm
@@ -119,3 +120,56 @@ def network_within_flash(task, budget):
     tried = [(hidden, decay) for hidden in shapes for decay in (0.01, 0.1)]
     best = max(tried, key=lambda one: score(fit(*one, slice(cut, None)), X[:cut], task.y[:cut]))
     return score(fit(*best, slice(None)), X_test, task.y_test)
+
+
+def toad_within_flash(task, budgets):
+    """Return the test score of hessboost's ToaD at each budget, which counts none of its code."""
+    import hessboost
+
+    n_classes = 0 if task.regression else int(task.y.max()) + 1
+    objective = {0: "reg:squarederror", 2: "binary:logistic"}.get(n_classes, "multi:softprob")
+    fixed = {"objective": objective, "nthread": 1} | (
+        {"num_class": n_classes} if n_classes > 2 else {}
+    )
+    unit = task.y.var() if task.regression else 1  # of a split's gain, and so of the penalties
+    rng = np.random.default_rng(task.seed)
+
+    def fit(settings, rows):
+        leaves = 2 ** settings["max_depth"]
+        rounds = int(np.clip(max(budgets) / (3 * leaves * task.n_scores), 1, 400))
+        data = hessboost.DMatrix(task.X[rows], task.y[rows])
+        return hessboost.train(fixed | settings, data, rounds, verbose_eval=False)
+
+    def most_rounds(booster, budget):
+        rounds = range(1, booster.num_boosted_rounds() + 1)
+        return bisect_right(rounds, budget, key=lambda n: booster[:n].to_compact().size_bytes)
+
+    def score(booster, X, y):
+        answers = booster.to_compact().predict(X)
+        labels = answers.argmax(axis=1) if n_classes > 2 else answers > 0.5
+        return 100 * task.score(y, labels if n_classes else answers)
+
+    cut = len(task.y) // 5
+    tried = {budget: [] for budget in budgets}
+    for depth in np.resize([1, 2, 3, 4, 5, 6], N_SETTINGS).tolist():
+        settings = {
+            "max_depth": depth,
+            "eta": float(np.exp(rng.uniform(np.log(0.08), np.log(0.8)))),
+            "toad_penalty_feature": float(unit * rng.choice([0, 1, 8])),
+            "toad_penalty_threshold": float(unit * rng.choice([0.1, 0.5, 2, 8])),
+        }
+        booster = fit(settings, slice(cut, None))
+        for budget in budgets:
+            most = most_rounds(booster, budget)
+            for rounds in {most, most // 2, most // 4} - {0}:
+                held_out = score(booster[:rounds], task.X[:cut], task.y[:cut])
+                tried[budget].append((held_out, rounds, settings))
+
+    def final_score(budget):
+        for _, rounds, settings in sorted(tried[budget], key=lambda one: -one[0]):
+            booster = fit(settings, slice(None))
+            if rounds := min(rounds, most_rounds(booster, budget)):
+                return score(booster[:rounds], task.X_test, task.y_test)
+        return np.nan
+
+    return {budget: final_score(budget) for budget in budgets}

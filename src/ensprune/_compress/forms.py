@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from math import inf
 
 import numpy as np
@@ -56,7 +56,7 @@ class Search:
 
     def network(self, budget: Budget, workers: Workers, progress: bool) -> FedNetwork:
         """Return the best network that is found within the limits."""
-        shapes = self._shapes()
+        shapes = self._shapes
         for limit in budget.limits:
             limit.check_room(self._used(limit, shapes.smallest()), network=True)
 
@@ -77,7 +77,7 @@ class Search:
     def networks(self, budget: Budget, workers: Workers) -> Iterator[FedNetwork]:
         """Yield ever larger networks, all within the limits."""
         most = budget.amounts.get(MaxNodes.keyword, inf)
-        size = max(_FIRST_NETWORK, 4 * self._shapes().smallest().n_nodes)
+        size = max(_FIRST_NETWORK, 4 * self._shapes.smallest().n_nodes)
         last = 0
         while True:
             student = self.network(
@@ -89,6 +89,7 @@ class Search:
                 return
             last, size = student.n_nodes, int(size * _NETWORK_GROWTH)
 
+    @cached_property
     def _shapes(self) -> ShapeSearch:
         problem = self.problem()
         assert problem.for_network is not None

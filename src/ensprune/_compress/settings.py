@@ -22,7 +22,7 @@ class Settings:
     trusted_explained: float = 0.6
 
     # Mixed rows
-    mixed_per_real: int = 8
+    mixed_per_real: int = 16
     mixed_rows: tuple[int, int] = (3000, 100_000)
     n_neighbours: int = 12  # from which a row's partner is drawn
     distance_power: float = 0.5  # of a column's importance, by which it counts in the distance

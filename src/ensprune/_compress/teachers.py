@@ -82,12 +82,19 @@ class _HeldOut(NamedTuple):
         return float(self.weights @ ((answers - self.truth) ** 2).sum(axis=1))
 
     def best_shares(self, *answers: Array) -> Floats:
-        """Return the shares, which add up to 1, of the blend with the least squared error."""
+        """Return the shares, which add up to 1, of the blend with the least squared error.
+
+        A ridge of one standard error evens out the shares of models that these rows cannot tell
+        apart.
+        """
         roots = np.sqrt(self.weights)[:, None]
-        errors = np.column_stack([((one - self.truth) * roots).ravel() for one in answers])
-        errors /= np.sqrt((errors**2).sum(axis=0).min()) or 1
+        errors = np.stack([(one - self.truth) * roots for one in answers], axis=-1)
+        losses = (errors**2).sum(axis=1)
+        noise = (losses - losses.mean(axis=1)[:, None]).std(axis=0).mean() * np.sqrt(len(losses))
+        terms = np.vstack([errors.reshape(-1, len(answers)), np.sqrt(noise) * np.eye(len(answers))])
+        terms /= np.sqrt(losses.sum(axis=0).min()) or 1
         # Whatever the sum of the shares, this finds their best proportions.
-        shares = nnls(np.vstack([errors, np.ones(len(answers))]), np.append(0 * errors[:, 0], 1))[0]
+        shares = nnls(np.vstack([terms, np.ones(len(answers))]), np.append(0 * terms[:, 0], 1))[0]
         return np.asarray(shares / shares.sum())
 
     def blend(self, *answers: Array) -> Array:
