@@ -1,4 +1,4 @@
-"""Export models with other tools, for c_speed.py and c_flash.py, which run this file.
+"""Export models with other tools, for c_speed.py, which runs this file.
 
 It needs an environment of its own, since lleaves needs an older llvmlite than numba does:
 
@@ -7,19 +7,14 @@ It needs an environment of its own, since lleaves needs an older llvmlite than n
 Each export defines `void answer(const REAL *row, REAL *out)`, where REAL is the tool's own type.
 """
 
-import ctypes
 import json
 import pickle
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import emlearn
-import numpy as np
 from sklearn.base import is_regressor
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-from sklearn.metrics import accuracy_score, r2_score
 
 CORTEX_M4 = "arm-none-eabi-gcc -mcpu=cortex-m4 -mthumb -mfloat-abi=hard -mfpu=fpv4-sp-d16 -Os"
 INCLUDE = f"-I{emlearn.includedir}"
@@ -122,60 +117,5 @@ def export_all(case):
         (folder / "peer.json").write_text(json.dumps({"real": real, "flash": flash}))
 
 
-def packed_forest(X, y, n_trees, leaf_bits, budget, folder):
-    """Fit the largest such forest that emlearn's 16-bit tables hold, and return its `predict`."""
-    regression = y.dtype.kind == "f"
-    kind = RandomForestRegressor if regression else RandomForestClassifier
-    leaf_bytes = 4 if regression else (y.max() + 1) * (leaf_bits > 0)
-    n_leaves = (budget - 500) / (8 + leaf_bytes) / n_trees + 1
-    call = "eml_trees_regress1" if regression else "eml_trees_predict"
-    entry = f"\nfloat answer(const int16_t *row) {{ return {call}(&m, row, {X.shape[1]}); }}\n"
-    size = np.inf
-    may_grow = True  # Equal leaves are stored once, so the first guess can fall short.
-    while size > budget or (may_grow and size < 0.9 * budget):
-        may_grow = size == np.inf
-        if n_leaves < 2:
-            return None
-        forest = kind(n_trees, max_leaf_nodes=int(n_leaves), random_state=0, bootstrap=n_trees > 1)
-        forest.set_params(**{"max_features": None} if n_trees == 1 else {}).fit(X, y)
-        code = emlearn.convert(forest, method="loadable", leaf_bits=leaf_bits).save(name="m")
-        (folder / "peer.c").write_text("#include <eml_trees.h>\n" + code + entry)
-        size = flash_bytes(folder, "peer.c")
-        most = int(n_leaves) - 1 if size > budget else np.inf
-        n_leaves = min(0.99 * n_leaves * (budget - 400) / max(size - 400, 1), most)
-    library = tempfile.mkstemp(".so", dir=folder)[1]
-    shell(f"gcc -w {INCLUDE} -shared -fPIC peer.c -o {library} -lm", folder)
-    answer = ctypes.CDLL(library).answer
-    answer.restype = ctypes.c_float
-    return lambda rows: np.array([answer(row.tobytes()) for row in rows])
-
-
-def best_forests(case):
-    """Score the best small forest at each budget, chosen on a fifth of the training rows."""
-    X, y, X_test, y_test, budgets = pickle.loads((case / "rows.pkl").read_bytes())
-    # Its tables take 16-bit integers and no NaN. It is not charged for this conversion.
-    low = np.nanmin(X, axis=0)
-    span = np.maximum(np.nanmax(X, axis=0) - low, 1e-30)
-    X, X_test = (
-        np.nan_to_num((rows - low) / span * 60_000 - 30_000, nan=-32_000)
-        .clip(-32_000, 32_000)
-        .astype(np.int16)
-        for rows in (X, X_test)
-    )
-    regression = y.dtype.kind == "f"
-    score = r2_score if regression else accuracy_score
-    cut = len(y) // 5
-    points = []
-    for budget in budgets:
-        soft = 32 if regression else 8
-        settings = [(1, 32 if regression else 0), (4, soft), (16, soft)]
-        settings += [] if regression else [(5, 0), (15, 0)]
-        fitted = {one: packed_forest(X[cut:], y[cut:], *one, budget, case) for one in settings}
-        held_out = {one: score(y[:cut], f(X[:cut])) for one, f in fitted.items() if f}
-        predict = packed_forest(X, y, *max(held_out, key=held_out.get), budget, case)
-        points.append(100 * score(y_test, predict(X_test)))
-    (case / "emlearn.json").write_text(json.dumps(points))
-
-
 if __name__ == "__main__":
-    {"export": export_all, "forests": best_forests}[sys.argv[1]](Path(sys.argv[2]))
+    export_all(Path(sys.argv[1]))

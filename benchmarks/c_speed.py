@@ -79,7 +79,7 @@ def build(work, data, peers, pattern="*"):
                 saved = fit(task, kind, nodes), X, nodes <= 2000
                 (case / "model.pkl").write_bytes(pickle.dumps(saved))
             script = Path(__file__).with_name("c_peers.py")
-            subprocess.run([peers, script, "export", case], check=True)
+            subprocess.run([peers, script, case], check=True)
 
 
 def compiled_calls(library, real, X, n_outputs, harness):

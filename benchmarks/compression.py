@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/compression.py DATA_FOLDER PART [--splits 0 1 2] [--sets NAME ...]
 
-The parts are rival, extremes, forests, boosters, others and rare. With --keep FOLDER, each
+The parts are forests, boosters, others and rare. With --keep FOLDER, each
 finished task is stored there, so that a long run can be made in pieces.
 """
 
@@ -111,34 +111,11 @@ def compressed(run, budget):
     return run.serve(Budget.of(max_nodes=budget)).model
 
 
-def taught_score(task, rival, problem):
-    """Train the rival's settings on the rows and targets that `compress` fits, and score it."""
-    data = problem.data
-    rows = data.bins.T.astype(np.float32)
-    targets = data.ungrouped(data.targets)
-    model = type(rival)(**rival.get_params())
-    if task.regression:
-        model.fit(rows, targets[:, 0] * problem.scale + problem.centre, data.weights)
-    else:  # A soft label becomes a row for each class, weighted by its probability.
-        row, label = np.nonzero(targets > 0.01)
-        model.fit(rows[row], label, data.weights[row] * targets[row, label])
-    predicted = model.predict(problem.binning.bins(task.X_test).T.astype(np.float32))
-    return 100 * task.score(task.y_test, predicted)
-
-
-def against_rival(task, budgets, trees=300, into=False):
-    parent = task.forest(trees).fit(task.X, task.y)
-    own = Run(parent, task.X, task.y)
-    converted = Run(parent, task.X, task.y, into="lightgbm") if into else None
-    found = {"forest": task.points(parent)}
-    for budget in budgets:
-        rival = task.rival(budget)
-        found[f"{budget} rival"] = task.points(rival) if rival else np.nan
-        found[f"{budget} ours"] = task.points(compressed(own, budget))
-        if into:
-            found[f"{budget} into"] = task.points(compressed(converted, budget))
-            found[f"{budget} taught"] = taught_score(task, rival, own.problem)
-    return found
+def others(task):
+    parent = task.forest(100).fit(task.X, task.y)
+    small = compressed(Run(parent, task.X, task.y), 500)
+    models = {"forest": parent, "rival": task.rival(500), "ours": small}
+    return {name: task.points(model) for name, model in models.items()}
 
 
 def forests(task):
@@ -186,9 +163,7 @@ def rare(task):
 
 TEN = CLASSIFICATION + REGRESSION
 PARTS = {
-    "rival": (TEN, lambda task: against_rival(task, (500, 2000), into=True)),
-    "extremes": (TEN, lambda task: against_rival(task, (100, 10_000))),
-    "others": (OTHERS, lambda task: against_rival(task, (500,), trees=100)),
+    "others": (OTHERS, others),
     "forests": (CLASSIFICATION, forests),
     "boosters": (CLASSIFICATION, boosters),
     "rare": (["shuttle", "magic", "adult"], rare),

@@ -1,46 +1,45 @@
-"""Draw the README's plot: test accuracy against nodes, beside a booster trained again.
+"""Draw the README's chart: test score against bytes of flash, beside both rivals.
 
-Usage: python benchmarks/plot.py DATA_FOLDER docs/size.png
+Usage: python benchmarks/plot.py KEEP_FOLDER docs/size.png
+
+It reads what forms.py has stored in KEEP_FOLDER for the first split, the part `ends` included.
 """
 
+import json
 import sys
 from pathlib import Path
 
-from compression import Task
+from compression import OF_VALUES
+from forms import ENDS, FLASH
 from matplotlib.figure import Figure
 
-import ensprune as ep
-from ensprune._adapters.measure import n_nodes
-
-SIZES = (100, 250, 500, 1000, 2000, 4000)
+SIZES = sorted(FLASH + ENDS)
+LABELS = {"ours": "compress", "booster": "tuned LightGBM", "network": "tuned 8-bit network"}
 
 
-def draw(axes, task):
-    forest = task.forest(300).fit(task.X, task.y)
-    result = ep.compress(forest, task.X, task.y, max_nodes=SIZES[-1])
-    curve = result.report(task.X_test, task.y_test).to_dict()["curve"]
-    path = [
-        (size, 100 * score) for size, score in zip(curve["sizes"], curve["scores"], strict=True)
-    ]
-    axes.plot(*zip(*(point for point in path if point[0] >= 80), strict=True), label="compress")
-    rivals = [task.rival(size) for size in SIZES]
-    pruned = [
-        ep.prune(forest, task.X, task.y, training_rows=True, size=size).model
-        for size in (1, 3, 9, 25, 100)
-    ]
-    for label, models in ("tuned LightGBM", rivals), ("prune", pruned):
-        axes.plot(list(map(n_nodes, models)), list(map(task.points, models)), ".-", label=label)
-    axes.plot(n_nodes(forest), task.points(forest), "ks", label="300-tree forest")
-    axes.axhline(task.points(forest), color="black", linewidth=0.6, linestyle=":")
-    axes.set(xscale="log", xlabel="Nodes", title=task.name)
+def draw(axes, keep, name):
+    scores = {}
+    for file in keep.glob(f"*-{name}-0-*.json"):
+        scores |= json.loads(file.read_text())
+    for contender, label in LABELS.items():
+        found = [scores.get(f"{size} bytes: {contender}", float("nan")) for size in SIZES]
+        axes.plot(SIZES, found, "o-" if contender == "ours" else ".--", label=label)
+    axes.axhline(
+        scores["forest"], color="black", linewidth=0.8, linestyle=":", label="parent forest"
+    )
+    score = "R² × 100" if name in OF_VALUES else "accuracy (%)"
+    axes.set(xscale="log", xlabel="Flash", ylabel=f"Test {score}", title=name)
+    axes.set_xticks(SIZES, [f"{size / 1000:g} kB" for size in SIZES])
+    axes.minorticks_off()
     axes.spines[["top", "right"]].set_visible(False)
 
 
 if __name__ == "__main__":
-    figure = Figure(figsize=(8.5, 2.9), layout="constrained")
-    panels = figure.subplots(1, 2)
-    for axes, name in zip(panels, ("statlog_landsat", "magic"), strict=True):
-        draw(axes, Task(Path(sys.argv[1]), name, 0))
-    panels[0].set_ylabel("Test accuracy (%)")
-    panels[0].legend(frameon=False)
+    figure = Figure(figsize=(9, 2.9), layout="constrained")
+    panels = figure.subplots(1, 3)
+    for axes, name in zip(panels, ("letter", "magic", "california_housing"), strict=True):
+        draw(axes, Path(sys.argv[1]), name)
+    figure.legend(
+        *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False
+    )
     figure.savefig(sys.argv[2], dpi=110)

@@ -4,13 +4,19 @@ Each chooses its settings on a fifth of the training rows, and is then fitted to
 """
 
 from bisect import bisect_right
+from dataclasses import replace
 from itertools import pairwise
 
 import lightgbm
 import numpy as np
-from c_flash import points, within
 
 from ensprune._compress.network.training import Examples, Schedule, new_network, rounded, train
+from ensprune._export.c.quantise import ever_finer
+from ensprune._export.c.source import small_layout
+from ensprune._export.features import read_features
+from ensprune._export.lowering import lower
+from ensprune._export.original import open_original
+from ensprune._export.to_c import CBackend
 from ensprune._network import Network
 
 N_SETTINGS = 24
@@ -54,14 +60,16 @@ class Boosters:
         scores = []
         for _, settings, rounds in self._ranked(budget / BYTES_A_NODE)[:3]:
             model = next(model for own, model in self.tried if own is settings)
-            if packed := within(task, model, budget):
+            if packed := packed_within(task, model, budget):
                 rounds = min(2 * rounds, model.best_iteration_ or rounds)
-                scores.append((points(task, packed, task.X[:cut], task.y[:cut]), settings, rounds))
+                scores.append(
+                    (packed_points(task, packed, task.X[:cut], task.y[:cut]), settings, rounds)
+                )
         for _, settings, rounds in sorted(scores, key=lambda one: -one[0]):
-            if packed := within(
+            if packed := packed_within(
                 task, task.lightgbm(rounds, **settings).fit(task.X, task.y), budget
             ):
-                return points(task, packed, task.X_test, task.y_test)
+                return packed_points(task, packed, task.X_test, task.y_test)
         return np.nan
 
     def _ranked(self, n_nodes):
@@ -78,6 +86,49 @@ class Boosters:
         leaves = np.array([int(line[11:]) for line in lines if line.startswith("num_leaves=")])
         by_round = (2 * leaves - 1).reshape(-1, model.booster_.num_model_per_iteration())
         return int(np.searchsorted(np.cumsum(by_round.sum(axis=1)), n_nodes, side="right"))
+
+
+def coarsely_rounded(program, rows):
+    """Allow the rival 0.02 of probability, or 1% of the values' deviation, on the rows alone.
+
+    That is coarser than `to_c` would round, which leaves room for more trees.
+    """
+    features = read_features(program.features, rows)
+    expected = program.answers(program.body.scores(features))
+    classifies = not program.task.regression
+    allowed = 0.02 if classifies else 0.01 * expected.std()
+    for quantised in ever_finer(program.body, classifies):
+        if np.abs(program.answers(quantised.trees.scores(features)) - expected).max() <= allowed:
+            break
+    return quantised
+
+
+def packed_within(task, model, budget):
+    """Pack as many rounds as fit into the small layout. Return the program and its trees."""
+    opened = open_original(model, task.X[:500], "C")
+    n_rounds = opened.body.n_trees // task.n_scores
+    best = None
+    low = 0
+    high = n_rounds + 1
+    tried = int(np.clip(n_rounds * budget / 2 / opened.body.n_nodes, 1, n_rounds))
+    while high - low > max(1, low // 50):
+        first = replace(opened, body=opened.body.first(tried * task.n_scores))
+        program = lower(first, CBackend()).with_margins()
+        quantised = coarsely_rounded(program, program.inputs.rows(opened.sample))
+        size = small_layout(program, quantised).flash_bytes
+        if size <= budget:
+            low = tried
+            best = program, quantised.trees
+        else:
+            high = tried
+        tried = int(np.clip(tried * budget / size, low + 1 + low // 50, high - 1))
+    return best
+
+
+def packed_points(task, packed, X, y):
+    program, trees = packed
+    answers = program.answers(trees.scores(X[:, [feature.input for feature in program.features]]))
+    return 100 * task.score(y, answers if task.regression else answers.argmax(axis=1))
 
 
 def network_flash(sizes):

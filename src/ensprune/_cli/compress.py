@@ -9,6 +9,7 @@ import ensprune as ep
 from ensprune._cli import options
 from ensprune._cli.printing import print_json, say
 from ensprune._utils.errors import InputError
+from ensprune._utils.progress import waiting
 from ensprune._utils.text import counted
 
 
@@ -75,46 +76,51 @@ def compress(
     DATA holds the rows that the model was trained on. Give --max-nodes, --max-bytes,
     --max-flash, or --tolerance with --validation.
     """
-    from ensprune._adapters.files import library_for
-    from ensprune._cli import outcome
-    from ensprune._compress.budget import Budget
-    from ensprune._compress.compress import preview
-    from ensprune._export.backends import backend_for
-    from ensprune._io.matching import read_rows, read_unlabelled_rows
-    from ensprune._io.models import load_fitted
-    from ensprune._io.output import check_outputs
-    from ensprune._io.saving import ModelOutput
+    with waiting("Reading the files", show=True):  # The imports alone take seconds.
+        from ensprune._adapters.files import library_for
+        from ensprune._cli import outcome
+        from ensprune._compress.budget import Budget
+        from ensprune._compress.compress import preview
+        from ensprune._export.backends import backend_for
+        from ensprune._io.matching import read_rows, read_unlabelled_rows
+        from ensprune._io.models import load_fitted
+        from ensprune._io.output import check_outputs
+        from ensprune._io.saving import ModelOutput
 
-    Budget.of(tolerance, max_nodes=max_nodes, max_bytes=max_bytes, max_flash=max_flash).check(
-        validation is not None
-    )
-    if max_flash is not None and layout == "fast":
-        raise InputError("--max-flash measures the small layout. Leave out --layout fast.")
-    if max_flash is not None and (backend := backend_for(output)) and "layout" in backend.options:
-        layout = layout or "small"
-    check_outputs(output, report, [model, data, validation, test])
-    destination = ModelOutput(output, [model, data, validation, test], layout=layout)
-    parent = load_fitted(model, trust)
-    training: tuple[Any, ...]
-    if imitate:
-        training = read_unlabelled_rows(data, reading, parent, target, weights)
-    else:
-        rows = read_rows(data, reading, parent, target, weights)
-        training = rows.arrays
-        target = rows.target
-
-    def held_out(path: Path) -> tuple[Any, ...]:
+        Budget.of(tolerance, max_nodes=max_nodes, max_bytes=max_bytes, max_flash=max_flash).check(
+            validation is not None
+        )
+        if max_flash is not None and layout == "fast":
+            raise InputError("--max-flash measures the small layout. Leave out --layout fast.")
+        if (
+            max_flash is not None
+            and (backend := backend_for(output))
+            and "layout" in backend.options
+        ):
+            layout = layout or "small"
+        check_outputs(output, report, [model, data, validation, test])
+        destination = ModelOutput(output, [model, data, validation, test], layout=layout)
+        parent = load_fitted(model, trust)
+        training: tuple[Any, ...]
         if imitate:
-            return read_unlabelled_rows(path, reading, parent, target, weights)
-        return read_rows(path, reading, parent, target, weights).arrays
+            training = read_unlabelled_rows(data, reading, parent, target, weights)
+        else:
+            rows = read_rows(data, reading, parent, target, weights)
+            training = rows.arrays
+            target = rows.target
 
-    X, y, sample_weight = training
-    validation_rows = None if validation is None else held_out(validation)
-    test_rows = None if test is None else held_out(test)
-    into = library_for(output, parent, into)
-    if into is None and max_flash is not None and backend_for(output):
-        into = "any"  # Only code is written, so nobody depends on the model's class.
-    destination.check(preview(parent, into, training, validation_rows, test_rows), X)
+        def held_out(path: Path) -> tuple[Any, ...]:
+            if imitate:
+                return read_unlabelled_rows(path, reading, parent, target, weights)
+            return read_rows(path, reading, parent, target, weights).arrays
+
+        X, y, sample_weight = training
+        validation_rows = None if validation is None else held_out(validation)
+        test_rows = None if test is None else held_out(test)
+        into = library_for(output, parent, into)
+        if into is None and max_flash is not None and backend_for(output):
+            into = "any"  # Only code is written, so nobody depends on the model's class.
+        destination.check(preview(parent, into, training, validation_rows, test_rows), X)
 
     result = ep.compress(
         parent,
