@@ -4,7 +4,10 @@ import threading
 
 import numpy as np
 import pytest
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor, StackingRegressor
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
 
 import ensprune as ep
 from ensprune._prune.report import selection_report
@@ -65,3 +68,33 @@ def test_a_blend_far_worse_than_chance_is_not_reported_in_silence():
     blend = ep.select(ep.Pool.from_probabilities(first_class, y), size=2)
     with pytest.warns(ep.EnspruneWarning, match="far worse than chance.*which class"):
         assert "far worse than chance" in blend.report().verdict
+
+
+def test_a_tolerance_holds_for_a_stack_whose_blend_hides_what_it_needs():
+    X = np.random.default_rng(0).normal(size=(900, 4))
+    y = X.sum(axis=1)
+    members = [
+        (str(j), make_pipeline(make_column_transformer(("passthrough", [j])), LinearRegression()))
+        for j in range(4)
+    ]
+    stack = StackingRegressor(members).fit(X[:300], y[:300])
+    result = ep.prune(stack, X[300:600], y[300:600], "forward", tolerance=0.1)
+    assert result.tolerance_met
+    assert result.model.score(X[600:], y[600:]) > 0.9
+    with pytest.warns(ep.EnspruneWarning, match="tolerance"):
+        limited = ep.prune(stack, X[300:600], y[300:600], "forward", tolerance=0.1, size=3)
+    assert limited.tolerance_met is False
+
+
+@pytest.mark.parametrize("training_rows", [False, True])
+def test_a_tolerance_holds_on_the_scale_of_a_transformed_target(training_rows):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(9000, 3))
+    # The values span so many powers of ten that their noise is all but lost in a logarithm.
+    y = np.exp(np.where(X[:, 0] < 0.2, -40, 0) + X[:, 1] + rng.normal(0, 0.3, len(X)))
+    forest = RandomForestRegressor(20, min_samples_leaf=2, random_state=0)
+    parent = TransformedTargetRegressor(forest, func=np.log, inverse_func=np.exp)
+    parent.fit(X[:2000], y[:2000])
+    rows = slice(2000) if training_rows else slice(2000, 4000)
+    small = ep.prune(parent, X[rows], y[rows], tolerance=0.03, training_rows=training_rows).model
+    assert parent.score(X[4000:], y[4000:]) - small.score(X[4000:], y[4000:]) < 0.04

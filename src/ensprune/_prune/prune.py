@@ -16,9 +16,10 @@ from ensprune._evaluate.metrics import MetricLike, get_metric
 from ensprune._pool.pool import Pool
 from ensprune._pool.selection import Selection
 from ensprune._prune.origin import with_origin
+from ensprune._prune.real_loss import RealLoss
 from ensprune._prune.select import check_request, choose
 from ensprune._utils.arrays import Indices
-from ensprune._utils.errors import InputError, recording_warnings, warn
+from ensprune._utils.errors import InputError, recording_warnings
 from ensprune._utils.parameters import check_number
 from ensprune._utils.spelling import parameter
 from ensprune.methods._base import Method, check_size
@@ -245,7 +246,6 @@ def prune(
             progress=progress,
         )
         ensemble = replace(ensemble, held_out=(X, y, pool.sample_weight))
-        _warn_if_tolerance_is_indirect(ensemble, tolerance)
     choice = choose(
         pool,
         method,
@@ -261,6 +261,7 @@ def prune(
         progress=progress,
         fits=None if max_bytes is None else partial(_fits, ensemble, max_bytes),
         eligible=eligible,
+        real_loss=RealLoss(ensemble) if ensemble.stand_in else None,
     )
     choice.warnings.extend(raised)
     choice.budget.update(max_bytes=max_bytes)
@@ -285,14 +286,6 @@ def _check_early(
         get_metric(metric, ensemble.regression)
     if max_bytes is not None:
         check_number("max_bytes", max_bytes, 1)
-
-
-def _warn_if_tolerance_is_indirect(ensemble: Ensemble, tolerance: float | None) -> None:
-    if tolerance is not None and ensemble.stand_in:
-        warn(
-            f"The tolerance is judged on {ensemble.stand_in}, so it does not bound the pruned "
-            "model's loss. Check that on test rows, or use compress, which does bound it."
-        )
 
 
 def _build_and_verify(ensemble: Ensemble, choice: Choice, X: Any, max_bytes: int | None) -> Any:

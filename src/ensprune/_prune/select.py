@@ -128,6 +128,7 @@ def choose(
     progress: bool = False,
     fits: Callable[[Selection], bool] | None = None,
     eligible: Indices | None = None,
+    real_loss: Callable[[Choice, Selection], float] | None = None,
 ) -> Choice:
     """Like `select`, but keep what a report needs. `fits` and `eligible` are further limits."""
     if not isinstance(pool, Pool):
@@ -147,7 +148,19 @@ def choose(
         tolerance = default_tolerance(method, scorer)
     folds = Folds(pool, cv, groups, seed)
     choice = Choice(
-        pool, method, scorer, folds, seed, size, tolerance, fits, n_jobs, progress, eligible, prices
+        pool,
+        method,
+        scorer,
+        folds,
+        seed,
+        size=size,
+        tolerance=tolerance,
+        fits=fits,
+        n_jobs=n_jobs,
+        progress=progress,
+        eligible=eligible,
+        costs=prices,
+        real_loss=real_loss,
     )
     choice.budget.update(size=size, tolerance=tolerance, max_cost=max_cost)
     if max_cost is not None:

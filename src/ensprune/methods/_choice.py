@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import takewhile
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +34,7 @@ from ensprune.methods._base import (
 )
 from ensprune.methods._validation import Validation
 
+_CONFIRMING_GROWTH = 1.5
 _WEIGHTS_MARGIN = 2.0  # standard errors by which weights must win
 
 
@@ -73,6 +75,8 @@ class Choice:
     eligible: Indices | None = None  # the members that may be chosen, if not all
     costs: Floats | None = None  # of each member
     affordable: Callable[[Selection], bool] | None = None  # a limit on those, checked in every fold
+    # What the model of a selection loses, if the pool only stands in for that.
+    real_loss: "Callable[[Choice, Selection], float] | None" = None
     unlimited: "Choice | None" = None  # the same choice, before a limit on cost was set
     budget: dict[str, Any] = field(default_factory=dict)  # as the user gave it, for the report
     warnings: list[str] = field(default_factory=list)  # raised on the way, for the report
@@ -144,7 +148,20 @@ class Choice:
 
     @cached_property
     def _decision(self) -> _Decision:
-        return self._decide(None, quiet=False)
+        return self._confirmed(self._decide(None, quiet=False))
+
+    def _confirmed(self, decision: _Decision) -> _Decision:
+        """Keep more members, until the real model is within the tolerance too."""
+        if self.real_loss is None or self.tolerance is None or not decision.met:
+            return decision
+        plan, size = decision.plan, decision.size
+        while size < self.pool.n_members:
+            if self.real_loss(self, plan(None, [size])[0]) <= self.tolerance:
+                break
+            if size == self._limits[plan]:
+                return decision._replace(size=size, met=False)
+            size = min(ceil(size * _CONFIRMING_GROWTH), self._limits[plan])
+        return decision._replace(size=size)
 
     def _decide(self, splits: Sequence[Fold] | None, quiet: bool) -> _Decision:
         """Settle the plan and the size on some splits, or on the outer ones."""
