@@ -4,7 +4,8 @@ Usage: python benchmarks/forms.py DATA_FOLDER KEEP_FOLDER [--splits 0 1 2] [--ro
 
 Each finished task is stored in KEEP_FOLDER, so that a long run can be made in pieces. The parent is
 a forest of 100 trees. Results for a budget of flash are scored through their compiled C. The parts
-`ends` (500 bytes and 32 kB) and `toad` (which needs hessboost) run only if --only names them.
+`ends` (500 bytes and 32 kB) and `toad` (which needs hessboost) run only if --only names them, and are
+shown only for a single split.
 """
 
 import argparse
@@ -67,6 +68,7 @@ def in_nodes(task):
     return {f"{size} nodes: ours": task.points(model) for size, model in models.items()}
 
 
+USUAL_PARTS = ["rivals", "flash", "nodes"]
 PARTS = {"rivals": rivals, "flash": in_flash, "nodes": in_nodes, "ends": at_the_ends, "toad": toad}
 
 
@@ -111,14 +113,15 @@ if __name__ == "__main__":
     parser.add_argument("--splits", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--sets", nargs="+", default=TEN + NEWER)
     parser.add_argument("--rows", type=int, help="the most rows to train on")
-    parser.add_argument("--only", nargs="*", choices=PARTS, default=["rivals", "flash", "nodes"])
+    parser.add_argument("--only", nargs="*", choices=PARTS, default=USUAL_PARTS)
     options = parser.parse_args()
     options.keep.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("ignore")
+    shown = PARTS if len(options.splits) == 1 else USUAL_PARTS
     rows = []
     with threadpool_limits(1):
         for name in options.sets:
             for split in options.splits:
-                parts = [measured(options, part, name, split) for part in PARTS]
+                parts = [measured(options, part, name, split) for part in shown]
                 rows.append({"set": name} | {key: one[key] for one in parts for key in one})
     summarise(pd.DataFrame(rows).groupby("set", sort=False).mean())

@@ -188,3 +188,25 @@ def test_an_infinity_is_refused_or_gets_trees():
     with pytest.raises(ep.EnspruneError, match="Column 0 holds an infinity"):
         compress(parent, rows, max_nodes=50)
     assert "infinity" in compress(parent, rows, into="any", max_nodes=50).report().verdict
+
+
+def test_any_form_is_a_network_where_no_trees_fit():
+    labels = y > np.median(y)
+    forest = ensemble.RandomForestClassifier(5, random_state=0).fit(X, labels)
+    with pytest.raises(ep.EnspruneError, match="has no splits"):
+        compress(forest, X, into=None, max_flash=520)
+    small = compress(forest, X, into="any", max_flash=520).model
+    assert ep.to_c(small, X, layout="small").flash_bytes <= 520
+    assert small.score(FRESH, np.median(y) < FRESH_Y) > 0.7
+    with pytest.raises(ep.EnspruneError, match="smallest model possible"):
+        compress(forest, X, into="any", max_flash=100)
+
+
+def test_trees_stop_growing_where_the_rest_is_noise():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(1000, 4))
+    labels = rng.random(1000) < np.where(rows[:, 0] > 0, 0.7, 0.3)
+    forest = ensemble.RandomForestClassifier(30, random_state=0).fit(rows, labels)
+    result = compress(forest, rows, labels, into=None, max_nodes=3000)
+    assert result.n_nodes < 600
+    assert result.model.score(rows, rows[:, 0] > 0) > 0.93

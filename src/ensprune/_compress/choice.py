@@ -8,6 +8,7 @@ from ensprune._adapters.network import FedNetwork
 from ensprune._compress.budget import Budget
 from ensprune._compress.forms import Search
 from ensprune._compress.job import Candidate, why_no_network
+from ensprune._compress.limits import NoRoomError
 from ensprune._compress.tolerance import Judge
 from ensprune._trees import FlatTrees
 from ensprune._utils.errors import EnspruneError
@@ -27,9 +28,14 @@ class FormChoice:
         search = self.search
         if search.job.network_only:
             return [self.candidate(search.network(budget, workers, search.progress))], None
-        trees = search.trees(budget, workers)
         if search.job.network_writer is None:
-            return list(map(self.candidate, trees)), self._remark_on_trees()
+            return list(map(self.candidate, search.trees(budget, workers))), self._remark_on_trees()
+        try:
+            trees = search.trees(budget, workers)
+        except NoRoomError:  # The code for trees is larger than that for a network.
+            if isinstance(network := self._network_if_possible(budget, workers), str):
+                raise
+            return [self.candidate(network)], "It is a network, since no trees are so small."
         fitting = workers.submit(lambda: self._network_if_possible(budget, workers))
         path = list(map(self.candidate, trees))
         if isinstance(network := fitting.result(), str):

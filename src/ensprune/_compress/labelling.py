@@ -75,6 +75,8 @@ def make_problem(
     weighed = weigh(real, taught, mixed, teachers.trust, form, settings)
     problem = as_problem(real, weighed, features, binning, form, settings)
     problem = replace(problem, network_gain=teachers.network_gain)
+    if teachers.trust < settings.noisy_trust:
+        problem = replace(problem, min_split_gain=settings.noisy_split_gain)
     if not form.network:
         return problem
     examples = Examples(weighed.inputs, weighed.targets, weighed.weights)

@@ -25,6 +25,10 @@ from ensprune._utils.threads import LIBRARY_CALLS, Workers
 Meter = Callable[[FlatTrees], int]  # how much of a limit trees will use, once they are written
 
 
+class NoRoomError(InputError):
+    """Not even the smallest student of some form is within a limit."""
+
+
 class LimitContext(NamedTuple):
     """What a limit may use of a run."""
 
@@ -73,7 +77,7 @@ class Limit(ABC):
         if self.amount < needed:
             name = parameter(self.keyword)
             smallest = "reads one input" if network else "has no splits"
-            raise InputError(
+            raise NoRoomError(
                 f"{name} is {self.amount:,}, but the smallest model possible, which {smallest}, "
                 f"takes {needed} {self.unit}. Raise {name}."
             )

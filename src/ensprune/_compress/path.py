@@ -61,7 +61,7 @@ class SizePath:
     def models(self) -> Iterator[FlatTrees]:
         """Yield the model without trees, then ever larger ones, up to the largest in the limits.
 
-        The path also ends where more nodes would gain nothing.
+        The path also ends where more nodes would gain nothing, or would only learn noise.
         """
         student = self._student
         largest = self.constant
@@ -69,7 +69,7 @@ class SizePath:
         goal = float(_FIRST_SIZE * student.data.n_groups)
         n_stalled = 0
         while n_stalled < self._settings.patience and goal < len(self._problem.data):
-            self._round(goal)
+            was_cut = self._round(goal)
             trees = self._snapshot()
             room = self._room(trees)
             if largest.n_nodes < trees.n_nodes <= room:
@@ -77,6 +77,8 @@ class SizePath:
                 yield largest
             if room < max(1.05 * goal, student.n_nodes):
                 goal = min(room, 1.05 * goal)
+                break
+            if was_cut and self._split_penalty < self._problem.min_split_gain:
                 break
             n_stalled = n_stalled + 1 if student.n_nodes < goal / 2 else 0
             goal = min(max(goal * self._settings.growth, goal + 2), room)
@@ -101,18 +103,20 @@ class SizePath:
         room = ratio(trees.n_nodes * (1 - self._fixed), used, np.inf).min() + 1e-6
         return float(min(room, trees.n_nodes - 1) if shares.max() > 1 else max(room, trees.n_nodes))
 
-    def _round(self, goal: float) -> None:
+    def _round(self, goal: float) -> bool:
+        """Return whether the student outgrew the goal, and was cut back."""
         student = self._student
         self._sample_rows(goal)
         self._visit([*self._old_trees(new_levels=1), *self._new_trees(goal)])
         student.refit(1)
         if student.n_nodes <= goal:
             self._split_penalty *= 0.4
-            return
+            return False
         self._split_penalty = student.penalty_for(goal)
         student.refit(2, self._split_penalty)
         student.cut_to(goal)
         student.refit(1)
+        return True
 
     def _finish(self, goal: float) -> FlatTrees:
         """Move the splits once more, fill any room that is left, and refit on all the rows."""

@@ -93,6 +93,7 @@ class Problem:
     total: float  # of a regressor's targets on the real rows, by their weights
     real_weights: Floats
     settings: Settings
+    min_split_gain: float = 0.0  # in the real rows' summed loss. A model grows no further.
     network_gain: float = 0.0  # as the teachers found it
     for_network: NetworkProblem | None = None
 

@@ -20,6 +20,8 @@ class Settings:
     label_share: float = 0.5  # of a real row's target; the rest is the teachers' answer
     # Both shrink with the cube of the share of y that the teachers explain, where it is under this.
     trusted_explained: float = 0.6
+    noisy_trust: float = 0.25  # With less of that trust, the teachers have learned some noise too,
+    noisy_split_gain: float = 0.06  # and a split that gains less than this would only copy it.
 
     # Mixed rows
     mixed_per_real: int = 16
