@@ -4,8 +4,8 @@ Usage: python benchmarks/forms.py DATA_FOLDER KEEP_FOLDER [--splits 0 1 2] [--ro
 
 Each finished task is stored in KEEP_FOLDER, so that a long run can be made in pieces. The parent is
 a forest of 100 trees. Results for a budget of flash are scored through their compiled C. The parts
-`ends` (500 bytes and 32 kB) and `toad` (which needs hessboost) run only if --only names them, and are
-shown only for a single split.
+`ends` (500 bytes and 32 kB) and `toad` (which needs hessboost) run only if --only names them, and
+are shown only for a single split.
 """
 
 import argparse

@@ -15,6 +15,11 @@ from ensprune._utils.errors import EnspruneError
 from ensprune._utils.spelling import parameter
 from ensprune._utils.threads import Workers
 
+_NOISY = (
+    "It is made of trees: the labels are mostly noise, and on held-out rows a large network does "
+    "no better than large trees."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class FormChoice:
@@ -36,6 +41,10 @@ class FormChoice:
             if isinstance(network := self._network_if_possible(budget, workers), str):
                 raise
             return [self.candidate(network)], "It is a network, since no trees are so small."
+        problem = search.problem()
+        if problem.min_split_gain and problem.network_gain <= 0:
+            # The trees stop short of the teachers' noise, and a network would win by copying it.
+            return list(map(self.candidate, trees)), _NOISY
         fitting = workers.submit(lambda: self._network_if_possible(budget, workers))
         path = list(map(self.candidate, trees))
         if isinstance(network := fitting.result(), str):
