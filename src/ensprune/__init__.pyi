@@ -5,7 +5,9 @@ from ._compress.compress import compress as compress
 from ._diagnose.diversity import diversity as diversity
 from ._dynamic.classifier import DynamicClassifier as DynamicClassifier
 from ._export.to_c import to_c as to_c
+from ._export.to_code import to_code as to_code
 from ._export.to_onnx import to_onnx as to_onnx
+from ._export.to_sql import to_sql as to_sql
 from ._pool.pool import Pool as Pool
 from ._pool.selection import Selection as Selection
 from ._prune.estimators import PrunedClassifier as PrunedClassifier

@@ -41,6 +41,16 @@ class Ending:
     # What the bounds come to after the curve, whose rounding could otherwise step over them.
     curved_bounds: Bounds = _UNBOUNDED
 
+    def operations(self) -> list[tuple[str, float]]:
+        """List what turns a regressor's score into its value, for a target to spell one by one."""
+        steps = [] if self.task.link == "identity" else [(str(self.task.link), 0.0)]
+        steps += _clips(self.bounds)
+        if curve := self.curve:
+            shape = [] if curve.shape == "line" else [(str(curve.shape), 0.0)]
+            steps += [("add", -curve.centre), ("multiply", curve.rate), *shape]
+            steps += [("multiply", curve.scale), ("add", curve.shift), *_clips(self.curved_bounds)]
+        return steps
+
     def answers(self, scores: Floats) -> Floats:
         """Turn (rows, scores) into (rows, classes) probabilities, or (rows,) values."""
         if self.task.link == "mean":  # Rounded leaves need not add up to 1.
@@ -48,6 +58,11 @@ class Ending:
             return np.asarray(shares / shares.sum(axis=1, keepdims=True).clip(1e-30))
         answers = self.task.answers(scores).clip(*self.bounds)
         return answers if self.curve is None else self.curve(answers).clip(*self.curved_bounds)
+
+
+def _clips(bounds: Bounds) -> list[tuple[str, float]]:
+    ends = [("at least", bounds.low), ("at most", bounds.high)]
+    return [(name, end) for name, end in ends if np.isfinite(end)]
 
 
 def ending_of(task: Task, wrappers: Unwrapped, body: FlatTrees | Network, rows: Rows) -> Ending:

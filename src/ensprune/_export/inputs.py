@@ -41,6 +41,10 @@ class Inputs:
         """Name a column for a message."""
         return repr(int(position) if self.names is None else self.names[position])
 
+    def named(self, positions: list[int]) -> tuple[Any, ...]:
+        """Return the names of some columns, or their positions if they have none."""
+        return tuple(j if self.names is None else self.names[j] for j in positions)
+
     def rows(self, X: Any) -> Array:
         """Return X, in any container, as (rows, inputs) floats of this precision."""
         table = as_sample(X, "X", allow_empty=True)

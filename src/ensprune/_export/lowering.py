@@ -135,13 +135,13 @@ class Lowering:
             held = nulls_in(next(column.take(slice(1)).blanked(np.ones((1, 1), bool)).columns()))
             if known and self._sample.dtypes[position] == np.dtype(object) and held != [None]:
                 held = known[-1:]  # It could hold either. None is known only from training.
-        if self._backend.missing_text is not None and len(held) > 1:
+        if self._backend.has_one_null and len(held) > 1:
             raise InputError(
                 f"Column {self.inputs.title(position)} holds both None and NaN, which the model "
                 f"tells apart, and {self._backend.title} has only one missing text. Use one of "
                 "them throughout."
             )
-        if self._backend.missing_text is None:
+        if not self._backend.has_one_null:
             self._keys[position] += [null for null in known if null is not held[0]]
         self.inputs = replace(self.inputs, blanks=(*self.inputs.blanks, (position, held[0])))
 

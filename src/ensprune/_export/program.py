@@ -13,6 +13,7 @@ from ensprune._network import Network
 from ensprune._task import Task
 from ensprune._trees import FlatTrees
 from ensprune._utils.arrays import Array, Floats
+from ensprune._utils.text import counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +46,19 @@ class Program:
         """That of the task, or "vote" after `with_margins`."""
         votes = self.task.link == "mean" and len(self.trees.base) < self.task.n_classes
         return "vote" if votes else self.task.link
+
+    @property
+    def read(self) -> list[int]:
+        """The inputs on which the answers depend."""
+        return sorted({feature.input for feature in self.features})
+
+    @property
+    def description(self) -> str:
+        """Say what the body is, for the top of a file."""
+        if isinstance(self.body, FlatTrees):
+            return f"{counted(self.body.n_trees, 'tree')} with {self.body.n_nodes:,} nodes"
+        kind = "a network" if len(self.body.layers) > 1 else "a linear model"
+        return f"{kind} with {self.body.n_nodes:,} weights and biases"
 
     def with_margins(self) -> Self:
         """Store two classes' mean probabilities as one score, which is their difference."""

@@ -1,6 +1,5 @@
 """Export a model as one C file."""
 
-import re
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -20,11 +19,12 @@ from ensprune._export.c.quantise import Change, WeightChange, is_large, narrowes
 from ensprune._export.c.source import CLayout, fast_layout, integer_layout, small_layout
 from ensprune._export.export import export
 from ensprune._export.inputs import Inputs
+from ensprune._export.names import check_name, name_after
 from ensprune._export.program import Program
 from ensprune._network import Network
 from ensprune._table import Table
 from ensprune._utils.arrays import Array
-from ensprune._utils.atomic import write_together
+from ensprune._utils.atomic import write_into
 from ensprune._utils.errors import InputError, unknown, warn
 from ensprune._utils.spelling import parameter
 
@@ -82,12 +82,8 @@ class CCode:
 
     def save(self, folder: str | Path) -> None:
         """Write NAME.c and NAME.h into a folder, which is made if need be."""
-        try:
-            Path(folder).mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
-        path = Path(folder, f"{self.name}.c")
-        write_together({path: self.source.encode(), path.with_suffix(".h"): self.header.encode()})
+        files = {f"{self.name}.c": self.source, f"{self.name}.h": self.header}
+        write_into(folder, {name: text.encode() for name, text in files.items()})
 
     def load(self) -> Any:
         """Compile the code here. The result has `predict` and, for classes, `predict_proba`."""
@@ -132,16 +128,14 @@ class CBackend(Backend[CCode]):
     """One C file and its header."""
 
     title = "C"
-    suffixes = (".c", ".h")
+    suffixes = (".c",)
+    companions = (".h",)
     options = ("name", "layout")
     precision = np.float32
+    has_one_null = False
 
     def __init__(self, name: str = "model", layout: str = "fast") -> None:
-        if not isinstance(name, str) or not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name):
-            raise InputError(
-                f"{parameter('name', name)} cannot begin the names of C functions. Use an ASCII "
-                "letter, and then letters, digits and underscores."
-            )
+        check_name(name)
         if layout not in LAYOUTS:
             raise unknown("layout", layout, LAYOUTS)
         self._name = name
@@ -149,10 +143,7 @@ class CBackend(Backend[CCode]):
 
     @classmethod
     def for_file(cls, path: Path, **options: Any) -> Self:
-        """By default, name the functions after the file: 2024-spam.c gives model_2024_spam."""
-        name = re.sub("[^A-Za-z0-9]+", "_", path.stem).strip("_")
-        name = name if name[:1].isalpha() else f"model_{name}".rstrip("_")
-        return cls(**{"name": name} | options)
+        return cls(**{"name": name_after(path)} | options)
 
     def render(self, program: Program, sample: Table) -> Rendered[CCode]:
         program = program.with_margins()
@@ -182,7 +173,7 @@ class CBackend(Backend[CCode]):
 
     def runner(self, rendered: Rendered[CCode], program: Program) -> Runner | None:
         if rendered.code.verified:
-            return partial(replies, rendered.code.load())
+            return partial(map, partial(replies, rendered.code.load()))
         warn(f"The C code is unverified: it was not compiled and run. {_why_unverified()}")
         return None
 

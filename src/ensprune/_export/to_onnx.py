@@ -62,4 +62,4 @@ class OnnxBackend(Backend["onnx.ModelProto"]):
     def runner(self, rendered: Rendered["onnx.ModelProto"], program: Program) -> Runner:
         from ensprune._export.onnx.runtime import replies, start
 
-        return partial(replies, start(rendered.files[0]))
+        return partial(map, partial(replies, start(rendered.files[0])))

@@ -25,7 +25,9 @@ def verify(
     If the export computes an approximation, it is held to that, and `program` to the model. If it
     cannot be run, only `program` is checked.
     """
-    for title, table in probes(original, program):
+    titles, tables = zip(*probes(original, program), strict=True)
+    replied = run(tables) if run else [()] * len(tables)
+    for title, table, all_replies in zip(titles, tables, replied, strict=True):
         expected = original.predict(table)
         if run is None or approximation is not None:
             rows = program.inputs.rows(table)
@@ -33,7 +35,7 @@ def verify(
                 original, program, Replies(slice(None), program.predict(rows)), expected, title
             )
             expected = expected if approximation is None else approximation.predict(rows)
-        for replies in run(table) if run else ():
+        for replies in all_replies:
             _compare(original, program, replies, expected[replies.rows], title)
 
 

@@ -32,7 +32,7 @@ class ModelOutput:
                 raise InputError(f"--{name} needs -o with a name that ends in {suffixes(name)}.")
         if path is not None and kind is not None:
             self._backend = kind.for_file(path, **options)
-            self.paths += map(path.with_suffix, kind.suffixes[1:])
+            self.paths += map(path.with_suffix, kind.companions)
         elif path is not None:
             model_format(path, f"To export it, use {suffixes()}.")
         for beside in self.paths[1:]:

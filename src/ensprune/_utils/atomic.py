@@ -49,6 +49,15 @@ def write_together(contents: Mapping[Path, bytes]) -> None:
             stack.enter_context(atomic(path)).write_bytes(content)
 
 
+def write_into(folder: str | Path, contents: Mapping[str, bytes]) -> None:
+    """Write some files by their names into a folder, which is made if need be."""
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+    write_together({Path(folder, name): content for name, content in contents.items()})
+
+
 def _target(path: Path) -> Path:
     """Return the file that writing to `path` replaces: a link is followed, and stays a link."""
     if path.is_dir():

@@ -5,13 +5,13 @@ import os
 import platform
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 
+from ensprune._export.toolchain import run
 from ensprune._utils.errors import InputError
 
 Command = tuple[str, ...]
@@ -66,7 +66,7 @@ def build(compiler: Command, source: str) -> ctypes.CDLL:
         code = Path(folder, "model.c")
         library = code.with_suffix(".dll" if sys.platform == "win32" else ".so")
         code.write_text(source, encoding="utf-8")
-        _run([*compiler, *flags, str(code), "-o", str(library)])
+        run([*compiler, *flags, code, "-o", library], "The C code did not compile")
         try:
             return ctypes.CDLL(str(library))
         except OSError as error:
@@ -74,17 +74,3 @@ def build(compiler: Command, source: str) -> ctypes.CDLL:
                 f"{compiler[0]} built a library that cannot be loaded here: {error}. CC must name "
                 "a compiler for this machine, and TMPDIR a folder from which programs may run."
             ) from error
-
-
-def _run(command: list[str]) -> None:
-    try:
-        done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
-        )
-    except OSError as error:
-        raise InputError(f"{command[0]} cannot be run: {error.strerror}.") from error
-    if done.returncode:
-        message = (done.stderr or done.stdout).strip()
-        raise InputError(
-            f"The C code did not compile. {shlex.join(command)} said:\n{message:.3000}"
-        )

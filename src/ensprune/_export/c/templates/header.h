@@ -1,10 +1,4 @@
-{% if not layout.network %}
-{% set body = "%d trees with %d nodes" % (program.body.n_trees, program.body.n_nodes) %}
-{% else %}
-{% set kind = "a network" if layout.network.layers | length > 1 else "a linear model" %}
-{% set body = "%s with %d weights and biases" % (kind, program.body.n_nodes) %}
-{% endif %}
-/* {{ name }}: {{ body }}, written by ensprune {{ version }} in its {{ layout.kind }} layout.
+/* {{ name }}: {{ program.description }}, written by ensprune {{ version }} in its {{ layout.kind }} layout.
 {% if note %}
  * {{ note | wordwrap(95, wrapstring="\n * ") }}
 {% endif %}

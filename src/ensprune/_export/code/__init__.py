@@ -1,0 +1,1 @@
+"""JavaScript, Python, Java and Go."""

@@ -1,0 +1,1 @@
+"""One SELECT, in several dialects."""
