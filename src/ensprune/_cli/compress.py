@@ -1,5 +1,6 @@
 """`ensprune compress`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,7 +19,7 @@ def compress(
     data: options.DataFile,
     *,
     output: options.SmallerModel = None,
-    layout: options.LayoutName = None,
+    exporting: options.Exporting,
     target: options.Target = None,
     max_nodes: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="The most splits and leaves to keep.")
@@ -65,6 +66,12 @@ def compress(
             "network. An output such as .txt implies a library; --max-flash with code implies any.",
         ),
     ] = None,
+    steps: Annotated[
+        bool,
+        typer.Option(
+            help="Keep the model's Pipeline; or learn from the raw columns, so that any export works."
+        ),
+    ] = True,
     seed: options.Seed = 0,
     jobs: options.Jobs = -1,
     trust: options.Trust = None,
@@ -87,19 +94,12 @@ def compress(
         from ensprune._io.output import check_outputs
         from ensprune._io.saving import ModelOutput
 
-        Budget.of(tolerance, max_nodes=max_nodes, max_bytes=max_bytes, max_flash=max_flash).check(
-            validation is not None
-        )
-        if max_flash is not None and layout == "fast":
-            raise InputError("--max-flash measures the small layout. Leave out --layout fast.")
-        if (
-            max_flash is not None
-            and (backend := backend_for(output))
-            and "layout" in backend.options
-        ):
-            layout = layout or "small"
+        device = exporting.device or "cortex-m4"
+        limits = {"max_nodes": max_nodes, "max_bytes": max_bytes, "max_flash": max_flash}
+        Budget.of(tolerance, device, **limits).check(validation is not None)
         check_outputs(output, report, [model, data, validation, test])
-        destination = ModelOutput(output, [model, data, validation, test], layout=layout)
+        exporting = exporting if max_flash is None else _within_flash(exporting, output)
+        destination = ModelOutput(output, [model, data, validation, test], **vars(exporting))
         parent = load_fitted(model, trust)
         training: tuple[Any, ...]
         if imitate:
@@ -120,21 +120,21 @@ def compress(
         into = library_for(output, parent, into)
         if into is None and max_flash is not None and backend_for(output):
             into = "any"  # Only code is written, so nobody depends on the model's class.
-        destination.check(preview(parent, into, training, validation_rows, test_rows), X)
+        destination.check(preview(parent, into, steps, training, validation_rows, test_rows), X)
 
     result = ep.compress(
         parent,
         X,
         y,
-        max_nodes=max_nodes,
-        max_bytes=max_bytes,
-        max_flash=max_flash,
+        **limits,
         tolerance=tolerance,
         validation=validation_rows,
         metric=metric,
         sample_weight=sample_weight,
         imitate=imitate,
         into=into,
+        keep_steps=steps,
+        device=device,
         random_state=seed,
         n_jobs=jobs,
         progress=True,
@@ -161,3 +161,15 @@ def compress(
     say()
     outcome.print_report(evidence)
     outcome.say_saved(destination, report if evidence else None)
+
+
+def _within_flash(exporting: options.Exporting, output: Path | None) -> options.Exporting:
+    """Write C as --max-flash measures it. With any other output, --device only counts the flash."""
+    from ensprune._export.backends import backend_for
+
+    if exporting.layout == "fast":
+        raise InputError("--max-flash measures the small layout. Leave out --layout fast.")
+    backend = backend_for(output)
+    if backend is None or "layout" not in backend.options:
+        return replace(exporting, device=None)
+    return replace(exporting, layout=exporting.layout or "small")

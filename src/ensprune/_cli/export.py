@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from ensprune._cli import options
 from ensprune._cli.printing import print_json
 from ensprune._utils.errors import InputError
@@ -14,22 +12,14 @@ def export(
     model: options.ModelFile,
     data: options.DataFile,
     *,
-    output: Annotated[Path, options.output_option("Where to write it: .c or .onnx.")],
-    layout: options.LayoutName = None,
-    name: Annotated[
-        str | None,
-        typer.Option(
-            "--name",
-            metavar="NAME",
-            help="For C: what the functions' names begin with. By default, the file's name.",
-        ),
-    ] = None,
+    output: Annotated[Path, options.output_option(f"Where to write it: {options.EXPORTS}.")],
+    exporting: options.Exporting,
     target: options.FeaturesOnly = None,
     trust: options.Trust = None,
     reading: options.Reading,
     as_json: options.AsJson = False,
 ) -> None:
-    """Write a tree model, a network or a linear model as one C file, or as ONNX.
+    """Write a tree model, a network or a linear model as C, ONNX, SQL or other code.
 
     DATA holds sample rows, on which the export is compared with the model. It may hold the target.
     """
@@ -44,7 +34,7 @@ def export(
     if backend_for(output) is None:
         raise InputError(f"Cannot export to {output}. End the name in {suffixes()}.")
     check_output(output, [model, data])
-    destination = ModelOutput(output, [model, data], layout=layout, name=name)
+    destination = ModelOutput(output, [model, data], **vars(exporting))
     loaded = load_fitted(model, trust)
     table = read_table(data, reading)
     X = features_for(table, loaded, exclude=[] if target is None else [table.find(target)])

@@ -13,6 +13,7 @@ from ensprune._utils.errors import InputError
 
 _BYTES = re.compile(r"(\d{1,18}(?:\.\d+)?) ?(?:([kmg])(i)?)?b?")
 
+EXPORTS = ".c, .onnx, .sql, .js, .mjs, .py, .java or .go"
 PICKLE_WARNING = (
     "A joblib or pickle file runs code when it is loaded. Load only models that you trust. "
     "To share a model, save it as .skops."
@@ -63,16 +64,8 @@ DataFile = Annotated[
 SmallerModel = Annotated[
     Path | None,
     output_option(
-        "Where to save the smaller model: .joblib, .pkl, .skops, .c or .onnx; for XGBoost also "
-        ".json or .ubj, for LightGBM .txt, and for CatBoost .cbm."
-    ),
-]
-LayoutName = Annotated[
-    str | None,
-    Option(
-        metavar="fast|small",
-        help="For C: fast gives the model's own answers, and small packs and rounds it. By "
-        "default, fast.",
+        "Where to save the smaller model: .joblib, .pkl, .skops; for XGBoost also .json or .ubj, "
+        f"for LightGBM .txt, and for CatBoost .cbm. Or export it: {EXPORTS}."
     ),
 ]
 FeaturesOnly = Annotated[
@@ -136,6 +129,49 @@ class Reading(ReadOptions):
     drop: Annotated[
         list[str] | None,
         Option(metavar="COLUMN", help="A column to leave out, by name or position. Repeatable."),
+    ] = None
+
+
+@dataclass(frozen=True)
+class Exporting:
+    """How to write a command's output, if its name asks for an export."""
+
+    layout: Annotated[
+        str | None,
+        Option(
+            metavar="fast|small",
+            help="For C: fast gives the model's own answers, and small packs and rounds it. By "
+            "default, fast.",
+        ),
+    ] = None
+    device: Annotated[
+        str | None,
+        Option(metavar="CHIP", help="For C: cortex-m4, which is the default, cortex-m0 or avr."),
+    ] = None
+    name: Annotated[
+        str | None,
+        Option(
+            "--name",
+            metavar="NAME",
+            help="For code: the name of its functions or package. By default, the file's name.",
+        ),
+    ] = None
+    dialect: Annotated[
+        str | None,
+        Option(
+            metavar="ENGINE",
+            help="For SQL: duckdb, which is the default, sqlite, postgres, spark, bigquery or "
+            "snowflake.",
+        ),
+    ] = None
+    table: Annotated[
+        str | None, Option(metavar="NAME", help="For SQL: the table to read. By default, data.")
+    ] = None
+    keep: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMN", help="For SQL: a column to return too, such as an ID. Repeatable."
+        ),
     ] = None
 
 

@@ -24,7 +24,7 @@ def prune(
     choosing: options.Choosing,
     *,
     output: options.SmallerModel = None,
-    layout: options.LayoutName = None,
+    exporting: options.Exporting,
     target: options.Target = None,
     max_bytes: options.ByteLimit = None,
     test: Annotated[
@@ -65,7 +65,7 @@ def prune(
 
     inputs = [model, data, test, choosing.costs]
     check_outputs(output, report, inputs)
-    destination = ModelOutput(output, inputs, layout=layout)
+    destination = ModelOutput(output, inputs, **vars(exporting))
     keywords = choosing.keywords(reading)
     parent = load_fitted(model, trust)
     open_ensemble(parent)  # A model without members is refused before any table is read.

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from ensprune._compress.flash import MaxFlash
 from ensprune._compress.limits import Limit, MaxBytes, MaxNodes
+from ensprune._export.c.devices import DEFAULT, device_named
 from ensprune._utils.errors import InputError
 from ensprune._utils.parameters import check_number
 from ensprune._utils.spelling import parameter
@@ -19,13 +20,18 @@ class Budget:
 
     limits: tuple[Limit, ...]
     tolerance: float | None
+    device: str = DEFAULT.name
 
     @classmethod
-    def of(cls, tolerance: float | None = None, **amounts: int | None) -> Self:
+    def of(
+        cls, tolerance: float | None = None, device: str = DEFAULT.name, **amounts: int | None
+    ) -> Self:
         """Read the keywords of `compress`."""
         assert amounts.keys() <= {kind.keyword for kind in LIMITS}
         given = ((kind, amounts.get(kind.keyword)) for kind in LIMITS)
-        return cls(tuple(kind(amount) for kind, amount in given if amount is not None), tolerance)
+        chip = device_named(device)
+        limits = tuple(kind.of(amount, chip) for kind, amount in given if amount is not None)
+        return cls(limits, tolerance, chip.name)
 
     @property
     def amounts(self) -> dict[str, int]:
@@ -34,7 +40,7 @@ class Budget:
 
     def with_amounts(self, **amounts: int | None) -> Self:
         """Change some of the limits."""
-        return self.of(self.tolerance, **self.amounts | amounts)
+        return self.of(self.tolerance, self.device, **self.amounts | amounts)
 
     def check(self, validated: bool) -> None:
         """Refuse a budget that makes no sense, before anything is read."""

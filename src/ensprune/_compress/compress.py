@@ -106,6 +106,8 @@ def compress(
     sample_weight: ArrayLike | None = None,
     imitate: bool | None = None,
     into: str | None = None,
+    keep_steps: bool = True,
+    device: str = "cortex-m4",
     random_state: int | None = 0,
     n_jobs: int | None = None,
     progress: bool = False,
@@ -128,8 +130,8 @@ def compress(
     max_bytes : int, optional
         A limit on the size of the pickled model.
     max_flash : int, optional
-        A limit on the bytes of code and tables that `to_c(..., layout="small")` takes on a
-        Cortex-M4. The result's leaves are rounded already, so that layout writes it exactly.
+        A limit on the bytes of code and tables that `to_c(..., layout="small")` takes on
+        `device`. The result's leaves are rounded already, so that layout writes it exactly.
     tolerance : float, optional
         The loss of `metric` allowed against the parent. The result is the smallest model that
         shows no greater loss on `validation`, allowing for noise. If a limit prevents that, the
@@ -150,6 +152,11 @@ def compress(
         that is HistGradientBoosting. The limits on size apply to the converted model. "network"
         gives a Pipeline that ends in scikit-learn's MLP, and "any" whichever of trees and a
         network is better within the budget.
+    keep_steps : bool, default=True
+        False leaves out the steps of the parent's Pipeline. The result then learns straight from
+        the columns of X, and can be exported whatever those steps were.
+    device : str, default="cortex-m4"
+        The chip that `max_flash` counts for; or "cortex-m0" or "avr".
     random_state : int, default=0
         The seed. None is the same as 0.
     n_jobs : int, optional
@@ -181,13 +188,16 @@ def compress(
     >>> compress(forest, X, y, max_nodes=50).n_nodes <= 50
     True
     """
-    budget = Budget.of(tolerance, max_nodes=max_nodes, max_bytes=max_bytes, max_flash=max_flash)
+    budget = Budget.of(
+        tolerance, device, max_nodes=max_nodes, max_bytes=max_bytes, max_flash=max_flash
+    )
     budget.check(validation is not None)
     check_jobs(n_jobs)
     options = {
         "metric": metric,
         "sample_weight": sample_weight,
         "imitate": imitate,
+        "keep_steps": keep_steps,
         "seed": as_seed(random_state),
         "n_jobs": n_jobs,
         "progress": progress,
@@ -254,6 +264,7 @@ def result_of(run: Run, budget: Budget, earlier_warnings: Sequence[str] = ()) ->
 def preview(
     model: Any,
     into: str | None,
+    keep_steps: bool,
     training: tuple[Any, ...],
     validation: tuple[Any, ...] | None,
     test: tuple[Any, ...] | None,
@@ -265,7 +276,7 @@ def preview(
     """
     table = Table.of(training[0])
     with muted_warnings():  # compress gives them
-        job = open_job(model, table, into)
+        job = open_job(model, table, into, keep_steps)
         if test is not None:
             used = [read_rows(job, "training", table, *training[1:]).hashes]
             if validation is not None:

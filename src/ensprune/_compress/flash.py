@@ -1,8 +1,8 @@
 """Spend a budget of flash: the bytes that the small layout of C takes on a microcontroller."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ensprune._compress.path import Plan, SizePath
 from ensprune._compress.problem import Problem
 from ensprune._compress.thresholds import with_fewer_thresholds, with_short_thresholds
 from ensprune._compress.training_set import TrainingSet
+from ensprune._export.c.devices import DEFAULT, Device
 from ensprune._export.c.flash import FlashMeter, network_flash
 from ensprune._export.c.quantise import MOST_EXACT_BITS, quantise
 from ensprune._export.to_c import to_c
@@ -21,28 +22,38 @@ from ensprune._table import Table
 from ensprune._trees import FlatTrees, Rows, dense_columns
 from ensprune._trees.assemble import statistics
 from ensprune._utils.errors import muted_warnings
+from ensprune._utils.parameters import check_number
 from ensprune._utils.threads import LIBRARY_CALLS
 
 _MOST_ROWS = 4000  # to weigh the leaves on
 
 
+@dataclass(frozen=True)
 class MaxFlash(Limit):
     """Measures trees in the small layout, and shapes them and their problem to suit it."""
+
+    device: Device = DEFAULT
 
     keyword = "max_flash"
     unit = "bytes of code and tables"
     rounds_weights = True
+
+    @classmethod
+    def of(cls, amount: int, device: Device) -> Self:
+        """Leave out whatever flash the device's code could not address."""
+        check_number(cls.keyword, amount, 1)
+        return cls(int(device.most_flash) if amount > device.most_flash else amount, device)
 
     def admits(self, model: Any) -> bool:
         return False  # Its leaves would have to be rounded already.
 
     def meter(self, context: LimitContext) -> Meter:
         with LIBRARY_CALLS, muted_warnings():
-            meter = FlashMeter(context.writer.example(), context.sample.dense())
+            meter = FlashMeter(context.writer.example(), context.sample.dense(), self.device)
         return measuring_built(context.writer, meter.bytes_of)
 
     def used_by_network(self, student: FedNetwork, writer: NetworkWriter, sample: Table) -> int:
-        return network_flash(writer.build(student), sample.dense())
+        return network_flash(writer.build(student), sample.dense(), self.device)
 
     def shape(self, plan: Plan, context: LimitContext) -> Plan:
         rows = context.training.rows
@@ -57,7 +68,7 @@ class MaxFlash(Limit):
         """Add what the model takes in the small layout, and its time here if it can be built."""
         X = sample.dense().data
         with muted_warnings():  # They belong to the export that the user asks for.
-            code = to_c(model, X, layout="small")
+            code = to_c(model, X, layout="small", device=self.device.name)
         return replace(
             costs,
             flash_bytes=code.flash_bytes,

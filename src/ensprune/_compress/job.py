@@ -99,7 +99,7 @@ def _decided(output: Floats, wrappers: Unwrapped) -> Predicted:
     return Predicted(output, None if threshold is None else threshold.codes(output))
 
 
-def open_job(model: Any, table: Table, into: str | None) -> Job:
+def open_job(model: Any, table: Table, into: str | None, keep_steps: bool = True) -> Job:
     """Pair a model with a writer of its own class if there is one, and of a library if not."""
     form = into if isinstance(into, str) and into in FORMS else None
     into = None if form else into

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ensprune._adapters.wrappers import unwrap
 from ensprune._adapters.writer import Writer
 from ensprune._compress.path import Plan
 from ensprune._compress.rows import GivenRows
+from ensprune._export.c.devices import Device
 from ensprune._report.findings import Costs
 from ensprune._table import Table
 from ensprune._trees import FlatTrees
@@ -47,6 +48,11 @@ class Limit(ABC):
     keyword: ClassVar[str]  # of `compress`
     unit: ClassVar[str]  # follows a number in a message
     rounds_weights: ClassVar[bool] = False  # of a network, to 8 bits
+
+    @classmethod
+    def of(cls, amount: int, device: Device) -> Self:
+        """Read an amount that a user gave, for a model that is to run on some device."""
+        return cls(amount)
 
     def check(self) -> None:
         """Refuse an amount that makes no sense."""

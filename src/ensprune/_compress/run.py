@@ -63,6 +63,7 @@ class Run:
         sample_weight: Any = None,
         imitate: bool | None = None,
         into: str | None = None,
+        keep_steps: bool = True,
         seed: int = 0,
         n_jobs: int | None = None,
         progress: bool = False,
@@ -75,7 +76,7 @@ class Run:
         self._settings = settings or Settings()
         self._default_metric = metric is None
         with LIBRARY_CALLS, waiting("Reading the model", progress):
-            self.job = job = open_job(model, table, into)
+            self.job = job = open_job(model, table, into, keep_steps)
             self.parent = job.parent
             self.writer = job.writer
             self.training = read_rows(job, "training", table, y, sample_weight)

@@ -226,6 +226,9 @@ def _on_numbers(column: FoldedColumn, trees: FlatTrees, nodes: Array) -> list[_S
         return [_Splits(nodes, Feature(column.input), thresholds, missing_left)]
     # A number that means "missing" is swapped for one that goes the same way at the split.
     stand_ins = np.where(sides == sides[:, :1], "nan", np.where(sides, "-inf", "inf"))[:, 1:]
+    # Infinity can go right only of a finite threshold, which a split on a flag does not have.
+    blocked = np.isposinf(thresholds) & (stand_ins == "inf").any(axis=1)
+    thresholds = np.where(blocked, np.finfo(np.float32).max, thresholds)
     splits = []
     for kind in sorted(set(map(tuple, stand_ins.tolist()))):
         own = (stand_ins == kind).all(axis=1)

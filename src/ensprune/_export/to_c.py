@@ -14,6 +14,7 @@ from ensprune._export.c.compiled import (
     replies,
 )
 from ensprune._export.c.compiler import find_compiler
+from ensprune._export.c.devices import DEFAULT, DEVICES, Device, Platform, device_named
 from ensprune._export.c.integers import in_integers
 from ensprune._export.c.quantise import Change, WeightChange, is_large, narrowest
 from ensprune._export.c.source import CLayout, fast_layout, integer_layout, small_layout
@@ -25,7 +26,7 @@ from ensprune._network import Network
 from ensprune._table import Table
 from ensprune._utils.arrays import Array
 from ensprune._utils.atomic import write_into
-from ensprune._utils.errors import InputError, unknown, warn
+from ensprune._utils.errors import InputError, UnsupportedError, unknown, warn
 from ensprune._utils.spelling import parameter
 
 LAYOUTS = ("fast", "small")
@@ -46,7 +47,7 @@ class CCode:
     header : str
         The text of the header.
     flash_bytes : int
-        An upper bound on the size of the code and tables, for a Cortex-M4 at -Os.
+        An upper bound on what the code and tables add to a program for `device`, at -Os.
     stack_bytes : int
         The most stack that a call takes.
     comparisons : int
@@ -57,6 +58,10 @@ class CCode:
         `leaf_bits` and `exact` describe its weights.
     verified : bool
         Whether it was compiled here and compared with the model.
+    device : str
+        The chip that the code is written for.
+    inputs : tuple
+        The columns that it reads: names, or positions.
     """
 
     name: str
@@ -70,11 +75,15 @@ class CCode:
     verified: bool
     _inputs: Inputs = field(repr=False)
     _classes: Array | None = field(repr=False)
+    device: str = DEFAULT.name
+    inputs: tuple[object, ...] | None = field(default=None, repr=False)
+    # What the entry point for integers multiplies a value by, if there is one.
+    _integer_scale: float | None = field(default=None, repr=False)
 
     def __str__(self) -> str:
         sentences = [
-            f"C code in the {self.layout} layout: at most {self.flash_bytes:,} bytes of flash on a "
-            f"Cortex-M4, and {self.stack_bytes:,} of stack.",
+            f"C code in the {self.layout} layout: at most {self.flash_bytes:,} bytes of flash on "
+            f"{DEVICES[self.device].title}, and {self.stack_bytes:,} of stack.",
             str(self.change or ""),
             "It was compiled and verified." if self.verified else "It is unverified.",
         ]
@@ -92,7 +101,14 @@ class CCode:
         return CompiledClassifier(self.source, self.name, self._inputs, self._classes)
 
 
-def to_c(model: Any, X_sample: Any, *, name: str = "model", layout: str = "fast") -> CCode:
+def to_c(
+    model: Any,
+    X_sample: Any,
+    *,
+    name: str = "model",
+    layout: str = "fast",
+    device: str = "cortex-m4",
+) -> CCode:
     """Write a tree ensemble, a network or a linear model as one C file, and check it.
 
     Parameters
@@ -110,6 +126,9 @@ def to_c(model: Any, X_sample: Any, *, name: str = "model", layout: str = "fast"
         "fast" gives the model's own answers. "small" rounds the leaves to the fewest bits that move
         a probability by under 0.02 and a small one in proportion, or a value by under 1% of the
         predictions' spread. It rounds a network's weights to 8 bits, and adds them as integers.
+    device : str, default="cortex-m4"
+        The chip that `flash_bytes` counts for. "cortex-m0" and "avr" always get the small layout,
+        in code that calls no routine for floats.
 
     Returns
     -------
@@ -121,7 +140,7 @@ def to_c(model: Any, X_sample: Any, *, name: str = "model", layout: str = "fast"
     EnspruneError
         If the model or a step cannot be converted, or the code predicts anything else.
     """
-    return export(CBackend(name, layout), model, X_sample).code
+    return export(CBackend(name, layout, device), model, X_sample).code
 
 
 class CBackend(Backend[CCode]):
@@ -130,16 +149,19 @@ class CBackend(Backend[CCode]):
     title = "C"
     suffixes = (".c",)
     companions = (".h",)
-    options = ("name", "layout")
+    options = ("name", "layout", "device")
     precision = np.float32
     has_one_null = False
 
-    def __init__(self, name: str = "model", layout: str = "fast") -> None:
+    def __init__(
+        self, name: str = "model", layout: str = "fast", device: str = DEFAULT.name
+    ) -> None:
         check_name(name)
         if layout not in LAYOUTS:
             raise unknown("layout", layout, LAYOUTS)
         self._name = name
-        self._layout = layout
+        self._device = device_named(device)
+        self._layout = layout if self._device is DEFAULT else "small"
 
     @classmethod
     def for_file(cls, path: Path, **options: Any) -> Self:
@@ -148,10 +170,13 @@ class CBackend(Backend[CCode]):
     def render(self, program: Program, sample: Table) -> Rendered[CCode]:
         program = program.with_margins()
         approximation = change = None
+        rows = program.inputs.rows(sample)
         if self._layout == "small":
-            layout, approximation, change = _rounded(program, program.inputs.rows(sample))
+            layout, approximation, change = _rounded(program, rows, self._device)
         else:
             layout = fast_layout(program)
+        layout = layout.on(Platform.of(self._device, sample), rows)
+        self._check_room(layout.flash_bytes)
         header, source = layout.render(self._name, str(change or ""))
         code = CCode(
             name=self._name,
@@ -165,24 +190,41 @@ class CBackend(Backend[CCode]):
             verified=_why_unverified() is None,
             _inputs=program.inputs,
             _classes=program.task.classes,
+            device=self._device.name,
+            inputs=program.inputs.named(program.read),
+            _integer_scale=layout.integer_scale,
         )
-        names = ("name", "layout", "flash_bytes", "stack_bytes", "verified")
+        names = ("name", "layout", "device", "inputs", "flash_bytes", "stack_bytes", "verified")
         facts = {name: getattr(code, name) for name in names} | {"change": change and vars(change)}
         files = [source.encode(), header.encode()]
         return Rendered(code, files, approximation, remark=str(code), summary={"c": facts})
 
     def runner(self, rendered: Rendered[CCode], program: Program) -> Runner | None:
         if rendered.code.verified:
-            return partial(map, partial(replies, rendered.code.load()))
+            return partial(
+                map, partial(replies, rendered.code.load(), rendered.code._integer_scale)
+            )
         warn(f"The C code is unverified: it was not compiled and run. {_why_unverified()}")
         return None
 
+    def _check_room(self, flash_bytes: int) -> None:
+        device = self._device
+        if flash_bytes > device.most_flash:
+            raise UnsupportedError(
+                f"This model takes {flash_bytes:,} bytes, which is too large for {device.title}. "
+                f"Compress it with {parameter('max_flash', int(device.most_flash // 1000 * 1000))} "
+                f"or less, and {parameter('device', device.name)}."
+            )
 
-def _rounded(program: Program, rows: Array) -> tuple[CLayout, Approximation, Change]:
+
+def _rounded(
+    program: Program, rows: Array, device: Device
+) -> tuple[CLayout, Approximation, Change]:
     """Return the small layout, what it computes, and how that differs on some rows."""
     if not isinstance(program.body, Network):
         quantised, change = narrowest(program, rows)
-        return small_layout(program, quantised), replace(program, body=quantised.trees), change
+        layout = small_layout(program, quantised, device)
+        return layout, replace(program, body=quantised.trees), change
     network = in_integers(program, program.body, rows)
     expected = program.predict(rows)
     change = WeightChange.between(program.task, expected, network.predict(rows), 8, network.exact)

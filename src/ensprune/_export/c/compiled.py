@@ -23,6 +23,9 @@ _MOST_SINGLE_ROWS = 1000
 _EXPORTS = """#ifdef _WIN32
 #include <stddef.h>
 __declspec(dllexport) void {name}_predict(const float *, size_t, float *);
+#include <stdint.h>
+__declspec(dllexport) int32_t {name}_predict_int(const int32_t *);
+__declspec(dllexport) int {name}_classify_int(const int32_t *);
 #endif
 """
 
@@ -122,8 +125,10 @@ class CompiledClassifier(CompiledRegressor):
         return self._source + _CLASSIFY_ROWS.format(name=self._name, count=self._inputs.count)
 
 
-def replies(compiled: CompiledRegressor, table: Table) -> Iterator[Replies]:
-    """Run a batch, and then single rows, which take another path through the code."""
+def replies(
+    compiled: CompiledRegressor, integer_scale: float | None, table: Table
+) -> Iterator[Replies]:
+    """Run a batch, single rows, and rows of integers, which each take another way through the code."""
     rows = compiled._inputs.rows(table)  # as a caller in C would round them
     labels = None
     if isinstance(compiled, CompiledClassifier):
@@ -131,3 +136,20 @@ def replies(compiled: CompiledRegressor, table: Table) -> Iterator[Replies]:
     yield Replies(slice(None), compiled.outputs(rows), labels)
     some = np.arange(len(rows))[:: -(-len(rows) // _MOST_SINGLE_ROWS)]
     yield Replies(some, np.vstack([compiled.outputs(rows[i : i + 1]) for i in some]))
+    whole = some[((rows[some] == np.rint(rows[some])) & (np.abs(rows[some]) < 2**31)).all(axis=1)]
+    if integer_scale is not None and len(whole):
+        yield Replies(whole, *_on_integers(compiled, integer_scale, rows[whole]))
+
+
+def _on_integers(compiled: CompiledRegressor, scale: float, rows: Array) -> tuple[Array, ...]:
+    """Return the answers of the entry point for integers, and any labels."""
+    answers = compiled.outputs(rows)
+    classifies = isinstance(compiled, CompiledClassifier)
+    function = compiled._library[f"{compiled._name}_{'classify' if classifies else 'predict'}_int"]
+    returned = np.array([function(row.tobytes()) for row in rows.astype(np.int32)])
+    if isinstance(compiled, CompiledClassifier):
+        return answers, compiled.classes_[returned]
+    # A value is held only to a step of its scale, and to the range of 32 bits.
+    nearest = (answers[:, 0].astype(float) * scale).clip(-(2**31), 2**31)
+    is_nearest = np.isclose(returned, nearest, rtol=1e-6, atol=1)
+    return (np.where(is_nearest, answers[:, 0], returned / scale),)

@@ -6,8 +6,11 @@ import numpy as np
 
 from ensprune._export.c.tables import CArray, Definitions
 from ensprune._export.features import Feature, gap_layers
+from ensprune._export.floats import to_keys
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import UnsupportedError
+
+_ORDERED = "as from ordered()."
 
 
 def feature_tables(features: list[Feature]) -> Definitions:
@@ -24,8 +27,8 @@ def feature_tables(features: list[Feature]) -> Definitions:
             )
         low, high, stand_in = gaps[0].astype(np.float32)
         tables += [
-            CArray("gap_low", low, "From this number up to gap_high, an input means 'missing'."),
-            CArray("gap_high", high),
+            CArray("gap_low", _ordered(low), f"From here to gap_high means 'missing', {_ORDERED}"),
+            CArray("gap_high", _ordered(high)),
             CArray("gap_stand_in", stand_in.view(np.uint32), "The bits of the float in its place."),
         ]
     categorical = [feature for feature in features if feature.codes is not None]
@@ -43,7 +46,7 @@ def _category_tables(features: list[Feature]) -> list[CArray]:
     if any(own.keys for own in codes):
         keys, starts = _pooled([own.keys for own in codes])
         tables += [
-            CArray("category_keys", keys.astype(np.float32), "The numbers that are categories."),
+            CArray("category_keys", _ordered(keys), f"The numeric categories, {_ORDERED}"),
             CArray.of_integers("first_key", starts, "From 1, or 0 if the input is a code already."),
         ]
     if any(feature.right for feature in features):
@@ -54,6 +57,10 @@ def _category_tables(features: list[Feature]) -> list[CArray]:
             CArray.of_integers("first_bit", starts, "From 1, or 0 if the code itself is compared."),
         ]
     return tables
+
+
+def _ordered(values: Array) -> Array:
+    return to_keys(values.astype(np.float32)).astype(np.int32)
 
 
 def _pooled(runs: list[Any]) -> tuple[Array, Array]:

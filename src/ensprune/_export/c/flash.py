@@ -5,6 +5,7 @@ from typing import Any
 from ensprune._adapters.sklearn.steps import transformed
 from ensprune._adapters.tree_model import open_trees
 from ensprune._adapters.wrappers import unwrap
+from ensprune._export.c.devices import DEFAULT, Device, Platform
 from ensprune._export.c.integers import in_integers
 from ensprune._export.c.quantise import narrowest
 from ensprune._export.c.source import integer_layout, small_layout
@@ -20,8 +21,8 @@ from ensprune._table import Table
 _CHECKED_ROWS = 50  # on which the leaves are rounded
 
 
-def network_flash(model: Any, sample: Table) -> int:
-    """Return `to_c(model, sample.data, layout="small").flash_bytes` for a network.
+def network_flash(model: Any, sample: Table, device: Device = DEFAULT) -> int:
+    """Return `to_c(model, sample.data, layout="small", ...).flash_bytes` for a network.
 
     That depends on its steps and its shape, and not on the values of its weights.
     """
@@ -30,15 +31,17 @@ def network_flash(model: Any, sample: Table) -> int:
     program = lower(original, backend)
     assert isinstance(program.body, Network)
     rows = program.inputs.rows(original.sample)
-    return integer_layout(in_integers(program, program.body, rows)).flash_bytes
+    layout = integer_layout(in_integers(program, program.body, rows))
+    return layout.on(Platform.of(device, original.sample), rows).flash_bytes
 
 
 class FlashMeter:
     """Counts the flash of models that have the same steps as `like`, which needs no splits."""
 
-    def __init__(self, like: Any, sample: Table) -> None:
+    def __init__(self, like: Any, sample: Table, device: Device = DEFAULT) -> None:
         opened = open_trees(like, for_export=True)
         sample = as_sample(sample.dense(), "X")
+        self._platform = Platform.of(device, sample)
         few = sample.take(slice(_CHECKED_ROWS))
         self._encoded = opened.encode(few)
         self._transformed = transformed(opened.wrappers.steps, few)
@@ -53,4 +56,5 @@ class FlashMeter:
         lowering = Lowering(self._steps, final.encoding(self._transformed))
         ending = ending_of(final.task, wrappers, final.trees, self._encoded)
         program = lowering.program(final.trees, ending).with_margins()
-        return small_layout(program, narrowest(program, self._rows)[0]).flash_bytes
+        layout = small_layout(program, narrowest(program, self._rows)[0], self._platform.device)
+        return layout.on(self._platform, self._rows).flash_bytes

@@ -32,7 +32,7 @@ def float_tables(program: Program, network: Network) -> Definitions:
         ]
     own = Definitions({"LANES": _LANES, "ONE": np.float32(1)}, tables)
     inputs = _input_tables(program.features, np.float32)
-    return inputs + own + _scores(program, network.n_scores, unit=1, offset=0)
+    return inputs + own + _scores(program, network.n_scores, unit=1, offset=0, kind=np.float32)
 
 
 def integer_tables(network: IntegerNetwork) -> Definitions:
@@ -53,15 +53,15 @@ def integer_tables(network: IntegerNetwork) -> Definitions:
         "ONE": network.one,
         "LOOKUP_SHIFT": network.lookup_shift,
     }
-    scores = _scores(network.program, int(widths[-1]), network.unit, network.offset)
+    scores = _scores(network.program, int(widths[-1]), network.unit, network.offset, np.int32)
     return _input_tables(network.features, np.int16) + Definitions(constants, tables) + scores
 
 
-def _scores(program: Program, count: int, unit: float, offset: float) -> Definitions:
+def _scores(program: Program, count: int, unit: float, offset: float, kind: type) -> Definitions:
     constants = {"N_SCORES": count, "STRIDE": count, "UNIT": np.float32(unit)}
     if program.task.regression:
         constants["OFFSET"] = np.float32(offset)
-    return Definitions(constants | ending_constants(program))
+    return Definitions(constants | ending_constants(program, unit, kind))
 
 
 def _input_tables(features: list[Feature], entry: type) -> Definitions:

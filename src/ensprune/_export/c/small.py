@@ -9,6 +9,7 @@ import numpy as np
 from ensprune._export.c.quantise import Quantised
 from ensprune._export.c.sums import LARGEST_SUM, sum_constants
 from ensprune._export.c.tables import CArray, Definitions
+from ensprune._export.floats import to_keys
 from ensprune._export.program import Program, largest_score
 from ensprune._trees import FlatTrees
 from ensprune._utils.arrays import Array
@@ -18,14 +19,17 @@ _MOST_SPLITS_TO_SCAN = 255
 # Leaves count up from the lowest, so an outlier far below 0 leaves each ordinary answer as the
 # difference of two large numbers. Beyond this many steps, that is taken in integers.
 _MOST_CANCELLED = 2**20
+_FRACTION_BITS = (
+    16  # of a step. They are fine enough, and a shift by whole bytes is quick on an AVR.
+)
 
 BitFields = tuple[Array, int]  # some numbers, and the bits that each takes
 
 
-def small_tables(program: Program, quantised: Quantised) -> Definitions:
-    """Pack the trees."""
+def small_tables(program: Program, quantised: Quantised, in_bytes: bool) -> Definitions:
+    """Pack the trees. `in_bytes` spends a few bits to spare an 8-bit processor some shifts."""
     trees = quantised.counts
-    part, tests, splits = _tests(program, trees)
+    part, tests, splits = _tests(program, trees, least_bits=8 if in_bytes else 0)
     n_splits = np.diff(trees.starts) // 2
     value_bits = quantised.tree_bits
     header = [n_splits, value_bits, trees.column]
@@ -54,10 +58,15 @@ def small_tables(program: Program, quantised: Quantised) -> Definitions:
         "STRIDE": len(trees.base),
     }
     stream = CArray("stream", _packed(fields), "Each test's feature, and then the trees.")
+    constants["LONG_STREAM"] = 8 * stream.values.size >= 2**16
+    widest = max(*(width for _, width in fields), count_bits)
+    constants |= {"SHORT_FIELDS": widest <= 9, "LONG_FIELDS": widest >= 16}
     return part + Definitions(constants, [stream]) + _sums(program, quantised)
 
 
-def _tests(program: Program, trees: FlatTrees) -> tuple[Definitions, BitFields, BitFields]:
+def _tests(
+    program: Program, trees: FlatTrees, least_bits: int
+) -> tuple[Definitions, BitFields, BitFields]:
     """Number the distinct (feature, threshold) pairs. Return their fields, and each node's.
 
     Thresholds whose lower 16 bits are zero come last, and those bits are not stored. The side for
@@ -67,7 +76,7 @@ def _tests(program: Program, trees: FlatTrees) -> tuple[Definitions, BitFields, 
     feature = trees.feature[nodes].astype(np.int64)
     if all(own.is_plain for own in program.features):  # Then tests name the inputs themselves.
         feature = np.array([own.input for own in program.features])[feature]
-    bits = trees.threshold[nodes].astype(np.float32).view(np.uint32).astype(np.int64)
+    bits = to_keys(trees.threshold[nodes].astype(np.float32)) % (1 << 32)
     short = bits % (1 << 16) == 0
     keys = (short.astype(np.int64) << 62) + (feature << 32) + bits
     _, first, test = np.unique(keys, return_index=True, return_inverse=True)
@@ -78,19 +87,20 @@ def _tests(program: Program, trees: FlatTrees) -> tuple[Definitions, BitFields, 
     split_fields[nodes] = test if side_in_test else 2 * test + missing_right
     n_long = np.count_nonzero(~short[first])
     upper = (bits[first] >> 16).astype(np.uint16)
-    tables = [CArray("threshold_upper", upper, "The upper 16 bits of each test's float.")]
+    tables = [CArray("threshold_upper", upper, "The upper 16 bits of ordered(threshold).")]
     if n_long:
         lower = (bits[first][:n_long] % (1 << 16)).astype(np.uint16)
         tables.append(
             CArray("threshold_lower", lower, "The lower 16, up to the last that has any.")
         )
+    test_bits = max(_bits(test_fields), least_bits)
     constants = {
         "N_LONG": n_long,
-        "TEST_BITS": _bits(test_fields),
+        "TEST_BITS": test_bits,
         "SPLIT_BITS": _bits(split_fields),
         "SIDE_IN_TEST": side_in_test,
     }
-    fields = (test_fields, _bits(test_fields)), (split_fields, _bits(split_fields))
+    fields = (test_fields, test_bits), (split_fields, _bits(split_fields))
     return Definitions(constants, tables), *fields
 
 
@@ -102,7 +112,7 @@ def _sums(program: Program, quantised: Quantised) -> Definitions:
     constants = {"STEP_SHIFT": 0}
     if not program.task.regression:
         n_steps = largest_score(trees, base) / step
-        constants["STEP_SHIFT"] = int(np.log2(LARGEST_SUM / (n_steps + 1)))
+        constants["STEP_SHIFT"] = min(int(np.log2(LARGEST_SUM / (n_steps + 1))), _FRACTION_BITS)
     elif (cancelled := int(min(-base[0], largest_score(trees, None)) / step)) > _MOST_CANCELLED:
         constants["FIRST_SUM"] = -cancelled
         base = base + cancelled * step

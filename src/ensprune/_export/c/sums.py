@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 
 from ensprune._export.c.tables import CArray, Definitions
 from ensprune._export.floats import next_float, rounded
@@ -36,15 +37,16 @@ def leaf_unit(program: Program) -> tuple[float, bool]:
 def sum_constants(program: Program, base: Floats, unit: float, dtype: np.dtype[Any]) -> Definitions:
     """Say where the sums start, and what they count. A regression adds its base afterwards."""
     real = np.float32 if dtype == np.int32 else np.float64
-    constants = {"N_SCORES": len(base), "UNIT": real(unit)} | ending_constants(program)
+    constants = {"N_SCORES": len(base), "UNIT": real(unit)}
+    constants |= ending_constants(program, unit, dtype.type)
     if program.task.regression:
         return Definitions(constants | {"OFFSET": real(base[0])})
     start = np.rint(base / unit).astype(dtype)
     return Definitions(constants, [CArray("base", start, "The sums before any tree is added.")])
 
 
-def ending_constants(program: Program) -> dict[str, Any]:
-    """Name the numbers of whatever follows the link."""
+def ending_constants(program: Program, unit: float, kind: type) -> dict[str, Any]:
+    """Name the numbers of whatever follows the link, for sums of some type that count `unit`s."""
     constants = {}
     if program.ending.curve is not None:
         for name in ("rate", "centre", "scale", "shift"):
@@ -52,8 +54,19 @@ def ending_constants(program: Program) -> dict[str, Any]:
     constants |= _inward(program.ending.bounds, "LEAST", "MOST")
     constants |= _inward(program.ending.curved_bounds, "TARGET_LEAST", "TARGET_MOST")
     if program.task.threshold is not None:
-        constants["THRESHOLD"] = np.float32(program.task.threshold.level)
+        constants["CUTOFF"] = _cutoff(program.link, program.task.threshold.level, unit, kind)
     return constants
+
+
+def _cutoff(link: str, level: float, unit: float, kind: type) -> Any:
+    """Carry a decision threshold back through the link, to the least sum that reaches it."""
+    if level <= 0 or level > 1:
+        score = np.inf if level > 1 else -np.inf
+    else:
+        score = 2 * level - 1 if link == "vote" else logit(min(level, 1 - 1e-16))
+    if kind is np.int32:
+        return int(np.clip(np.ceil(score / unit), -2 * LARGEST_SUM - 1, 2 * LARGEST_SUM + 1))
+    return kind(np.clip(score / unit, -1e38, 1e38))
 
 
 def _inward(bounds: Bounds, *names: str) -> dict[str, Any]:

@@ -86,8 +86,6 @@ def literal(number: Any) -> str:
     """Spell a number so that C reads exactly that number."""
     if not isinstance(number, float | np.floating):
         return f"{number:#x}u" if number >= 1 << 31 else str(int(number))
-    if np.isinf(number):
-        return "INFINITY" if number > 0 else "-INFINITY"
     return f"{number!s}f" if isinstance(number, np.float32) else repr(float(number))
 
 

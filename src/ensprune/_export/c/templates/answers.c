@@ -5,20 +5,6 @@
         out[r] = out[r] {{ beyond }} {{ end }} ? {{ end }} : out[r];
 {% endfor %}
 {% endmacro %}
-{% if not layout.network %}
-static inline void start_sums(sum_t *sums)
-{
-    for (int k = 0; k < STRIDE; k++)
-{% if "base" not in part %}
-        sums[k] = {{ "FIRST_SUM" if "FIRST_SUM" in part else 0 }};
-{% elif c.STRIDE > c.N_SCORES %}
-        sums[k] = k < N_SCORES ? base[k] : 0;
-{% else %}
-        sums[k] = base[k];
-{% endif %}
-}
-
-{% endif %}
 {% if layout.exponentiates %}
 /* A power of two, times a series for what is left. The exponent is held between -87 and 87. */
 static inline float exponential(float exponent)
@@ -141,8 +127,7 @@ static inline void apply_link(const sum_t *sums, size_t n_rows, float *out)
 {% endif %}
 }
 
-{# Whatever follows the link belongs in these two functions, and in Ending.answers. Every design
-   of both layouts ends in them. #}
+{# Whatever follows the link belongs here, in soft_answers.c and decision.c, and in Ending. #}
 static inline void write_answers(const sum_t *sums, size_t n_rows, float *out)
 {
     apply_link(sums, n_rows, out);
@@ -158,22 +143,3 @@ static inline void write_answers(const sum_t *sums, size_t n_rows, float *out)
     }
 {{ clip("TARGET_LEAST", "TARGET_MOST") }}{% endif %}
 }
-{% if not task.regression %}
-
-static inline int choose_class(const sum_t *sums)
-{
-{% if task.threshold %}
-{% set positive = task.threshold.positive %}
-    float probabilities[2];
-    apply_link(sums, 1, probabilities);
-    return probabilities[{{ positive }}] >= THRESHOLD ? {{ positive }} : {{ 1 - positive }};
-{% elif link in ("vote", "logistic") %}
-    return sums[0] > 0;
-{% else %}
-    int best = 0;
-    for (int k = 1; k < N_SCORES; k++)
-        best = sums[k] > sums[best] ? k : best;
-    return best;
-{% endif %}
-}
-{% endif %}

@@ -1,4 +1,5 @@
 {% set total = "int64_t" if c.WIDE else "int32_t" %}
+{% macro field(name) %}{{ layout.read("layer->" ~ name, part.table("layers").values.dtype[name]) }}{% endmacro %}
 /* Fill `values` with the inputs, and then with each layer's units. The shifts keep every sum in
  * range, whatever the row. */
 static void sum_row(const float *row, sum_t *values)
@@ -10,21 +11,22 @@ static void sum_row(const float *row, sum_t *values)
     read_inputs(row, values);
     /* One loop over the units of all the layers takes less code than two. */
     for (size_t unit = 0; unit < N_UNITS; unit++) {
-        {{ total }} sum = biases[unit] * (({{ total }})1 << layer->bias_shift);
+        {{ total }} sum = {{ at("biases", "unit") }} * (({{ total }})1 << {{ field("bias_shift") }});
         size_t i = 0;
         do
-            sum += ({{ total }})weight[i] * inputs[i];
+            sum += ({{ total }}){{ layout.read("weight[i]", part.table("weights").values.dtype) }} * inputs[i];
         while (++i < n_inputs);
         weight += n_inputs;
 {% if c.N_UNITS > c.N_SCORES %}
         if (sum < 0 && unit < N_UNITS - N_SCORES)
             sum = 0;
 {% endif %}
-        values[N_INPUTS + unit] = (sum_t)(sum >> layer->shift);
+        values[N_INPUTS + unit] = (sum_t)(sum >> {{ field("shift") }});
 {% if c.N_UNITS > c.N_SCORES %}
-        if (values + N_INPUTS + unit + 1 == inputs + n_inputs + layer->n_units) {
+        if (values + N_INPUTS + unit + 1 == inputs + n_inputs + {{ field("n_units") }}) {
             inputs += n_inputs;
-            n_inputs = layer++->n_units;
+            n_inputs = {{ field("n_units") }};
+            layer++;
         }
 {% endif %}
     }

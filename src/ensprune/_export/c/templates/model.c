@@ -1,10 +1,24 @@
 {% set c = part.constants %}
 {% set whole_sums = c.UNIT.itemsize == 4 %}
+{% set at = layout.at %}
+{% set apart = "NOT_INLINED " if layout.platform.device.is_avr else "" %}
+{% set avr = layout.platform.device.is_avr %}
 
-{% if "gap_low" in part or "category_keys" in part %}
-#include <math.h> /* for INFINITY alone */
-{% endif %}
 #include <stdint.h>
+{% if avr %}
+
+/* An AVR would copy ordinary constants into its RAM, so the tables are read where they lie. */
+#ifdef __AVR__
+#include <avr/pgmspace.h>
+#define NOT_INLINED __attribute__((noinline)) /* where that saves flash */
+#else
+#define NOT_INLINED
+#define PROGMEM
+#define pgm_read_byte(address) (*(address))
+#define pgm_read_word(address) (*(address))
+#define pgm_read_dword(address) (*(address))
+#endif
+{% endif %}
 {% if layout.kind == "fast" %}
 #include <string.h>
 {% if not layout.network %}
@@ -17,7 +31,11 @@
 #define N_COLUMNS {{ NAME }}_N_FEATURES
 #define N_ANSWERS {{ NAME }}_N_OUTPUTS
 {% for constant, value in c.items() if value is not boolean %}
+{% if layout.soft_answers and value is float32 %}
+#define {{ constant }} {{ value | bits }} /* the bits of {{ value | literal }} */
+{% else %}
 #define {{ constant }} {{ "(%s)" % (value | literal) if value < 0 else value | literal }}
+{% endif %}
 {% endfor %}
 
 {% if layout.network %}
@@ -27,7 +45,9 @@ typedef {{ "int32_t" if layout.kind == "small" else "float" }} sum_t;
 /* Leaves are added up as sum_t. A score is its sum times UNIT. */
 typedef {{ "int32_t" if whole_sums else "double" }} sum_t;
 {% endif %}
+{% if not layout.soft_answers %}
 typedef {{ "float" if whole_sums else "double" }} score_t;
+{% endif %}
 
 {% for table in part.tables %}
 {% if table.avx2_only %}
@@ -43,7 +63,7 @@ typedef {{ "float" if whole_sums else "double" }} score_t;
 {% endfor %}
 };
 {% endif %}
-static const {{ table.type }} {{ table.name }}[{{ table.values.size }}] = {
+static const {{ table.type }} {{ table.name }}[{{ table.values.size }}]{{ " PROGMEM" if avr }} = {
     {{ table.lines() | join("\n    ") }}
 };
 {% if table.avx2_only %}
@@ -53,7 +73,27 @@ static const {{ table.type }} {{ table.name }}[{{ table.values.size }}] = {
 {% endfor %}
 {% include "features.c" %}
 
-{% include "answers.c" %}
+{% if not task.regression %}
+{% include "decision.c" %}
+
+{% endif %}
+{% include "soft_answers.c" if layout.soft_answers else "answers.c" %}
+{% if not layout.network %}
+
+static inline void start_sums(sum_t *sums)
+{
+    for (int k = 0; k < STRIDE; k++)
+{% if "base" not in part %}
+        sums[k] = {{ "FIRST_SUM" if "FIRST_SUM" in part else 0 }};
+{% elif c.STRIDE > c.N_SCORES %}
+        sums[k] = k < N_SCORES ? base[k] : 0;
+{% elif layout.kind == "small" and c.STRIDE > 1 and not avr %}
+        sums[k] = ((const volatile sum_t *)base)[k]; /* so that this does not become a call to memcpy */
+{% else %}
+        sums[k] = {{ at("base", "k") }};
+{% endif %}
+}
+{% endif %}
 
 {% if layout.network %}
 {% include "inputs.c" %}
@@ -90,7 +130,7 @@ void {{ name }}_predict(const float *rows, size_t n_rows, float *out)
     for (; n_rows > 0; n_rows--) {
         sum_t sums[{{ room }}];
         sum_row(rows, sums);
-        write_answers({{ scores }}, 1, out);
+        write_answers({{ scores }}, {{ "1, " if not layout.soft_answers }}out);
         rows += N_COLUMNS;
         out += N_ANSWERS;
     }
@@ -103,4 +143,8 @@ int {{ name }}_classify(const float *row)
     sum_row(row, sums);
     return choose_class({{ scores }});
 }
+{% endif %}
+{% if layout.platform.takes_integers %}
+
+{% include "integer_rows.c" %}
 {% endif %}

@@ -34,5 +34,5 @@ void reset(void)
     ask_host(EXIT, FINISHED);
 }
 
-/* After the top of the stack, which board.ld puts first: reset, NMI and hard fault. */
+/* After the top of the stack, which cortex_m4.ld puts first: reset, NMI and hard fault. */
 __attribute__((section(".vectors"), used)) static void (*const vectors[])(void) = {reset, fault, fault};
