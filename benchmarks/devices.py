@@ -53,7 +53,7 @@ def measure(task, forest, into):
         with tempfile.TemporaryDirectory() as folder:
             code.save(folder)
             linked = linked_bytes(device, Path(folder))
-            line = f"{task.name}, {into}, {device}: {linked:,} bytes linked, bound {code.flash_bytes:,}"
+            line = f"{task.name}, {into}, {device}: {linked:,} of {code.flash_bytes:,} bytes"
             if device == "avr":
                 line += f", {milliseconds_on_an_uno(task, code, Path(folder)):.1f} ms a row"
         print(f"{line}, score {task.points(code.load()):.2f}", flush=True)

@@ -137,6 +137,14 @@ class Table:
             made[:, column] = values.astype(float)
         return Table(made)
 
+    def with_column(self, position: int, values: Array) -> "Table":
+        """Replace one column with floats, or with objects such as text."""
+        if values.dtype != object:
+            return self.with_floats({position: values})
+        made = self.to_numpy().astype(object)
+        made[:, position] = values
+        return Table(made)
+
     def blanked(self, cells: Array, text: str | None = None) -> "Table":
         """Make the marked (rows, columns) cells missing, or put some text in them."""
         made = self.to_numpy()
@@ -210,6 +218,13 @@ class _PandasTable(Table):
             made.isetitem(j, values.astype("f4" if made.dtypes.iloc[j] == "f4" else "f8"))
         return _PandasTable(made)
 
+    def with_column(self, position: int, values: Array) -> Table:
+        made = self.data.reset_index(drop=True)  # A step may join its outputs by the index.
+        if values.dtype != object:
+            return _PandasTable(made).with_floats({position: values})
+        made.isetitem(position, pd.Series(values, dtype=object))
+        return _PandasTable(made)
+
     def blanked(self, cells: Array, text: str | None = None) -> Table:
         made = self.data.copy()
         for j in np.flatnonzero(cells.any(axis=0)):
@@ -263,6 +278,14 @@ class _ColumnarTable(Table):
     def with_floats(self, floats: Mapping[int, Array]) -> Table:
         made = [self._floats(j, values) for j, values in floats.items()]
         return _ColumnarTable(self._frame.with_columns(made).to_native())
+
+    def with_column(self, position: int, values: Array) -> Table:
+        if values.dtype != object:
+            return self.with_floats({position: values})
+        texts = [None if pd.isna(value) else value for value in values]
+        backend = self._frame.implementation
+        column = nw.new_series(self.names[position], texts, nw.String(), backend=backend)
+        return _ColumnarTable(self._frame.with_columns(column).to_native())
 
     def blanked(self, cells: Array, text: str | None = None) -> Table:
         made: list[Any] = []

@@ -19,7 +19,6 @@ from ensprune._adapters.promises import Promises
 from ensprune._adapters.registry import adapter_for, as_estimator
 from ensprune._adapters.sklearn import cart
 from ensprune._adapters.sklearn.encoder import fit_encoder
-from ensprune._adapters.sklearn.meta import with_calibrated_steps
 from ensprune._adapters.tasks import check_predictor
 from ensprune._adapters.wrappers import Unwrapped
 from ensprune._table import Table
@@ -45,7 +44,6 @@ def open_black_box(wrappers: Unwrapped, table: Table, most_categories: int | Non
     In a column with more than `most_categories`, those that the model treats alike share a number.
     """
     check_predictor(wrappers.final)
-    wrappers = with_calibrated_steps(wrappers)
     table = wrappers.prepare(table)
     with reading_rows():
         box = BlackBox(wrappers.final, table, {})

@@ -197,6 +197,17 @@ class Unwrapped:
         others = (layer for layer in self.layers if not layer.bounds)
         return Unwrapped(self.final, (*others, Layer(wrapper, inner, bounds=bounds)))
 
+    def with_steps_inside(self) -> "Unwrapped":
+        """Make the steps part of the final estimator, which then takes the user's own columns."""
+        final = self.final
+        for layer in reversed(self.layers):
+            if isinstance(layer.wrapper, Pipeline):
+                pipeline = copy.copy(layer.wrapper)
+                pipeline.steps = [*pipeline.steps[:-1], (pipeline.steps[-1][0], final)]
+                final = pipeline
+        outer = (layer for layer in self.layers if not isinstance(layer.wrapper, Pipeline))
+        return Unwrapped(final, tuple(outer))
+
     def resampling_steps(self) -> list[str]:
         """Name the steps that added or dropped rows during fit."""
         return [name for name, step in self.steps if any(map(resamples, parts_of(step)))]

@@ -69,7 +69,7 @@ def compress(
     steps: Annotated[
         bool,
         typer.Option(
-            help="Keep the model's Pipeline; or learn from the raw columns, so that any export works."
+            help="Keep the model's Pipeline, or learn from the raw columns, as any export can."
         ),
     ] = True,
     seed: options.Seed = 0,

@@ -23,8 +23,8 @@ _RENAMED = {
 
 def as_typed(app: typer.Typer, name: str, *value: Any) -> str:
     """Spell `--max-nodes`, or `--into sklearn`."""
-    if name == "imitate" and value == (False,):
-        return "--no-imitate"
+    if value and value[0] is False and name in ("imitate", "keep_steps"):
+        return "--no-" + name.removeprefix("keep_")
     flag = "--" + name.replace("_", "-")
     typed = _RENAMED.get(name, flag if flag in _flags(app) else name)
     if not value or value[0] is True:

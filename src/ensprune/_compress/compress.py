@@ -19,8 +19,9 @@ from ensprune._evaluate.budgets import check_report, warn_if_missed, warn_of_per
 from ensprune._evaluate.metrics import MetricLike
 from ensprune._report.contestants import with_classes
 from ensprune._table import Table
-from ensprune._utils.errors import muted_warnings, recording_warnings
+from ensprune._utils.errors import UnsupportedError, muted_warnings, recording_warnings
 from ensprune._utils.parameters import as_seed
+from ensprune._utils.spelling import parameter
 from ensprune._utils.threads import check_jobs
 
 if TYPE_CHECKING:
@@ -205,6 +206,8 @@ def compress(
     (model,) = with_classes([model], [X], y, metric)
     wrappers = unwrap(model)
     if has_several_outputs(wrappers.final):
+        if wrappers.steps and not keep_steps:
+            raise UnsupportedError(f"{parameter('keep_steps', False)} needs a model of one output.")
         return _compress_outputs(Outputs(wrappers), X, y, budget, validation, into, options)
     return _compress_one(model, X, y, budget, validation=validation, into=into, **options)
 

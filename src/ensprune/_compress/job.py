@@ -13,7 +13,7 @@ from ensprune._adapters.nesting import models_in
 from ensprune._adapters.network import FedNetwork
 from ensprune._adapters.parent import Parent
 from ensprune._adapters.registry import as_estimator
-from ensprune._adapters.sklearn.meta import library_inside
+from ensprune._adapters.sklearn.meta import library_inside, with_calibrated_steps
 from ensprune._adapters.sklearn.mlp import HAS_LOG_LINK, NetworkWriter, beyond_imputer, beyond_steps
 from ensprune._adapters.tree_model import readable_trees
 from ensprune._adapters.wrappers import Unwrapped, unwrap
@@ -42,6 +42,7 @@ class Job:
     network_writer: NetworkWriter | None  # None if the result must be trees
     network_only: bool
     no_network: str | None  # why not, if one was allowed and cannot be had
+    may_copy: bool = True  # False if the parent has steps that the result must not
 
     def example(self) -> Any:
         """Return a fitted model of the kind that comes back or, if that is open, of trees."""
@@ -108,7 +109,10 @@ def open_job(model: Any, table: Table, into: str | None, keep_steps: bool = True
     if isinstance(model, list | tuple | Mapping):
         model = joined([as_estimator(one) for one in models_in(model)])
     wrappers = unwrap(model)
-    parent = _open_parent(wrappers, table, into, for_network=form is not None)
+    if keep_steps or _takes_raw_columns(wrappers, table):
+        parent = _open_parent(wrappers, table, into, for_network=form is not None)
+    else:
+        parent = _ask(wrappers.with_steps_inside(), table, into)
     if parent.task.n_classes == 1:
         raise InputError("The model knows only one class. Train it on rows of two or more.")
     bounds = bounds_to_keep(parent, table)
@@ -124,6 +128,7 @@ def open_job(model: Any, table: Table, into: str | None, keep_steps: bool = True
         network_writer=NetworkWriter.of(parent, table) if form and not refusal else None,
         network_only=form == "network",
         no_network=refusal,
+        may_copy=keep_steps or parent.trees is not None,
     )
 
 
@@ -168,15 +173,30 @@ def _open_parent(wrappers: Unwrapped, table: Table, into: str | None, for_networ
     if parent is not None and for_network and not why_no_network(parent):
         parent = None if beyond_steps(parent, table) else parent
     if parent is None or (into is not None and beyond_library(parent, into, table)):
-        library = target_library(into or library_inside(wrappers.final))
-        return open_black_box(with_decision_rule(wrappers, table), table, library.most_categories)
+        return _ask(wrappers, table, into, keep_steps=True)
     return parent
+
+
+def _ask(wrappers: Unwrapped, table: Table, into: str | None, keep_steps: bool = False) -> Parent:
+    library = target_library(into or library_inside(wrappers.final))
+    wrappers = with_decision_rule(wrappers, table)
+    wrappers = with_calibrated_steps(wrappers) if keep_steps else wrappers
+    return open_black_box(wrappers, table, library.most_categories)
+
+
+def _takes_raw_columns(wrappers: Unwrapped, table: Table) -> bool:
+    """Whether a model is trees with no steps before them: not even their library's own hashing."""
+    try:
+        parent = None if wrappers.steps else readable_trees(wrappers)
+        return parent is not None and bool(parent.encoding(table))
+    except UnsupportedError:
+        return False
 
 
 def _answers_plainly(wrappers: Unwrapped, table: Table) -> bool:
     """Whether a model gives probabilities, or one value, for each row."""
     try:
-        open_black_box(wrappers, table.take(slice(_TRIED_ROWS)))
+        open_black_box(with_calibrated_steps(wrappers), table.take(slice(_TRIED_ROWS)))
     except EnspruneError:
         return False
     return True

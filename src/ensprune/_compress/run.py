@@ -214,6 +214,7 @@ class Run:
                 return None
             # A parent that is only asked comes back as it is only if nothing else is good enough.
             may_copy = self.parent.trees is not None or budget.tolerance is not None
+            may_copy &= self.job.may_copy
             with muted_warnings():  # The run's own writer has given them.
                 whole = self._copy() if may_copy and self.job.into is None else self._conversion()
             if whole is None and budget.tolerance is None:

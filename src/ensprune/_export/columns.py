@@ -1,7 +1,8 @@
 """Describe each column that the final estimator sees as a function of one input.
 
-Scalers, imputers and encoders all treat columns one by one. So an export need not repeat them: they
-are folded into the splits, which then test the inputs themselves, or into a network's features.
+Scalers, imputers, encoders and many other steps treat columns one by one. So an export need not
+repeat them: they are folded into the splits, which then test the inputs themselves, or into a
+network's features.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,12 +14,10 @@ import numpy as np
 import pandas as pd
 
 from ensprune._adapters.predictor import Encoding
-from ensprune._adapters.sklearn.steps import ARITHMETIC, Scaling, Steps, StepVisitor
-from ensprune._export.backend import Backend
+from ensprune._adapters.sklearn.steps import ARITHMETIC, Scaling
 from ensprune._export.features import MissingRange
 from ensprune._export.floats import last_where, next_float
-from ensprune._export.sample import check_categories, coded_columns, null_of
-from ensprune._table import Table
+from ensprune._export.sample import check_categories, null_of
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import UnsupportedError
 
@@ -45,6 +44,11 @@ class Ramp(NamedTuple):
             levels[1:] = levels[1:].clip(*scaling.clip)
         return Ramp(float(slope), *levels.tolist())
 
+    def along(self, slope: float, offset: float) -> "Ramp":
+        """Follow it with a line that does not fall."""
+        levels = slope * np.array(self[1:]) + offset if slope else np.full(3, offset)
+        return Ramp(self.slope * slope, *levels.tolist())
+
 
 _UNSCALED = Ramp()
 
@@ -60,6 +64,9 @@ class FoldedColumn:
     # The same without the replacement of missing values, so that the result never falls as the
     # input rises. That is what lets a threshold be carried back to the input.
     ordered_stages: tuple[Stage, ...] = ()
+    # If they do not begin at the input: from their first values to the highest inputs within those.
+    carried_back: Stage | None = None
+    is_flag: bool = False  # It has one value for every number outside its gaps.
     scaled: bool = False
     ramp: Ramp = _UNSCALED  # unless it is looked up
     gaps: tuple[MissingRange, ...] = ()
@@ -72,7 +79,30 @@ class FoldedColumn:
 
     def last_input_up_to(self, limits: Floats) -> Array:
         """Return the highest doubles whose values are at most the limits."""
-        return last_where(partial(_through, self.ordered_stages), limits, np.float64)
+        limits = last_where(partial(_through, self.ordered_stages), limits, np.float64)
+        return limits if self.carried_back is None else self.carried_back(limits)
+
+    def through_costly(self, stage: Stage, ordered: Stage, **changes: Any) -> Self:
+        """Add a stage that is slow to run, and remember each limit that is carried back through it.
+
+        `ordered` is the same, but never falls and never gives NaN.
+        """
+        found: dict[float, float] = {}
+
+        def carried_back(limits: Floats) -> Floats:
+            new = np.array([limit for limit in np.unique(limits) if limit not in found])
+            if len(new):
+                before = self.last_input_up_to(last_where(ordered, new, np.float64))
+                found.update(zip(new.tolist(), before.tolist(), strict=True))
+            return np.array([found[limit] for limit in limits.tolist()])
+
+        stages = (*self.stages, stage)
+        costly = replace(self, stages=stages, ordered_stages=(), carried_back=carried_back)
+        return replace(costly, scaled=True, **changes)
+
+    def filled(self, fill: float) -> Self:
+        """Put a number in place of NaN."""
+        return self.marking(np.nan, partial(filled, np.nan, fill))
 
     def then(self, stage: Stage, **changes: Any) -> Self:
         """Add a stage that keeps the order of the values."""
@@ -82,7 +112,7 @@ class FoldedColumn:
     def marking(self, mark: Any, stage: Stage) -> Self:
         """Add a stage that treats one value, which may be NaN, as missing."""
         marked = replace(self, stages=(*self.stages, stage))
-        if pd.isna(mark) or self.looked_up:
+        if pd.isna(mark) or self.looked_up or self.is_flag:
             return marked
         if self.is_text:
             return replace(marked, keys=(*self.keys, mark))
@@ -110,74 +140,6 @@ class FoldedColumn:
 FoldedColumns = list[FoldedColumn]
 
 
-class FoldedSteps(StepVisitor[FoldedColumn]):
-    """Notes what some steps, which `sample` is about to enter, do to each column."""
-
-    def __init__(self, steps: Steps, sample: Table, backend: Backend[Any]) -> None:
-        self.target = backend.title
-        self.backend = backend
-        self.sample = sample
-        self.text = coded_columns(sample)
-        self.refusals: FoldedColumns = []  # Each is 1 where an encoder would raise an error.
-        inputs = [FoldedColumn(j, text, backend.precision) for j, text in enumerate(self.text)]
-        self.columns = self.visit(inputs, steps, sample)
-
-    def scale(self, columns: FoldedColumns, scaling: Scaling) -> FoldedColumns:
-        if any(name in ("Mul", "Div") and (by < 0).any() for name, by in scaling.operations):
-            raise UnsupportedError("it multiplies by a negative number")
-        return [
-            column.then(
-                partial(_scale, scaling, j), scaled=True, ramp=column.ramp.scaled(scaling, j)
-            )
-            for j, column in enumerate(columns)
-        ]
-
-    def impute(
-        self, column: FoldedColumn, mark: Any, fill: Any, dtype: np.dtype[Any]
-    ) -> FoldedColumn:
-        if not column.is_text:
-            mark = float(dtype.type(mark if not pd.isna(mark) else np.nan))
-            fill = dtype.type(fill)
-        return column.marking(mark, partial(_fill, mark, fill))
-
-    def flag(self, column: FoldedColumn, mark: Any, dtype: np.dtype[Any]) -> FoldedColumn:
-        flagged = column.marking(mark, partial(_is_mark, mark))
-        looked_up = column.looked_up or column.is_text
-        flagged = replace(flagged, ramp=Ramp(slope=0))
-        return replace(flagged, ordered_stages=(np.zeros_like,), is_text=False, looked_up=looked_up)
-
-    def encode(
-        self, column: FoldedColumn, keys: list[Any], table: Array, one_hot: bool
-    ) -> FoldedColumns:
-        numbered = column.numbered(keys, self.backend.missing_text)
-        if len(table) == len(keys):
-            self.refusals.append(numbered.then(_is_unknown))
-            # This row is for a backend that cannot raise the error.
-            table = np.vstack([table, np.full(table.shape[1], 0 if one_hot else np.nan)])
-        return [numbered.then(outputs.take) for outputs in table.T]
-
-    def other(
-        self, columns: FoldedColumns, step: Any, before: Table, after: Table
-    ) -> FoldedColumns:
-        raise UnsupportedError("only scalers, SimpleImputer, encoders and feature selectors can")
-
-    def with_categories(self, encoding: Encoding) -> tuple[FoldedColumns, FoldedColumns]:
-        """Let the library code its own categories. Return the columns, and all the refusals."""
-        columns = list(self.columns)
-        refusals = list(self.refusals)
-        for j, categories in encoding.categories.items():
-            keys = [key for key in categories if key is None or not pd.isna(key)]
-            nulls = [np.nan] if None in keys else [np.nan, None]
-            numbered = columns[j].numbered([*keys, *nulls], self.backend.missing_text)
-            codes = np.append(np.arange(len(keys)), np.full(len(nulls) + 1, np.nan))
-            columns[j] = numbered.then(codes.take)
-            if j in encoding.closed:
-                refusals.append(numbered.then(_is_unknown))
-        if any(column.is_text for column in columns):
-            raise UnsupportedError("it is given text where it needs numbers")
-        return columns, refusals if self.backend.refuses_unseen else []
-
-
 def as_read(column: FoldedColumn, encoding: Encoding, position: int) -> FoldedColumn:
     """Add what the library does to the numbers in one of its columns before its trees see them."""
     column = column.then(partial(_round, encoding.dtype))
@@ -185,7 +147,7 @@ def as_read(column: FoldedColumn, encoding: Encoding, position: int) -> FoldedCo
         column = column.then(partial(_zero_within, encoding.zero_within[position]))
     for marks in encoding.missing_marks:
         mark = float(encoding.dtype(marks[position]))
-        column = column.marking(mark, partial(_fill, mark, np.nan))
+        column = column.marking(mark, partial(filled, mark, np.nan))
     return column
 
 
@@ -196,15 +158,7 @@ def _through(stages: tuple[Stage, ...], values: Array) -> Floats:
     return np.asarray(values, float)
 
 
-def _scale(scaling: Scaling, j: int, values: Array) -> Array:
-    values = values.astype(scaling.dtype)
-    for name, operands in scaling.operations:
-        exact = ARITHMETIC[name](values.astype(scaling.inner), operands[j].astype(scaling.inner))
-        values = exact.astype(scaling.dtype)
-    return values if scaling.clip is None else values.clip(*scaling.clip)
-
-
-def _is_mark(mark: Any, values: Array) -> Array:
+def is_mark(mark: Any, values: Array) -> Array:
     if not pd.isna(mark):
         return np.asarray(values == mark)
     if values.dtype != object or mark is pd.NA:
@@ -212,8 +166,8 @@ def _is_mark(mark: Any, values: Array) -> Array:
     return np.array([pd.isna(value) and null_of(value) is null_of(mark) for value in values])
 
 
-def _fill(mark: Any, fill: Any, values: Array) -> Array:
-    return np.where(_is_mark(mark, values), fill, values)
+def filled(mark: Any, fill: Any, values: Array) -> Array:
+    return np.where(is_mark(mark, values), fill, values)
 
 
 def _spelt(is_text: bool, value: Any) -> Any:
@@ -225,10 +179,6 @@ def _spelt(is_text: bool, value: Any) -> Any:
 
 def _position(spell: Callable[[Any], Any], places: dict[Any, int], values: Array) -> Array:
     return np.array([places.get(spell(value), -1) for value in values])
-
-
-def _is_unknown(positions: Array) -> Array:
-    return positions < 0
 
 
 def _round(dtype: type, values: Array) -> Array:

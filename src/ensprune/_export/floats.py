@@ -16,14 +16,14 @@ def to_keys(values: Array) -> Array:
     return np.where(np.signbit(values), -sizes, sizes)
 
 
-def _from_keys(keys: Array, precision: Any) -> Array:
+def from_keys(keys: Array, precision: Any) -> Array:
     sizes = np.abs(keys).astype(f"i{np.dtype(precision).itemsize}").view(precision)
     return np.asarray(np.where(keys < 0, -sizes, sizes))
 
 
 def next_float(values: Any, steps: Any) -> Array:
     """Move floats up or down by some steps of their own precision."""
-    return _from_keys(to_keys(values) + steps, values.dtype)
+    return from_keys(to_keys(values) + steps, values.dtype)
 
 
 def rounded(values: Any, precision: Any) -> Array:
@@ -50,11 +50,11 @@ def last_where(rising: Callable[[Floats], Floats], limits: Floats, precision: An
         most = high[unsettled]
         points = guesses.pop(0)[:, unsettled] if guesses else _spread(least, most)
         points = np.minimum(np.maximum(points, least + 1), most - 1)
-        values = rising(_from_keys(points, precision).astype(float).ravel())
+        values = rising(from_keys(points, precision).astype(float).ravel())
         passes = values.reshape(points.shape) <= limits[unsettled]
         low[unsettled] = np.where(passes, points, least).max(axis=0)
         high[unsettled] = np.where(passes, most, points).min(axis=0)
-    return _from_keys(low, precision)[place]
+    return from_keys(low, precision)[place]
 
 
 def _guesses(limits: Floats, precision: Any) -> list[Array]:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ensprune._adapters.predictor import Encoding
-from ensprune._adapters.sklearn.steps import transformed, unseen_value
+from ensprune._adapters.sklearn.steps import transformed, unseen_value, without_steps
 from ensprune._export.backend import Backend
-from ensprune._export.columns import FoldedColumn, FoldedSteps, as_read
+from ensprune._export.columns import FoldedColumn, as_read
 from ensprune._export.dense_inputs import (
     DenseInput,
     category_input,
@@ -20,11 +20,13 @@ from ensprune._export.dense_inputs import (
 from ensprune._export.ending import Ending
 from ensprune._export.features import Codes, Feature
 from ensprune._export.floats import rounded
+from ensprune._export.folding import FoldedSteps
 from ensprune._export.inputs import Inputs
 from ensprune._export.narrowing import narrowed
 from ensprune._export.original import Original
 from ensprune._export.program import Program
 from ensprune._export.sample import nulls_in
+from ensprune._export.step_trials import FURTHEST
 from ensprune._network import Network
 from ensprune._trees import FlatTrees
 from ensprune._trees.assemble import assemble
@@ -94,6 +96,11 @@ class Lowering:
             codes, cells = self._known_codes(column)
             return category_input(column.input, codes, column.values(cells))
         try:
+            if np.isnan(column.ramp.slope):
+                raise UnsupportedError(
+                    "goes through a step that is not a line, which only trees can take in. "
+                    f"{without_steps()}"
+                )
             if column.ramp.slope:
                 return number_input(column)
             marks = marks_of(column)  # It is a flag, which tells only these and NaN from the rest.
@@ -116,7 +123,8 @@ class Lowering:
         features = sorted(dict.fromkeys(split.feature for split in splits), key=Feature.order)
         body = _with_splits(trees, splits, features)
         refusals = list(map(self._flag, self._refusals))
-        program = Program(self.inputs, features, body, ending, self._numbers(), refusals)
+        rough = frozenset(column.input for column in self._columns if column.carried_back)
+        program = Program(self.inputs, features, body, ending, self._numbers(), refusals, rough)
         return program if self.inputs.precision is np.float64 else narrowed(program, self._sample)
 
     def _tells_apart(self, position: int, first: Any, second: Any) -> bool:
@@ -218,7 +226,11 @@ class Lowering:
 
 def _on_numbers(column: FoldedColumn, trees: FlatTrees, nodes: Array) -> list[_Splits]:
     """Carry each threshold back to the input."""
-    thresholds = column.last_input_up_to(trees.threshold[nodes])
+    if column.is_flag:  # Its gaps go the other way as infinities, so the threshold is finite.
+        usual = _goes_left(trees, nodes, column.values(np.array([FURTHEST])))[:, 0]
+        thresholds = np.where(usual, 1, -1) * float(np.finfo(np.float32).max)
+    else:
+        thresholds = column.last_input_up_to(trees.threshold[nodes])
     missing = np.array([np.nan, *(gap.high for gap in column.gaps)])
     sides = _goes_left(trees, nodes, column.values(missing))
     missing_left = sides[:, 0]
@@ -226,9 +238,6 @@ def _on_numbers(column: FoldedColumn, trees: FlatTrees, nodes: Array) -> list[_S
         return [_Splits(nodes, Feature(column.input), thresholds, missing_left)]
     # A number that means "missing" is swapped for one that goes the same way at the split.
     stand_ins = np.where(sides == sides[:, :1], "nan", np.where(sides, "-inf", "inf"))[:, 1:]
-    # Infinity can go right only of a finite threshold, which a split on a flag does not have.
-    blocked = np.isposinf(thresholds) & (stand_ins == "inf").any(axis=1)
-    thresholds = np.where(blocked, np.finfo(np.float32).max, thresholds)
     splits = []
     for kind in sorted(set(map(tuple, stand_ins.tolist()))):
         own = (stand_ins == kind).all(axis=1)

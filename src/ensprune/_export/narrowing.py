@@ -8,8 +8,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from ensprune._export.floats import next_float, rounded
+from ensprune._export.features import MissingRange
+from ensprune._export.floats import next_float, rounded, to_keys
 from ensprune._export.inputs import Cuts, Inputs
 from ensprune._export.program import Program
 from ensprune._table import Table
@@ -30,16 +32,18 @@ def narrowed(program: Program, sample: Table) -> Program:
     dtypes = sample.dtypes
     numeric = [feature.input if feature.codes is None else -1 for feature in program.features]
     inputs = np.where(trees.is_split, np.array(numeric)[trees.feature], -1)
-    order = np.argsort(inputs, kind="stable")
+    nodes_of = pd.Series(inputs).groupby(inputs).indices
+    nodes_of.pop(-1, None)
     thresholds = trees.threshold.copy()
+    features = list(program.features)
     cuts = []
-    for nodes in np.split(order, np.flatnonzero(np.diff(inputs[order])) + 1):
-        if (j := int(inputs[nodes[0]])) < 0:
-            continue
-        limits, place = np.unique(thresholds[nodes], return_inverse=True)
+    for j, nodes in nodes_of.items():
+        ranged = [at for at, one in enumerate(features) if one.input == j and one.gaps]
+        ends = [end for at in ranged for gap in features[at].gaps for end in _ends(gap)]
+        limits = np.unique(np.append(thresholds[nodes], ends))
         values = np.unique(rows[np.isfinite(rows[:, j]), j])
         decimal = dtypes[j] != np.float32 and _are_decimals(values)
-        own = _cuts(j, limits, values, decimal)
+        own = _cuts(int(j), limits, values, decimal)
         if len(clash := _clash(own, values)):
             raise UnsupportedError(
                 f"C takes float32, which has too few digits for column {program.inputs.title(j)}: "
@@ -47,13 +51,31 @@ def narrowed(program: Program, sample: Table) -> Program:
                 "ONNX, which takes doubles. Or round the column to float32 before training, after "
                 "subtracting an offset if it holds large numbers such as timestamps."
             )
-        thresholds[nodes] = own.floats[place]
+        thresholds[nodes] = own.floats[np.searchsorted(limits, thresholds[nodes])]
+        for at in ranged:
+            gaps = tuple(_narrowed_range(gap, own) for gap in features[at].gaps)
+            features[at] = replace(features[at], gaps=gaps)
         cuts.append(own)
     return replace(
         program,
+        features=features,
         inputs=replace(program.inputs, cuts=tuple(cuts)),
         body=replace(trees, threshold=thresholds),
     )
+
+
+def _ends(gap: MissingRange) -> list[float]:
+    """Return the two thresholds around a range such as a bin. One float, as a mark is, has none."""
+    low, high = to_keys(rounded(gap[:2], np.float32))
+    return [float(np.nextafter(gap.low, -np.inf)), gap.high] if high - low > 2 else []
+
+
+def _narrowed_range(gap: MissingRange, cuts: Cuts) -> MissingRange:
+    if not _ends(gap):
+        return gap
+    below, high = cuts.floats[np.searchsorted(cuts.limits, _ends(gap))]
+    low = next_float(below, 1) if np.isfinite(gap.low) else gap.low
+    return gap._replace(low=float(low), high=float(high))
 
 
 class SidedRounding:

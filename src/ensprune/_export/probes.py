@@ -21,6 +21,7 @@ _COPIED_ROWS = 2000
 _UNSEEN = "(an unseen value)"
 _MOST_PROBED_SPLITS = 1500
 _MOST_PROBED_CELLS = 2_000_000
+_ROUGH = 1e-11  # of a threshold. Nearer to it, the rounding of a step's function decides.
 _LARGEST_PROBE = 1e30  # Scalers and some libraries refuse what overflows.
 
 
@@ -141,6 +142,10 @@ def _at_thresholds(program: Program, sample: Table) -> Table:
     for dtype in {dtypes[j] for j in moved}:
         own = usable & np.isin(inputs, [j for j in moved if dtypes[j] == dtype])
         values[:, own] = _around(trees.threshold[own], dtype, program.inputs.precision)
+    rough = np.isin(inputs, list(program.rough)) & (
+        np.abs(values[2] - values[1]) < _ROUGH * np.abs(values[1])
+    )
+    values[:, rough] += np.array([[-2], [-1], [1]]) * _ROUGH * np.abs(values[1, rough])
     _, at, over = values
     picked = rng.integers(len(sample), size=len(nodes))
     rows = program.inputs.rows(sample)[picked].astype(float)

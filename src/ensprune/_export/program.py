@@ -27,9 +27,12 @@ class Program:
     ending: Ending
     # Each input that is read only as a number, and the columns that the model encodes from it.
     numbers: dict[int, list[int]]
-    # These two are empty unless the backend has said that it can run them.
-    refusals: list[Feature] = field(default_factory=list)  # 1 where the model raises an error
-    unfolded: Steps = ()  # the steps that turn the user's columns into the inputs
+    # Each is 1 where the model raises an error. There are none unless the backend can raise one.
+    refusals: list[Feature] = field(default_factory=list)
+    # The inputs that pass through a function whose rounding may not quite keep their order.
+    rough: frozenset[int] = frozenset()
+    # The steps, left for a backend that can run them, that turn the user's columns into the inputs.
+    unfolded: Steps = ()
 
     @property
     def task(self) -> Task:

@@ -112,8 +112,8 @@ class CatBoostTrees(TreeReader):
             name = self.model.feature_names_[categorical[0]["flat_feature_index"]]
             raise UnsupportedError(
                 f"CatBoost keeps only hashes of the categories in column {name!r}. Compress it "
-                f"with {parameter('into', 'lightgbm')}, which numbers them in a step, and export "
-                "that."
+                f"with {parameter('keep_steps', False)}, or with {parameter('into', 'lightgbm')}, "
+                "and export the result."
             )
         return Encoding(np.float32, missing_as=self.layout.missing_as)
 

@@ -22,11 +22,17 @@ from ensprune._adapters.copies import without_warnings
 from ensprune._table import Table
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import UnsupportedError
+from ensprune._utils.spelling import parameter
 
 ARITHMETIC = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}
 
 _ENCODERS = (pre.OrdinalEncoder, pre.OneHotEncoder, pre.TargetEncoder)
 _SCALERS = (pre.StandardScaler, pre.RobustScaler, pre.MinMaxScaler, pre.MaxAbsScaler)
+_BY_COLUMN = {  # the attributes that have an entry for each column
+    pre.PowerTransformer: ("lambdas_", "_scaler"),
+    pre.QuantileTransformer: ("quantiles_",),
+    pre.StandardScaler: ("mean_", "scale_", "var_"),
+}
 
 
 class _Typed(Protocol):
@@ -90,8 +96,8 @@ class StepVisitor(ABC, Generic[C]):
                 reason = str(error).strip().partition("\n")[0].rstrip(".")
                 raise _StepError(
                     f"The step {name!r} ({type(step).__name__}) cannot be converted to "
-                    f"{self.target}: {reason:.300}. Replace it, or apply it yourself and export "
-                    "what follows it."
+                    f"{self.target}: {reason:.300}. {without_steps()}, or apply the step "
+                    "yourself and export what follows it."
                 ) from error
         return columns
 
@@ -112,9 +118,7 @@ class StepVisitor(ABC, Generic[C]):
             return self._encoded(columns, step, after)
         if kind in _SCALERS:
             return self.scale(columns, _scaling(step, precision(after)))
-        if kind is pre.FunctionTransformer:
-            if step.func is not None:
-                raise UnsupportedError("it runs Python code")
+        if kind is pre.FunctionTransformer and step.func is None:
             return columns
         return self.other(columns, step, before, after)
 
@@ -163,6 +167,24 @@ class StepVisitor(ABC, Generic[C]):
             table = _answers(quiet, j, keys + unseen, range(ends[j] - width, ends[j]))
             result += self.encode(column, keys, table, one_hot)
         return result
+
+
+def without_steps() -> str:
+    """Advise on a model that cannot be exported for the way in which it reads its columns."""
+    return f"Compress the model with {parameter('keep_steps', False)} to learn from the raw columns"
+
+
+def for_one_column(step: Any, j: int) -> Any:
+    """Cut a costly step down to the one that column j meets. Return None for any other step."""
+    if type(step) not in _BY_COLUMN:
+        return None
+    alone = copy.copy(step)
+    vars(alone).pop("feature_names_in_", None)
+    alone.n_features_in_ = 1
+    for name in _BY_COLUMN[type(step)]:
+        if (held := getattr(step, name, None)) is not None:
+            setattr(alone, name, for_one_column(held, j) or held[..., [j]])
+    return alone
 
 
 def transformed(steps: Steps, rows: Table) -> Table:

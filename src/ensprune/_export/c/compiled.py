@@ -128,7 +128,7 @@ class CompiledClassifier(CompiledRegressor):
 def replies(
     compiled: CompiledRegressor, integer_scale: float | None, table: Table
 ) -> Iterator[Replies]:
-    """Run a batch, single rows, and rows of integers, which each take another way through the code."""
+    """Run a batch, single rows, and rows of integers: each takes its own way through the code."""
     rows = compiled._inputs.rows(table)  # as a caller in C would round them
     labels = None
     if isinstance(compiled, CompiledClassifier):

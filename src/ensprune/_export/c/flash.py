@@ -9,8 +9,8 @@ from ensprune._export.c.devices import DEFAULT, Device, Platform
 from ensprune._export.c.integers import in_integers
 from ensprune._export.c.quantise import narrowest
 from ensprune._export.c.source import integer_layout, small_layout
-from ensprune._export.columns import FoldedSteps
 from ensprune._export.ending import ending_of
+from ensprune._export.folding import FoldedSteps
 from ensprune._export.lowering import Lowering, lower
 from ensprune._export.original import open_original
 from ensprune._export.sample import as_sample

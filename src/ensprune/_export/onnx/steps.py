@@ -85,6 +85,8 @@ class OnnxSteps(StepVisitor[GraphColumn]):
         return columns_of(graph.add("Equal", found, np.arange(width)), width, bool)
 
     def other(self, columns: GraphColumns, step: Any, before: Table, after: Table) -> GraphColumns:
+        if getattr(step, "func", None) is not None:
+            raise UnsupportedError("it runs Python code")
         return _borrow(self._graph, columns, step, before, after)
 
     def _is_mark(self, cells: str, mark: Any, dtype: np.dtype[Any]) -> str:
