@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # What test-oldest and test-newest give to pytest. Empty means the whole suite.
 TESTS ?=
 
-.PHONY: demo docs test test-oldest test-newest test-package lint
+.PHONY: demo docs test test-oldest test-newest test-package test-spark lint
 
 demo: $(VENV)/.core
 	mkdir -p build
@@ -25,6 +25,11 @@ test-newest: $(VENV)-newest/.installed
 # The wheel, the sdist and the last commit, each installed with no extras and run elsewhere.
 test-package:
 	$(PYTHON) tests/check_package.py $(VENV)-package
+
+# The SQL for Spark, on a local session. It needs Java, and PySpark is a large download.
+test-spark: $(VENV)/.test
+	$(BIN)/python -m pip install --quiet --no-compile --target $(VENV)-spark pyspark
+	PYTHONPATH=$(VENV)-spark $(BIN)/pytest -q tests/export/test_sql.py -k spark
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

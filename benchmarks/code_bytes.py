@@ -1,7 +1,7 @@
 """Measure the flash that each part of the small layout's code takes, on each device.
 
-Usage: python benchmarks/code_bytes.py fit [DRAWS]    # rewrites the package's code_bytes.json
-       python benchmarks/code_bytes.py check [DRAWS]  # on other draws
+Usage: python benchmarks/code_bytes.py fit [DRAWS [trees|network]]  # rewrites the package's code_bytes.json
+       python benchmarks/code_bytes.py check [DRAWS]                # on other draws
 
 Each draw is a random model, linked into a program that calls all its functions. The fit is the
 least cost for each part that covers every draw. It needs arm-none-eabi-gcc and avr-gcc.
@@ -31,6 +31,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from c_tools import cortex_m4_bytes, linked_bytes
 from drawn_models import draw_model
 
+KINDS = ["trees", "network"]  # of the even draws, and the odd ones
 MARGINS = {"cortex-m4": 16, "cortex-m0": 24, "avr": 48}  # for a model unlike any draw
 
 
@@ -86,10 +87,13 @@ def least_cover(parts, sizes, margin):
 if __name__ == "__main__":
     fits = sys.argv[1] == "fit"
     seeds = np.arange(int(sys.argv[2]) if sys.argv[2:] else 1000) + (0 if fits else 10**6)
+    kinds = sys.argv[3:] or KINDS
+    seeds = seeds[np.isin(np.take(KINDS, seeds % 2), kinds)]
     draws = Parallel(-1)(delayed(measured)(seed) for seed in seeds.tolist())
-    table = {device: {} for device in DEVICES}
+    stored = Path(code_bytes.__file__).with_suffix(".json")
+    table = json.loads(stored.read_text())
     for device in DEVICES:
-        for kind in "trees", "network":
+        for kind in kinds:
             own = [one[device][1:] for one in draws if device in one and one[device][0] == kind]
             parts, bounds, sizes = zip(*own, strict=True)
             if fits:
@@ -99,6 +103,4 @@ if __name__ == "__main__":
             spare = np.percentile(np.subtract(bounds, sizes), [0, 50, 100]).astype(int)
             print(f"{device}, {len(own)} {kind}: least, median and most code {code}, spare {spare}")
     if fits:
-        Path(code_bytes.__file__).with_suffix(".json").write_text(
-            json.dumps(table, indent=1) + "\n"
-        )
+        stored.write_text(json.dumps(table, indent=1) + "\n")

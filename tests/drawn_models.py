@@ -4,10 +4,12 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from network_cases import NUMBERS, mixed_rows, student, with_target
 from optional import optional
 from sklearn import ensemble, linear_model, neural_network
 from sklearn import preprocessing as pre
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
@@ -22,6 +24,8 @@ def draw_model(seed):
     def one_of(*options):
         return options[rng.integers(len(options))]
 
+    if seed % 4 == 3:
+        return _like_a_result(rng, one_of)
     X, signal = _rows(rng, one_of)
     n_classes = one_of(0, 0, 0, 2, 2, 3, 9)
     y = pd.qcut(signal, n_classes, labels=False) if n_classes else np.exp(signal / 3)
@@ -32,6 +36,26 @@ def draw_model(seed):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # A network is given too few rounds to converge.
         return _wrapped(one_of, model, n_classes, y).fit(X, y), X
+
+
+def _like_a_result(rng, one_of):
+    """A network as `compress` makes them, with any mix of its kinds of input."""
+    X, y = mixed_rows(N_ROWS)
+    X = one_of(X, X, X.fillna(0).round().astype(dict.fromkeys([*NUMBERS, "grade"], int)))
+
+    def some(names):
+        return [name for name in names if rng.random() < 0.5] * one_of(0, 1, 1)
+
+    others = ["colour", "town", "grade"]
+    columns = {"missing": some(NUMBERS), "categories": some(others), "effects": some(others)}
+    numbers = one_of(NUMBERS, some(NUMBERS)) if any(columns.values()) else NUMBERS
+    n_classes = one_of(0, 0, 2, 3, 9)
+    model = student(X, y, n_classes, one_of((), (6,), (40,), (12, 12)), numbers, **columns)
+    if n_classes == 2:
+        return one_of(model, FixedThresholdClassifier(FrozenEstimator(model)).fit(X, y > 0)), X
+    scaled = {"transformer": pre.StandardScaler()}
+    transform = one_of(None, scaled, {"func": np.log1p, "inverse_func": np.expm1})
+    return (model if n_classes or not transform else with_target(model, X, y, **transform)), X
 
 
 def _rows(rng, one_of):

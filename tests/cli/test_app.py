@@ -40,7 +40,7 @@ def test_help_says_that_model_files_run_code(cli, command):
 def test_help_names_every_target(cli, command):
     """Help cannot read the table of backends, which is slow to import."""
     named = set(re.findall(r"\.\w+", cli(command, "--help").out))
-    assert {backend.suffixes[0] for backend in BACKENDS} <= named
+    assert {suffix for backend in BACKENDS for suffix in backend.suffixes} <= named
 
 
 def test_version(cli):

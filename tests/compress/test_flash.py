@@ -53,7 +53,8 @@ def test_splits_share_thresholds_and_the_report_gives_the_cost(tmp_path):
     tests = np.c_[trees.feature, trees.threshold][trees.right >= 0]
     assert len(np.unique(tests, axis=0)) <= min(2500**0.7, 0.7 * len(tests))
     code = ep.to_c(result.model, X, layout="small")
-    assert cortex_m4_bytes(code, tmp_path) <= code.flash_bytes <= 2500
+    code.save(tmp_path)
+    assert cortex_m4_bytes(tmp_path) <= code.flash_bytes <= 2500
     report = result.report()
     costs = report.to_dict()["compressed"]
     assert costs["flash_bytes"] == code.flash_bytes

@@ -59,5 +59,6 @@ def test_the_flash_counts_the_clipping(case, tmp_path):
     model = bounded(case)
     code = ep.to_c(model, X[:50], layout="small")  # the rows that the meter rounds on
     assert FlashMeter(model, Table.of(X)).bytes_of(model) == code.flash_bytes
+    code.save(tmp_path)
     for floats in ((), ("-mfloat-abi=hard", "-mfpu=fpv4-sp-d16")):
-        assert 0 <= code.flash_bytes - cortex_m4_bytes(code, tmp_path, *floats) < 300
+        assert 0 <= code.flash_bytes - cortex_m4_bytes(tmp_path, *floats) < 300

@@ -243,8 +243,9 @@ int main(void) {
 @pytest.mark.parametrize("case", ["poisson", "zero is missing", "one-hot", "adaboost"])
 def test_flash_and_stack_are_bounded_on_a_cortex_m4(case, tmp_path):
     code = ep.to_c(*fitted(case), layout="small")
+    code.save(tmp_path)
     floating = "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"
-    assert 0 <= code.flash_bytes - cortex_m4_bytes(code, tmp_path, *floating, "-fstack-usage") < 300
+    assert 0 <= code.flash_bytes - cortex_m4_bytes(tmp_path, *floating, "-fstack-usage") < 300
     frames = [int(line.split()[1]) for line in (tmp_path / "m4.su").read_text().splitlines()]
     assert sum(frames) <= code.stack_bytes
     assert run("arm-none-eabi-nm", "--undefined-only", "m4.o", cwd=tmp_path) == ""

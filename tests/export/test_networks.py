@@ -146,9 +146,10 @@ def test_flash_bytes_is_a_close_bound(case, layout, tmp_path):
     program = lowered(model, rows)
     code = CBackend(layout=layout).render(program, Table.of(rows)).code
     strict = ("-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-fstack-usage")
+    code.save(tmp_path)
     sizes = []
     for floats in (["-mfloat-abi=soft"], ["-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"]):
-        sizes.append(cortex_m4_bytes(code, tmp_path, *floats, *strict))
+        sizes.append(cortex_m4_bytes(tmp_path, *floats, *strict))
         frames = (tmp_path / "m4.su").read_text().splitlines()
         assert sum(int(f.split()[1]) for f in frames if "classify" not in f) <= code.stack_bytes
     # Results of `compress` compete for every byte. A compiler folds much of a linear model away.

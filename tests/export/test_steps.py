@@ -135,8 +135,8 @@ def test_a_linear_model_takes_encoders_but_no_curve():
         (NUMBERS, PCA(), "from several columns"),
         (NUMBERS, pre.FunctionTransformer(np.square), "does not keep the order"),
         (
-            NUMBERS,
-            pre.FunctionTransformer(lambda rows: rows + len(rows) // 400 * 1000),
+            ["age"],
+            pre.FunctionTransformer(lambda rows: rows + (len(rows) == N)),
             "other columns or rows",
         ),
         (["town"], pre.FunctionTransformer(lambda rows: rows.map(len, "ignore")), "letters"),

@@ -15,6 +15,7 @@ _RENAMED = {
     "sample_weight": "--weights",
     "segments": "--segment",
     "random_state": "--seed",
+    "keep_steps": "--steps",
     "n_jobs": "--jobs",
     "Pool.from_probabilities": "--kind probabilities",
     "Pool.from_values": "--kind values",

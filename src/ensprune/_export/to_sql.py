@@ -1,9 +1,11 @@
 """Export a model as one SELECT."""
 
 from collections.abc import Iterable
+from itertools import product
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ensprune._export.backend import Rendered
 from ensprune._export.export import export
@@ -119,6 +121,8 @@ class SqlBackend(TextBackend):
     def answer(self, code: SourceCode, program: Program, rows: list[list[Cell]]) -> Floats:
         """Run the same query over a table of its own, which keeps the number of each row."""
         names = self._query.names
+        for row, j in product(rows, self._query.booleans):
+            row[j] = None if pd.isna(row[j]) else row[j]  # A real column of booleans holds no NaN.
         position = "_" + "_" * min(max(map(len, names.values())), 40) + "row"
         is_text = {name: j in program.inputs.categories for j, name in names.items()}
         cells: list[list[Cell]] = [

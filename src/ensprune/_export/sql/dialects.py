@@ -25,6 +25,7 @@ class Dialect:
     exponent: str = "e0"  # Without one, a number would be read as a decimal, and not a double.
     greatest: str = "GREATEST"
     least: str = "LEAST"
+    casts_booleans: bool = True  # straight to doubles
     ignores_case: bool = True  # in quoted names
     most_characters: int = 20_000_000
 
@@ -138,6 +139,7 @@ DIALECTS = {
             string="TEXT",
             fence="OFFSET 0",
             exponent="",
+            casts_booleans=False,
             ignores_case=False,
         ),
         _Spark("spark", "Spark", string="STRING", most_characters=4_000_000),
@@ -148,8 +150,15 @@ DIALECTS = {
             string="STRING",
             reading="IF(IS_NAN(CAST({cell} AS {double})), NULL, CAST({cell} AS {double}))",
             exponent="",
+            casts_booleans=False,
             most_characters=1_000_000,
         ),
-        Dialect("snowflake", "Snowflake", ignores_case=False, most_characters=1_000_000),
+        Dialect(
+            "snowflake",
+            "Snowflake",
+            casts_booleans=False,
+            ignores_case=False,
+            most_characters=1_000_000,
+        ),
     )
 }

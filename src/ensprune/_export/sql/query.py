@@ -33,7 +33,7 @@ class Query:
         names = column_names(program.inputs)
         self.names = {j: names[j] for j in program.read}
         self._check_distinct(list(self.names.values()), "The columns that the model reads")
-        self._booleans = {j for j in self.names if _holds_booleans(sample.select([j]))}
+        self.booleans = {j for j in self.names if _holds_booleans(sample.select([j]))}
         self._steps = self._body_steps()
         if not program.task.regression:
             links = list(probability_steps(program, dialect))
@@ -89,7 +89,7 @@ class Query:
             cell = f"t.{dialect.identifier(name)}"
             if j in self._program.inputs.categories:
                 columns[f"c{j}"] = f"CAST({cell} AS {dialect.string})"
-            elif j in self._booleans:  # Not every engine casts a boolean straight to a double.
+            elif j in self.booleans and not dialect.casts_booleans:
                 columns[f"c{j}"] = f"CAST(CAST({cell} AS INTEGER) AS {dialect.double})"
             else:
                 columns[f"c{j}"] = dialect.reading.format(cell=cell, double=dialect.double)

@@ -13,12 +13,15 @@
  *
  * A row holds these columns, in this order. Pass NaN for a missing value.
 {% if program.inputs.categories %}
- * For text, pass the constant that is defined below, or -1 for any other text.
+ * For text, pass the code that is listed here and has a constant below, or -1 for any other text.
 {% endif %}
 {% set read = program.read %}
 {% set unread = range(program.inputs.count) | reject("in", read) | list %}
 {% for j in range(program.inputs.count) if program.inputs.names or program.inputs.categories %}
  *   [{{ j }}] {{ program.inputs.names[j] | quoted if program.inputs.names else "unnamed" }}{{ "" if j in read else " (never read)" }}
+{% for category in program.inputs.categories.get(j, ()) %}
+ *       {{ loop.index0 }} = {{ category | quoted }}
+{% endfor %}
 {% else %}
  *   [0] to [{{ program.inputs.count - 1 }}]: unnamed numbers, as the model was trained on them
 {% endfor %}
@@ -52,8 +55,8 @@
 {% for j, names in constants.items() if names %}
 
 /* The codes of column {{ j }}. */
-{% for category in program.inputs.categories[j] %}
-#define {{ NAME }}_{{ names[loop.index0] }} {{ loop.index0 }} /* {{ category | quoted }} */
+{% for constant in names %}
+#define {{ NAME }}_{{ constant }} {{ loop.index0 }}
 {% endfor %}
 {% endfor %}
 
