@@ -27,6 +27,7 @@ nav:
       - report.md
       - models.md
   - Shipping it:
+      - shipping.md
       - c.md
       - onnx.md
   - Research:

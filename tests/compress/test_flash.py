@@ -78,7 +78,7 @@ def test_a_tolerance_is_met_by_the_rounded_model():
 
 def test_what_cannot_be_met_is_refused():
     with pytest.raises(ep.EnspruneError, match=r"takes \d+ bytes of code and tables"):
-        ep.compress(forest(TWO), X[TRAIN], TWO[TRAIN], max_flash=580)
+        ep.compress(forest(TWO), X[TRAIN], TWO[TRAIN], max_flash=400)
     parent = make_pipeline(PolynomialFeatures(), RandomForestClassifier(2)).fit(X, TWO)
     with pytest.raises(ep.EnspruneError, match="PolynomialFeatures"):
         ep.compress(parent, X, TWO, max_flash=2000)

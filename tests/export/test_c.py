@@ -280,7 +280,7 @@ def test_the_commands_write_c(tmp_path, monkeypatch, capsys):
     assert summary["flash_bytes"] <= 1000
 
     for command, message in [
-        (["export", *given, "model.pkl"], "End the name in .c or .onnx"),
+        (["export", *given, "model.pkl"], "End the name in .c, .onnx"),
         (
             ["export", *given, "model.onnx", "--layout", "small"],
             "--layout needs -o with a name that ends in .c",

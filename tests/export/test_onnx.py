@@ -274,7 +274,7 @@ def test_a_category_that_the_model_refuses_is_refused_by_the_export():
 
 
 def with_python_step():
-    steps = [("squash", pre.FunctionTransformer(np.tanh)), ("trees", sk.ExtraTreesClassifier(5))]
+    steps = [("squash", pre.FunctionTransformer(np.sin)), ("trees", sk.ExtraTreesClassifier(5))]
     return Pipeline(steps)
 
 
