@@ -32,7 +32,7 @@ def held_values(step: Any) -> list[list[Any]]:
 
 
 def _is_finite(value: Any) -> bool:
-    return isinstance(value, Real) and bool(abs(value) < np.inf)
+    return isinstance(value, Real) and abs(float(value)) < np.inf
 
 
 def _parts(holder: Any) -> Iterator[Any]:

@@ -92,7 +92,7 @@ class SqlBackend(TextBackend):
         body = program.body
         n_values = body.n_nodes
         if not isinstance(body, Network):  # Subtrees that add nothing to a score are left out.
-            n_values = max(n_values, 2 * np.count_nonzero(body.value[body.is_leaf]))
+            n_values = max(n_values, 2 * int(np.count_nonzero(body.value[body.is_leaf])))
         estimate = _CHARACTERS_A_NODE * n_values
         if estimate > 4 * dialect.most_characters:
             raise too_large(program, dialect.title, dialect.most_characters / estimate)

@@ -101,7 +101,7 @@ def _of_text(
     keys = [*trials.candidates(True, only_related=made is None), np.nan, None]
     if made is None:
         return _of_categories(column, trials, encode, keys, None)
-    passed_on = same(made, np.array(strangers, object)[:, None]).all(axis=0)
+    passed_on = np.asarray(same(made, np.array(strangers, object)[:, None]).all(axis=0))
     if not (same(made, made[0]).all(axis=0) | passed_on).all():
         raise UnsupportedError("it reads the letters of a text, and not just its category")
     return _of_categories(column, trials, encode, keys, made[0], passed_on)
@@ -133,7 +133,7 @@ def _of_categories(
     if len(numeric := outputs[~is_text]):
         values = as_numbers(table[:, numeric])
         if other is not None:  # Most candidates are strangers to this column.
-            known = ~same(values[:-1], values[-1]).all(axis=1)
+            known = ~np.asarray(same(values[:-1], values[-1]).all(axis=1))
             keys = [key for key, is_known in zip(keys, known, strict=True) if is_known]
             values = values[np.append(known, True)]
         places = numeric.tolist() if trials.only_output is None else [trials.only_output]

@@ -35,7 +35,7 @@ _FAILED = "The code did not run"
 class CodeBackend(TextBackend):
     """One file in some language."""
 
-    options = ("name",)
+    options: ClassVar[tuple[str, ...]] = ("name",)
     syntax: ClassVar[Syntax]
     takes_codes: ClassVar[bool] = False  # Its rows hold the codes of text.
     most_tree_nodes: ClassVar[int] = 1_000_000

@@ -17,7 +17,7 @@ from ensprune._export.text import TIE, category_names, column_names, labels_of, 
 from ensprune._network import Network
 
 _WIDTH = 88
-_MOST_IN_A_STRING = 20_000  # characters, each of which may take 3 of Java's 65,535 bytes
+_MOST_IN_A_STRING = 10_000  # characters, each of which may take 6 of Java's 65,535 bytes
 
 
 def render(template: str, **context: Any) -> str:
