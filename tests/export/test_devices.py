@@ -3,6 +3,7 @@
 import ctypes
 import re
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,6 +16,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 
 import ensprune as ep
+from ensprune._cli import main
 from ensprune._export.c.compiler import build, find_compiler
 
 pytestmark = needs("cc")
@@ -121,3 +123,15 @@ def test_a_model_beyond_an_avr_s_reach_is_refused_with_a_budget():
         ep.to_c(model, rows[:9], device="avr")
     with pytest.raises(ep.EnspruneError, match="cortex-m0"):
         ep.compress(model, rows, max_flash=999, device="m0")
+
+
+@needs("arm-none-eabi-gcc")
+def test_a_file_of_whole_numbers_gets_the_entry_point_within_the_budget(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = pd.DataFrame(X).add_prefix("sensor")
+    joblib.dump(ensemble.RandomForestClassifier(5).fit(rows, VALUES > 0), "forest.pkl")
+    rows.assign(y=VALUES > 0).to_csv("rows.csv", index=False)
+    command = "compress forest.pkl rows.csv --max-flash 1500 --device cortex-m0 -o model.c"
+    assert main([*command.split(), "--into", "sklearn"]) == 0
+    assert "model_classify_int(" in (tmp_path / "model.h").read_text()
+    assert linked_bytes("cortex-m0", tmp_path) <= 1500

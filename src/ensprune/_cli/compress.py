@@ -89,7 +89,7 @@ def compress(
         from ensprune._compress.budget import Budget
         from ensprune._compress.compress import preview
         from ensprune._export.backends import backend_for
-        from ensprune._io.matching import read_rows, read_unlabelled_rows
+        from ensprune._io.matching import read_rows, read_unlabelled_rows, with_integers
         from ensprune._io.models import load_fitted
         from ensprune._io.output import check_outputs
         from ensprune._io.saving import ModelOutput
@@ -115,6 +115,7 @@ def compress(
             return read_rows(path, reading, parent, target, weights).arrays
 
         X, y, sample_weight = training
+        X = X if max_flash is None else with_integers(X)  # The flash counts their entry point.
         validation_rows = None if validation is None else held_out(validation)
         test_rows = None if test is None else held_out(test)
         into = library_for(output, parent, into)

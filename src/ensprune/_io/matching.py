@@ -113,6 +113,18 @@ def features_for(table: FileTable, model: Any, exclude: Iterable[str] = ()) -> p
     return as_frame(dict(zip(wanted or names, values, strict=True)))
 
 
+def with_integers(X: Any) -> Any:
+    """Give a file's rows integer types if every number in them is whole, as sensors' readings are.
+
+    C then has an entry point for integers. Beyond 2**24 a library may round them otherwise.
+    """
+    frame = pd.DataFrame(X)
+    floats = frame.select_dtypes("float")
+    if floats.empty or not ((floats % 1 == 0) & (floats.abs() < 2**24)).all(axis=None):
+        return X
+    return X.astype(dict.fromkeys(floats, np.int64) if isinstance(X, pd.DataFrame) else np.int64)
+
+
 def _typed(column: Column, position: int, kinds: dict[int, list[Any] | None]) -> Array:
     categories = kinds.get(position)
     if categories and _are_long(categories):

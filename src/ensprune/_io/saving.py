@@ -6,6 +6,7 @@ from typing import Any
 
 from ensprune._export.backends import backend_for, suffixes
 from ensprune._export.export import check_exportable, export
+from ensprune._io.matching import with_integers
 from ensprune._io.models import check_savable, model_format, save_model
 from ensprune._utils.atomic import check_output, write_together
 from ensprune._utils.errors import InputError
@@ -48,6 +49,7 @@ class ModelOutput:
     def save(self, model: Any, X: Any) -> None:
         """Write the model. An export is first verified on X."""
         if self._backend is not None:
+            X = with_integers(X) if "device" in self._backend.options else X
             rendered = export(self._backend, model, X)
             write_together(dict(zip(self.paths, rendered.files, strict=True)))
             self.remark = rendered.remark
