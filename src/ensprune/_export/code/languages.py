@@ -37,7 +37,6 @@ class CodeBackend(TextBackend):
 
     options: ClassVar[tuple[str, ...]] = ("name",)
     syntax: ClassVar[Syntax]
-    takes_codes: ClassVar[bool] = False  # Its rows hold the codes of text.
     most_tree_nodes: ClassVar[int] = 1_000_000
     toolchain: ClassVar[list[tuple[str, str]]] = []  # each program, and how to ask its version
     reserved: ClassVar[str] = ""  # words that cannot be its name
@@ -63,7 +62,7 @@ class CodeBackend(TextBackend):
         program = program.with_margins()
         if (share := self._share_that_fits(program)) < 1:
             raise too_large(program, self.title, share)
-        context = context_of(program, self.syntax, self.takes_codes)
+        context = context_of(program, self.syntax)
         absent = [program for program, asking in self.toolchain if not works(program, asking)]
         code = SourceCode(
             target=self.title,
@@ -154,7 +153,6 @@ class Java(CodeBackend):
     suffixes = (".java",)
     options = ()  # The class must bear its file's name.
     syntax = JavaSyntax()
-    takes_codes = True
     most_tree_nodes = 30_000  # A class holds 65,535 constants, and a double counts as two.
     toolchain: ClassVar = [("javac", "-version"), ("java", "-version")]
     reserved = (
@@ -191,7 +189,6 @@ class Go(CodeBackend):
     title = "Go"
     suffixes = (".go",)
     syntax = GoSyntax()
-    takes_codes = True
     most_tree_nodes = 300_000  # Its compiler takes about a minute for that many.
     toolchain: ClassVar = [("go", "version")]
     reserved = (

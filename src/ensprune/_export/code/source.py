@@ -25,15 +25,15 @@ def render(template: str, **context: Any) -> str:
     return _templates().get_template(f"{template}.jinja").render(context)
 
 
-def context_of(program: Program, syntax: Syntax, takes_codes: bool) -> dict[str, Any]:
-    """Gather what a template needs. If a row `takes_codes`, it may serve as x without a copy."""
+def context_of(program: Program, syntax: Syntax) -> dict[str, Any]:
+    """Gather what a template needs."""
     body = program.body
     branches = None if isinstance(body, Network) else Branches(program)
     features = branches.slots if branches else program.features
     slots = [*features, *map(as_check, refusals_of(program))]
     inputs = [slot.input for slot in slots]
     tables = feature_tables(slots)
-    reads_row = takes_codes and not tables
+    reads_row = not tables  # Then a row of numbers serves as x, without a copy.
     trees = None
     if branches:
         trees = TreeCode(branches, inputs if reads_row else list(range(len(slots))), syntax)

@@ -2,8 +2,11 @@
 
 import json
 import math
+import re
 from abc import ABC, abstractmethod
 from typing import ClassVar
+
+_MOST_PICKS = 3  # in one expression of Go, all of whose tests are then made
 
 Lines = list[str]
 Cases = list[tuple[str, Lines]]  # each test, and the expression that it leads to
@@ -67,8 +70,24 @@ class Syntax(ABC):
         return [*lines[:-1], f"{lines[-1]} {last}"]
 
 
+def _picked(cases: Cases, last: str) -> tuple[Cases, str]:
+    """Choose among a chain's last few leaves by Go's `pick`, which needs no jump."""
+    while cases and len(cases[-1][1]) == 1:
+        test, (then,) = cases[-1]
+        picked = f"pick({test}, {then}, {last})"
+        if picked.count("pick(") > _MOST_PICKS or "branch" in picked:
+            break
+        cases, last = cases[:-1], picked
+    return cases, last
+
+
 def _inside(lines: Lines, indent: str, closing: str = "") -> Lines:
     return [indent + line for line in [*lines[:-1], lines[-1] + closing]]
+
+
+def _without_leading_zero(number: str) -> str:
+    """Most of a file is numbers under 1, so this saves a thirtieth of it."""
+    return re.sub(r"^(-?)0\.(?=0*[1-9])", r"\1.", number)
 
 
 def _escaped(value: str) -> str:
@@ -80,7 +99,6 @@ class JavaScriptSyntax(Syntax):
     infinity = "Infinity"
     nan = "NaN"
     equals = "==="
-    call = "branch{}()"
     most_nodes = 600
 
     def text(self, value: str) -> str:
@@ -116,6 +134,9 @@ class PythonSyntax(Syntax):
         "at most": "min(value, {})",
     }
 
+    def number(self, value: float) -> str:
+        return _without_leading_zero(super().number(value))
+
     def text(self, value: str) -> str:
         return ascii(value)
 
@@ -131,8 +152,8 @@ class PythonSyntax(Syntax):
             if len(then) == 1 and " if " not in then[0]:
                 lines.append(f"{then[0]} if {test} else")
             else:
-                first, *rest = _inside(then, " ", closing=")")
-                lines += ["(" + first[1:], *rest, f"if {test} else"]
+                first, *rest = _inside(then, " ", closing=f") if {test} else")
+                lines += ["(" + first[1:], *rest]
         return [*lines[:-1], f"{lines[-1]} {last}"]
 
 
@@ -146,6 +167,9 @@ class GoSyntax(Syntax):
         for name, spelt in Syntax.operations.items()
     }
 
+    def number(self, value: float) -> str:
+        return _without_leading_zero(super().number(value))
+
     def text(self, value: str) -> str:
         def spelt(letter: str) -> str:
             if letter.isprintable():
@@ -156,13 +180,11 @@ class GoSyntax(Syntax):
 
     def choice(self, cases: Cases, last: str) -> Lines:
         """Return early from each test, as gofmt lays it out."""
+        cases, last = _picked(cases, last)
         lines = []
         for test, then in cases:
             lines += [f"if {test} {{", *_inside(self._returning(then), "\t"), "}"]
-        test, then = cases[-1]
-        if len(then) == 1 and "(" not in then[0] + last:
-            return [*lines[:-3], f"return pick({test}, {then[0]}, {last})"]
-        return [*lines, f"return {last}"]
+        return [*lines, f"return {last}"] if lines else [last]
 
     def _returning(self, lines: Lines) -> Lines:
-        return lines if lines[-1].startswith("return") else [f"return {lines[0]}"]
+        return lines if lines[1:] else [f"return {lines[0]}"]

@@ -26,6 +26,7 @@ class TreeCode:
         """`places` says where in x each slot lies."""
         self._branches = branches
         self._places = places
+        self.places_read = set(places[: len(branches.slots)])
         self._syntax = syntax
         self._sets: dict[tuple[int, ...], int] = {}
         trees = branches.trees
