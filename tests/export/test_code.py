@@ -112,7 +112,9 @@ def test_a_model_that_is_too_large_is_refused_with_a_budget_that_fits(monkeypatc
 def test_wrong_code_is_not_exported(monkeypatch):
     real = syntax.Syntax.number
     monkeypatch.setattr(
-        syntax.PythonSyntax, "number", lambda self, value: real(self, value * (1 + 1e-12))
+        syntax.PythonSyntax,
+        "number",
+        lambda self, value: real(self, value * (1 + 1e-12) if value % 1 else value),
     )
     with pytest.raises(ep.EnspruneError, match=r"differs .* at thresholds"):
         ep.to_code(*fitted("odd names"), "python")
