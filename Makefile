@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # What test-oldest and test-newest give to pytest. Empty means the whole suite.
 TESTS ?=
 
-.PHONY: demo docs test test-oldest test-newest test-package test-spark lint
+.PHONY: demo docs test test-oldest test-newest test-package test-spark test-automl lint
 
 demo: $(VENV)/.core
 	mkdir -p build
@@ -30,6 +30,12 @@ test-package:
 test-spark: $(VENV)/.test
 	$(BIN)/python -m pip install --quiet --no-compile --target $(VENV)-spark pyspark
 	PYTHONPATH=$(VENV)-spark $(BIN)/pytest -q tests/export/test_sql.py -k spark
+
+# Parents from MLflow, FLAML and AutoGluon, which pin versions of their own.
+test-automl:
+	$(PYTHON) -m venv $(VENV)-automl
+	$(VENV)-automl/bin/python -m pip install --quiet --no-compile --editable ".[test]" autogluon.tabular "flaml[automl]" mlflow-skinny
+	$(VENV)-automl/bin/pytest -q tests/compress/test_foreign_parents.py
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -1,6 +1,6 @@
 """Measure the flash that each part of the small layout's code takes, on each device.
 
-Usage: python benchmarks/code_bytes.py fit [DRAWS [trees|network]]  # rewrites the package's code_bytes.json
+Usage: python benchmarks/code_bytes.py fit [DRAWS [trees|network]]  # rewrites code_bytes.json
        python benchmarks/code_bytes.py check [DRAWS]                # on other draws
 
 Each draw is a random model, linked into a program that calls all its functions. The fit is the
@@ -32,7 +32,7 @@ from c_tools import cortex_m4_bytes, linked_bytes
 from drawn_models import draw_model
 
 KINDS = ["trees", "network"]  # of the even draws, and the odd ones
-MARGINS = {"cortex-m4": 16, "cortex-m0": 24, "avr": 48}  # for a model unlike any draw
+MARGINS = {"cortex-m4": 28, "cortex-m0": 32, "avr": 80}  # for a model unlike any draw
 
 
 def as_after_max_flash(program):

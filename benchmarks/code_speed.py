@@ -59,7 +59,8 @@ public class Run {
             .map(line -> java.util.Arrays.stream(line.split(" ")).mapToDouble(Double::parseDouble))
             .map(cells -> cells.toArray()).toArray(double[][]::new);
         double best = 1e99, sum = 0;
-        for (long end = System.nanoTime() + 2000000000L, start; (start = System.nanoTime()) < end;) {
+        long end = System.nanoTime() + 2000000000L;
+        for (long start; (start = System.nanoTime()) < end;) {
             sum = pass(rows);
             best = Math.min(best, System.nanoTime() - start);
         }

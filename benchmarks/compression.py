@@ -42,7 +42,8 @@ class Task:
     """One split of one set. The three splits test on disjoint fifths of the rows."""
 
     def __init__(self, folder, name, split=0):
-        X, y = load(next(Path(folder).glob(f"*/{name}.csv.gz")))
+        self.path = next(Path(folder).resolve().glob(f"*/{name}.csv.gz"))
+        X, y = load(self.path)
         self.regression = name in OF_VALUES
         y = y.astype(float) if self.regression else np.unique(y, return_inverse=True)[1]
         fifths = np.array_split(np.random.default_rng(0).permutation(len(y)), 5)

@@ -18,6 +18,8 @@ from ._prune.select import select as select
 from ._report import Report as Report
 from ._report.compare import compare as compare
 from ._study.runner import run_study as run_study
+from ._train.estimators import CompressedClassifier as CompressedClassifier
+from ._train.estimators import CompressedRegressor as CompressedRegressor
 from ._utils.errors import EnspruneError as EnspruneError
 from ._utils.errors import EnspruneWarning as EnspruneWarning
 

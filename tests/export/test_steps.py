@@ -7,6 +7,7 @@ from c_tools import needs
 from optional import optional
 from sklearn import ensemble, linear_model
 from sklearn import preprocessing as pre
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.impute import SimpleImputer
@@ -53,6 +54,21 @@ def ranked(rows):
     return rows.assign(town=rows.town.map(RANKS))
 
 
+class Ranking(TransformerMixin, BaseEstimator):
+    _RANKS = RANKS
+
+    def fit(self, rows, y=None):
+        self.fitted_ = True
+        return self
+
+    def transform(self, rows):
+        return rows.town.map(self._RANKS).to_frame()
+
+
+class Inheriting(Ranking):
+    pass
+
+
 BY_MEAN = ("encoding", "MeanEncoder", {"unseen": "encode"})
 STEPS = {
     "log1p": lambda: on(NUMBERS, pre.FunctionTransformer(np.log1p)),
@@ -67,6 +83,14 @@ STEPS = {
     ),
     "ordinal bins": lambda: on(NUMBERS, pre.KBinsDiscretizer(encode="ordinal", strategy="uniform")),
     "one-hot bins": lambda: on(NUMBERS, pre.KBinsDiscretizer(strategy="kmeans")),
+    "a narrow band": lambda: on(
+        ["income"], pre.FunctionTransformer(lambda rows: (rows >= 30) & (rows <= 32))
+    ),
+    "a sentinel": lambda: on(
+        NUMBERS, pre.FunctionTransformer(lambda rows: rows.replace(40, np.nan))
+    ),
+    "whole numbers": lambda: on(NUMBERS, pre.FunctionTransformer(lambda rows: rows.astype(int))),
+    "a user's class": lambda: on(["town"], Inheriting()),
     "a user's mapping": lambda: pre.FunctionTransformer(ranked),
     "target": encoder("TargetEncoder"),
     "binary": encoder("BinaryEncoder"),
@@ -132,6 +156,12 @@ def test_a_linear_model_takes_encoders_but_no_curve():
 @pytest.mark.parametrize(
     ("columns", "step", "reason"),
     [
+        (["age"], pre.FunctionTransformer(lambda rows: (rows % 7).isin([5, 6])), "order"),
+        (
+            ["town"],
+            pre.FunctionTransformer(lambda rows: rows.town.str.contains("g|h").to_frame()),
+            "letters",
+        ),
         (NUMBERS, PCA(), "from several columns"),
         (NUMBERS, pre.FunctionTransformer(np.square), "does not keep the order"),
         (
@@ -146,6 +176,14 @@ def test_any_other_step_is_refused_with_the_way_out(columns, step, reason):
     model = make_pipeline(on(columns, step), forest()).fit(X, Y)
     with pytest.raises(ep.EnspruneError, match=f"({reason}).*keep_steps=False"):
         ep.to_code(model, X, "python")
+
+
+def test_a_flag_of_two_columns_is_refused_though_the_sample_never_sets_it():
+    both = pre.FunctionTransformer(lambda rows: ((rows.income > 60) & (rows.age > 60)).to_frame())
+    flagged = both.transform(X)[0]
+    model = make_pipeline(both, forest()).fit(X, flagged)
+    with pytest.raises(ep.EnspruneError, match="no one column changes"):
+        ep.to_code(model, X[(X.income < 60) & (X.age < 60)], "python")
 
 
 def mixing():

@@ -90,7 +90,7 @@ class Adapter:
 
     def column_kinds(self, model: Any, n_columns: int) -> dict[int, Kind]:
         """Map positions to the kinds that the model demands, leaving out any that it can't say."""
-        return {}
+        return dict(getattr(model, "column_kinds_", {}))
 
     def category_columns(self, model: Any, cells: dict[int, Array]) -> dict[int, list[Any]]:
         """Map the positions that must be pandas categories to those categories.
@@ -105,6 +105,18 @@ class Adapter:
 
     def bounds(self, model: Any) -> "Bounds | None":
         """Return what the values of a regressor that has no members cannot leave, if known."""
+        return None
+
+    def raw_answers(self, model: Any, X: Any) -> Any:
+        """Return its labels or values, with a column for each output if it has several."""
+        return self.estimator(model).predict(X)
+
+    def quantiles(self, model: Any) -> list[float] | None:
+        """Return the levels of a model of several quantiles."""
+        return None
+
+    def bounds_of_output(self, model: Any, output: int) -> "Bounds | None":
+        """As `bounds`, for one of several outputs."""
         return None
 
     def family(self, model: Any) -> "type[Family] | None":

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from sklearn import get_config
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.utils import indexable
 from sklearn.utils.multiclass import check_classification_targets
@@ -13,6 +14,7 @@ from sklearn.utils.validation import column_or_1d
 
 from ensprune._adapters.ensemble import is_bagged
 from ensprune._adapters.wrappers import unwrap_unfitted
+from ensprune._pool import validation
 from ensprune._table import Table
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError
@@ -80,3 +82,21 @@ def checked_rows(X: Any, y: Any, groups: Any, *, classes: bool) -> tuple[Any, Ar
     except ValueError as error:
         raise InputError(str(error)) from error
     return X, y, groups
+
+
+def checked_weights(sample_weight: Any, n_rows: int) -> Array | None:
+    """Check the weights that `fit` was given."""
+    weights = None if sample_weight is None else np.asarray(sample_weight)
+    if weights is not None and not weights.any():
+        raise InputError("Every sample weight is zero. Give at least one row some weight.")
+    return validation.weights(weights, n_rows, "sample_weight", "rows")
+
+
+def weight_keywords(model: Any, weights: Array | None) -> dict[str, Any]:
+    """Address the sample weights to the final estimator, through any Pipelines around it."""
+    if weights is None:
+        return {}
+    if get_config()["enable_metadata_routing"]:
+        return {"sample_weight": weights}
+    steps = [layer.wrapper.steps[-1][0] for layer in unwrap_unfitted(model).layers]
+    return {"__".join([*steps, "sample_weight"]): weights}

@@ -7,6 +7,7 @@ import numpy as np
 
 from ensprune._adapters.bounds import bounds_of_link
 from ensprune._adapters.nesting import side_by_side
+from ensprune._adapters.one_output import OneValue
 from ensprune._adapters.parent import Parent
 from ensprune._adapters.promises import Loss
 from ensprune._adapters.registry import adapter_for
@@ -48,6 +49,10 @@ class Members(NamedTuple):
 
     @classmethod
     def _of_final(cls, final: Any) -> Self:
+        if isinstance(final, OneValue):  # Its model may have constraints, which probing will find.
+            loss = None if final.quantile is None else Loss("pinball", final.quantile)
+            params: dict[str, Any] = getattr(unwrap(final.model).final, "get_params", dict)()
+            return cls(loss is None, loss, final.bounds, bool(params.get("monotone_constraints")))
         if (trees := _trees_of(final)) is not None:
             own = trees.promises
             bounds = own.bounds or bounds_of_link(trees.task)

@@ -15,6 +15,14 @@ from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, UnsupportedError
 
 
+def is_of_several_outputs(model: Any) -> bool:
+    """Whether a fitted model says that it has several outputs. A booster does not say."""
+    final = unwrap(model).final
+    return has_several_outputs(final) or (
+        hasattr(final, "criterion") and getattr(final, "n_outputs_", 1) > 1
+    )
+
+
 def is_usable(model: Any) -> bool:
     """Whether this is a fitted classifier or regressor with one output, as far as it tells."""
     if isinstance(model, type) or not hasattr(model, "predict"):

@@ -246,12 +246,18 @@ def unwrap(model: Any) -> Unwrapped:
                     "has refit=False. Fit it with refit=True."
                 )
             model = model.best_estimator_
-        elif hasattr(model, "selection_") and type(model).__module__.startswith("ensprune."):
-            model = model.estimator_  # A fitted PrunedClassifier or PrunedRegressor.
+        elif _holds_a_result(model):
+            model = model.estimator_
         else:
             parts = Unwrapped(model, tuple(layers))
             level = None if parts.threshold else _adapter_for(model).threshold(model)
             return parts if level is None else parts.with_threshold(Threshold(1, level))
+
+
+def _holds_a_result(model: Any) -> bool:
+    """Whether this is a fitted estimator of ours that prunes or compresses another."""
+    is_ours = type(model).__module__.startswith("ensprune.")
+    return is_ours and (hasattr(model, "selection_") or hasattr(model, "n_nodes_"))
 
 
 def _target_layer(model: Any) -> Layer:

@@ -18,14 +18,9 @@ def compare(
     *,
     target: options.Target = None,
     metric: options.MetricName = None,
-    segment: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COLUMN", help="Also compare within each of its values. Repeatable."),
-    ] = None,
-    threshold: Annotated[
-        float | None,
-        typer.Option(metavar="P", help="Flag a row from this probability of the second class up."),
-    ] = None,
+    segment: options.Segments = None,
+    threshold: options.Threshold = None,
+    groups: options.Groups = None,
     max_loss: Annotated[
         float | None,
         typer.Option(
@@ -50,7 +45,7 @@ def compare(
 
     check_outputs(None, report, [model, small, data])
     check_max_loss(max_loss)
-    columns = ColumnRoles(target, weights, segment or [])
+    columns = ColumnRoles(target, weights, segment or [], groups)
     evidence = compare_files((model, small), trust, data, reading, columns, metric, threshold)
     outcome.save_page(evidence, report)
     passed, finding = (None, "") if max_loss is None else gate(evidence._found, max_loss)

@@ -48,7 +48,7 @@ ModelFile = Annotated[
     typer.Argument(
         metavar="MODEL",
         help="A fitted model: .joblib, .pkl, .skops, XGBoost's .json or .ubj, LightGBM's .txt, "
-        "or CatBoost's .cbm.",
+        "CatBoost's .cbm, .onnx, or an MLflow model's folder.",
     ),
 ]
 Trust = Annotated[
@@ -82,7 +82,7 @@ Target = Annotated[
     Option(
         metavar="COLUMN",
         help="The column to predict, by name or by position from 1. By default, the one column "
-        "that the model does not take.",
+        "that the model does not take. For several outputs, part their columns with commas.",
     ),
 ]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="The random seed.")]
@@ -105,6 +105,23 @@ Weights = Annotated[
 Page = Annotated[
     Path | None,
     Option(metavar="FILE", help="Save the report as one page, such as page.html."),
+]
+Segments = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN", help="Also compare within each of its values. Repeatable."),
+]
+Threshold = Annotated[
+    float | None,
+    Option(
+        metavar="P", help="In the report, flag a row from this probability of the second class up."
+    ),
+]
+Groups = Annotated[
+    str | None,
+    Option(
+        metavar="COLUMN",
+        help="Test rows that share this column's value count as one in the intervals.",
+    ),
 ]
 Proba = Annotated[bool, Option("--proba", help="Add each class's probability.")]
 
@@ -173,6 +190,49 @@ class Exporting:
             metavar="COLUMN", help="For SQL: a column to return too, such as an ID. Repeatable."
         ),
     ] = None
+
+
+@dataclass(frozen=True)
+class Compressing:
+    """The budget and the form of a compressed model."""
+
+    max_nodes: Annotated[
+        int | None, Option(min=1, metavar="N", help="The most splits and leaves to keep.")
+    ] = None
+    max_bytes: ByteLimit = None
+    max_flash: Annotated[
+        int | None,
+        Option(
+            metavar="SIZE",
+            parser=parse_bytes,
+            help="The most flash for the model as C, such as 16k. It implies --layout small.",
+        ),
+    ] = None
+    max_inputs: Annotated[
+        int | None, Option(min=1, metavar="N", help="The most columns that the model may read.")
+    ] = None
+    tolerance: Annotated[
+        float | None,
+        Option(
+            metavar="LOSS",
+            help="Keep the fewest nodes that lose at most this much of the metric, such as 0.005.",
+        ),
+    ] = None
+    metric: MetricName = None
+    into: Annotated[
+        str | None,
+        Option(
+            metavar="FORM",
+            help="lightgbm, xgboost, sklearn, network, or any for the better of trees and a "
+            "network. An output such as .txt implies a library; --max-flash with code implies any.",
+        ),
+    ] = None
+
+    @property
+    def budget(self) -> dict[str, Any]:
+        """The keywords of `compress` that were given."""
+        names = "max_nodes", "max_bytes", "max_flash", "max_inputs", "tolerance"
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
 
 @dataclass(frozen=True)

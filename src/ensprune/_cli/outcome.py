@@ -25,6 +25,12 @@ def try_report(build: Callable[[], "Report"], page: Path | None) -> "Report | No
         return None
 
 
+def check_segments(segments: list[str] | None, test: Path | None) -> None:
+    """Refuse segments without rows to find them in."""
+    if segments and test is None:
+        raise InputError("--segment names a column of the test rows. Give those with --test.")
+
+
 def save_page(report: "Report | None", page: Path | None) -> None:
     """Write the report's page, if there are both."""
     if report is not None and page is not None:

@@ -26,6 +26,7 @@ def predict(
     import numpy as np
 
     from ensprune._adapters.ensemble import joined
+    from ensprune._adapters.outputs import outputs_of
     from ensprune._adapters.registry import as_estimator
     from ensprune._adapters.tasks import classes_of
     from ensprune._cli.outcome import deliver
@@ -45,9 +46,17 @@ def predict(
     table = read_table(data, reading)
     X = features_for(table, loaded, exclude=[] if target is None else [table.find(target)])
     with blaming(f"The model cannot predict the rows of {data}"):
-        labels = np.reshape(fitted.predict(X), len(X))  # Some libraries return a column.
-        probabilities = fitted.predict_proba(X) if proba else None
+        if outputs := outputs_of(loaded, X):
+            views = list(map(outputs.view, range(len(outputs))))
+            labels = np.column_stack([view.predict(X) for view in views])
+            chances = [view.predict_proba(X) for view in views] if proba else None
+            classes = [view.classes_ for view in views if hasattr(view, "classes_")] or None
+            predicted = PredictedRows(labels, chances, classes)
+        else:
+            labels = np.reshape(fitted.predict(X), len(X))  # Some libraries return a column.
+            chances = fitted.predict_proba(X) if proba else None
+            predicted = PredictedRows(labels, chances, classes_of(fitted))
 
-    summary = deliver(PredictedRows(labels, probabilities, classes_of(fitted)), output, as_json)
+    summary = deliver(predicted, output, as_json)
     if as_json:
         print_json(**summary)

@@ -43,6 +43,8 @@ def prune(
             "is judged on the rows that it never saw.",
         ),
     ] = False,
+    segment: options.Segments = None,
+    threshold: options.Threshold = None,
     weights: options.Weights = None,
     report: options.Page = None,
     jobs: options.Jobs = -1,
@@ -56,24 +58,30 @@ def prune(
     --training-rows.
     """
     from ensprune._adapters import open_ensemble
+    from ensprune._adapters.tasks import classes_of
     from ensprune._cli import outcome
     from ensprune._evaluate.overlap import RowHashes, check_apart
     from ensprune._io.matching import read_rows
     from ensprune._io.models import load_fitted
     from ensprune._io.output import check_outputs
     from ensprune._io.saving import ModelOutput
+    from ensprune._report.decisions import check_threshold
 
     inputs = [model, data, test, choosing.costs]
     check_outputs(output, report, inputs)
     destination = ModelOutput(output, inputs, **vars(exporting))
+    outcome.check_segments(segment, test)
     keywords = choosing.keywords(reading)
     parent = load_fitted(model, trust)
     open_ensemble(parent)  # A model without members is refused before any table is read.
-    rows = read_rows(data, reading, parent, target, weights, choosing.groups)
+    check_threshold(threshold, classes_of(parent))
+    rows = read_rows(data, reading, parent, target, weights, choosing.groups, aside=segment or ())
     unseen = None
     if test is not None:
         columns = (rows.target, weights, choosing.groups)
-        unseen = read_rows(test, reading, parent, *columns, needs_groups=False)
+        unseen = read_rows(
+            test, reading, parent, *columns, needs_groups=False, segments=segment or ()
+        )
         check_apart(RowHashes.of("test", *unseen.arrays), RowHashes.of("selection", *rows.arrays))
     destination.check(parent, rows.X)
 
@@ -91,10 +99,12 @@ def prune(
         **keywords,
     )
     if unseen is None:
-        evidence = outcome.try_report(result.report, report)
+        evidence = outcome.try_report(lambda: result.report(threshold=threshold), report)
     else:
         with blaming(f"Cannot score the model on {test}"):
-            evidence = result.report(*unseen.arrays)
+            evidence = result.report(
+                *unseen.arrays, segments=unseen.segments, threshold=threshold, groups=unseen.groups
+            )
     destination.save(result.model, rows.X)
     outcome.save_page(evidence, report)
 

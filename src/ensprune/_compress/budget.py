@@ -1,9 +1,10 @@
 """The limits on a compressed model's size, and the loss allowed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from ensprune._compress.flash import MaxFlash
+from ensprune._compress.inputs import MaxInputs
 from ensprune._compress.limits import Limit, MaxBytes, MaxNodes
 from ensprune._export.c.devices import DEFAULT, device_named
 from ensprune._utils.errors import InputError
@@ -11,7 +12,8 @@ from ensprune._utils.parameters import check_number
 from ensprune._utils.spelling import parameter
 
 # They shape a search in this order, so the pickle is measured with the leaves that flash rounded.
-LIMITS: tuple[type[Limit], ...] = (MaxNodes, MaxFlash, MaxBytes)
+LIMITS: tuple[type[Limit], ...] = (MaxNodes, MaxFlash, MaxBytes, MaxInputs)
+DEFAULT_TOLERANCE = 0.005
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,15 @@ class Budget:
         """Change some of the limits."""
         return self.of(self.tolerance, self.device, **self.amounts | amounts)
 
-    def check(self, validated: bool) -> None:
-        """Refuse a budget that makes no sense, before anything is read."""
+    def checked(self, validated: bool) -> Self:
+        """Refuse a budget that makes no sense. Validation rows alone ask for a usual tolerance."""
         if not self.limits and self.tolerance is None:
+            if validated:
+                return replace(self, tolerance=DEFAULT_TOLERANCE)
             limits = ", ".join(parameter(kind.keyword) for kind in LIMITS)
-            raise InputError(f"compress needs a budget. Give {limits} or {parameter('tolerance')}.")
+            raise InputError(
+                f"compress needs a budget. Give {limits} or {parameter('validation')}."
+            )
         for limit in self.limits:
             limit.check()
         if self.tolerance is not None:
@@ -57,6 +63,7 @@ class Budget:
                     "a score on its training rows says nothing of the loss. Give such rows and "
                     f"their labels as {parameter('validation')}."
                 )
+        return self
 
     def admits(self, model: Any) -> bool:
         """Whether a fitted model is within all the limits."""

@@ -1,96 +1,23 @@
 """A fitted tree ensemble in; one with far fewer nodes out."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from numpy.typing import ArrayLike
 
-from ensprune._adapters.nesting import has_several_outputs
-from ensprune._adapters.wrappers import unwrap
+from ensprune._adapters.foreign import as_model
+from ensprune._adapters.outputs import outputs_of
 from ensprune._compress.budget import Budget
 from ensprune._compress.job import open_job
-from ensprune._compress.limits import stored_nodes
-from ensprune._compress.outputs import Outputs, SeveralRecords
-from ensprune._compress.report import RunRecord, compression_report
-from ensprune._compress.rows import as_parts, read_rows, read_test_rows
+from ensprune._compress.outputs import SeveralRuns
+from ensprune._compress.result import CompressResult, result_of
+from ensprune._compress.rows import read_rows, read_test_rows
 from ensprune._compress.run import Run
-from ensprune._evaluate.budgets import check_report, warn_if_missed, warn_of_percent
 from ensprune._evaluate.metrics import MetricLike
 from ensprune._report.contestants import with_classes
 from ensprune._table import Table
-from ensprune._utils.errors import UnsupportedError, muted_warnings, recording_warnings
+from ensprune._utils.errors import muted_warnings, recording_warnings
 from ensprune._utils.parameters import as_seed
-from ensprune._utils.spelling import parameter
 from ensprune._utils.threads import check_jobs
-
-if TYPE_CHECKING:
-    from ensprune._report import Report
-
-
-@dataclass(frozen=True)
-class CompressResult:
-    """What `compress` returns.
-
-    For `report`, it keeps a reference to the parent and to the smaller models that were built on
-    the way. A pickled result has neither, so call `report` first.
-
-    Attributes
-    ----------
-    model : estimator or Booster
-        The smaller model. It loads and predicts without ensprune.
-    n_nodes : int
-        Its number of nodes, counting both splits and leaves.
-    tolerance_met : bool or None
-        False if a limit on size prevented the tolerance; None if there was no tolerance.
-    """
-
-    model: Any
-    n_nodes: int
-    tolerance_met: bool | None
-    _record: RunRecord | SeveralRecords | None = field(default=None, repr=False, compare=False)
-
-    def report(
-        self,
-        X: Any = None,
-        y: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
-        *,
-        segments: Any = None,
-        threshold: float | None = None,
-    ) -> "Report":
-        """Compare the compressed model with its parent.
-
-        Parameters
-        ----------
-        X : array_like, optional
-            Test rows, which are neither the training nor the validation rows. Without them the
-            report gives sizes and speeds, but no estimate of the score.
-        y : array_like, optional
-            Their labels or values. If `compress` was given none, X alone will do, and the report
-            shows how far the two models agree.
-        sample_weight : array_like of shape (rows,), optional
-            How much each row counts.
-        segments : array_like, str, list of str, dict or DataFrame, optional
-            Groups of rows in which to compare the models too, as in `compare`. They need test rows.
-        threshold : float, optional
-            The probability from which a row counts as positive, as in `compare`.
-
-        Returns
-        -------
-        Report
-            Both models' scores, sizes and speeds, with a verdict.
-        """
-        imitated = self._record is not None and self._record.imitated
-        record = check_report(self._record, X, y, sample_weight, needs_labels=not imitated)
-        if isinstance(record, SeveralRecords):
-            return record.report(X, y, sample_weight, segments, threshold)
-        return compression_report(
-            record, None if X is None else Table.of(X), y, sample_weight, segments, threshold
-        )
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_record": None}
 
 
 def compress(
@@ -101,6 +28,7 @@ def compress(
     max_nodes: int | None = None,
     max_bytes: int | None = None,
     max_flash: int | None = None,
+    max_inputs: int | None = None,
     tolerance: float | None = None,
     validation: Any = None,
     metric: MetricLike = None,
@@ -119,7 +47,8 @@ def compress(
     ----------
     model : estimator or Booster
         Any fitted classifier or regressor, or a list or dict of them: bare, or inside Pipelines,
-        search objects, calibrators, thresholds and target transforms. It is left as it is.
+        search objects, calibrators, thresholds and target transforms. Or an ONNX file, model or
+        session, an MLflow model, or a function of rows. It is left as it is.
     X : array_like
         The rows that the model was trained on, in the form that its `predict` takes.
     y : array_like, optional
@@ -133,14 +62,16 @@ def compress(
     max_flash : int, optional
         A limit on the bytes of code and tables that `to_c(..., layout="small")` takes on
         `device`. The result's leaves are rounded already, so that layout writes it exactly.
+    max_inputs : int, optional
+        A limit on how many of the columns of X the result reads.
     tolerance : float, optional
         The loss of `metric` allowed against the parent. The result is the smallest model that
         shows no greater loss on `validation`, allowing for noise. If a limit prevents that, the
         limit wins and there is a warning.
     validation : (X, y) or (X, y, weights), optional
-        Rows that the model was not trained on. `tolerance` needs them. If `y` is None they may be
-        X alone, and the tolerance then bounds the share of rows on which the two models disagree
-        or, for regression, 1 - R² against the parent.
+        Rows that the model was not trained on. `tolerance` needs them, and is 0.005 if they come
+        with no budget. If `y` is None they may be X alone, and the tolerance then bounds the share
+        of rows on which the two models disagree or, for regression, 1 - R² against the parent.
     metric : str or callable, optional
         As in `select`. It is used for the tolerance and the report, and does not affect the fit.
     sample_weight : array_like of shape (rows,), optional
@@ -189,79 +120,29 @@ def compress(
     >>> compress(forest, X, y, max_nodes=50).n_nodes <= 50
     True
     """
-    budget = Budget.of(
-        tolerance, device, max_nodes=max_nodes, max_bytes=max_bytes, max_flash=max_flash
-    )
-    budget.check(validation is not None)
+    limits = {"max_nodes": max_nodes, "max_bytes": max_bytes, "max_flash": max_flash}
+    budget = Budget.of(tolerance, device, max_inputs=max_inputs, **limits)
+    budget = budget.checked(validation is not None)
     check_jobs(n_jobs)
-    options = {
+    options: dict[str, Any] = {
+        "validation": validation,
         "metric": metric,
         "sample_weight": sample_weight,
         "imitate": imitate,
+        "into": into,
         "keep_steps": keep_steps,
         "seed": as_seed(random_state),
         "n_jobs": n_jobs,
         "progress": progress,
     }
-    (model,) = with_classes([model], [X], y, metric)
-    wrappers = unwrap(model)
-    if has_several_outputs(wrappers.final):
-        if wrappers.steps and not keep_steps:
-            raise UnsupportedError(f"{parameter('keep_steps', False)} needs a model of one output.")
-        return _compress_outputs(Outputs(wrappers), X, y, budget, validation, into, options)
-    return _compress_one(model, X, y, budget, validation=validation, into=into, **options)
-
-
-def _compress_one(model: Any, X: Any, y: Any, budget: Budget, **options: Any) -> CompressResult:
+    model = as_model(model, X, y)
     with recording_warnings() as raised:
-        run = Run(model, X, y, **options)
+        if outputs := outputs_of(model, X):
+            run: Run | SeveralRuns = SeveralRuns(outputs, X, y, **options)
+        else:
+            (model,) = with_classes([model], [X], y, metric)
+            run = Run(model, X, y, **options)
     return result_of(run, budget, raised)
-
-
-def _compress_outputs(
-    outputs: Outputs,
-    X: Any,
-    y: Any,
-    budget: Budget,
-    validation: Any,
-    into: str | None,
-    options: dict[str, Any],
-) -> CompressResult:
-    rows = outputs.model.wrappers.transform(X)
-    options = options | {"into": outputs.model.library(into)}
-
-    def serve(parent: Any, output: int, share: Budget) -> CompressResult:
-        held_out = None if validation is None else outputs.rows_for(output, *as_parts(validation))
-        truth = outputs.column(y, output)
-        return _compress_one(parent, rows, truth, share, validation=held_out, **options)
-
-    parts = outputs.compress_each(budget, serve)
-    met = None if budget.tolerance is None else all(one.tolerance_met for one in parts.values())
-    n_nodes = sum(one.n_nodes for one in parts.values())
-    records = {output: one._record for output, one in parts.items() if one._record}
-    return CompressResult(outputs.joined(parts), n_nodes, met, SeveralRecords(outputs, records))
-
-
-def result_of(run: Run, budget: Budget, earlier_warnings: Sequence[str] = ()) -> CompressResult:
-    """Serve one budget from a run, and keep only what its report needs."""
-    with recording_warnings() as raised:
-        warn_of_percent(budget.tolerance, run.metric)
-        outcome = run.serve(budget)
-        if budget.limits:  # Without a limit, the run has said why.
-            warn_if_missed(outcome.tolerance_met, budget.tolerance, run.metric)
-    record = RunRecord(
-        job=run.job,
-        outcome=outcome,
-        metric=run.metric,
-        budget=budget,
-        sample=run.sample,
-        used=[rows.hashes for rows in (run.training, run.validation) if rows],
-        validation=run.validation,
-        aim=run.aim,
-        imitated=run.training.y is None or not run.aim.learns_from_y,
-        warnings=(*earlier_warnings, *raised),
-    )
-    return CompressResult(outcome.model, stored_nodes(outcome.model), outcome.tolerance_met, record)
 
 
 def preview(
@@ -274,10 +155,14 @@ def preview(
 ) -> Any:
     """Return a model of the kind that will come back, so that a caller can check it beforehand.
 
+    There is none for a parent of several outputs.
+
     Test rows that the report would refuse after the work are refused now. Each set of rows is
     (X, y, weights).
     """
     table = Table.of(training[0])
+    if outputs_of(model, table.data):
+        return None
     with muted_warnings():  # compress gives them
         job = open_job(model, table, into, keep_steps)
         if test is not None:

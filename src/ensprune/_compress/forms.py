@@ -1,7 +1,7 @@
 """The forms that a student can take: trees, or a network. Each finds its best within limits."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from math import inf
 
@@ -9,10 +9,10 @@ import numpy as np
 
 from ensprune._adapters.network import FedNetwork
 from ensprune._compress.budget import Budget
-from ensprune._compress.job import Job
+from ensprune._compress.job import Candidate, Job
 from ensprune._compress.limits import Limit, LimitContext, MaxNodes, Meter
 from ensprune._compress.network.shapes import ShapeSearch
-from ensprune._compress.path import Plan, SizePath
+from ensprune._compress.path import Plan, Round, SizePath
 from ensprune._compress.problem import Problem
 from ensprune._compress.rows import GivenRows
 from ensprune._table import Table
@@ -36,6 +36,7 @@ class Search:
     training: GivenRows
     seed: int
     progress: bool
+    rounds: list[Round] = field(default_factory=list)  # of the paths on the problem as it is
 
     def trees(self, budget: Budget, workers: Workers) -> Iterator[FlatTrees]:
         """Yield ever larger trees, all within the limits."""
@@ -49,7 +50,9 @@ class Search:
         plan = Plan(self.problem())
         for limit in budget.limits:
             plan = limit.shape(plan, context)
-        path = SizePath(plan, [partial(_share, *one) for one in meters.items()], rng, workers)
+        shares = [partial(_share, *one) for one in meters.items()]
+        rounds = self.rounds if plan.problem is self.problem() else None
+        path = SizePath(plan, shares, rng, workers, rounds)
         for limit, meter in meters.items():
             limit.check_room(meter(path.constant))
         return iter(track(path.models(), "Growing trees", self.progress, path.n_steps(max_nodes)))
@@ -65,6 +68,18 @@ class Search:
 
         rounded = any(limit.rounds_weights for limit in budget.limits)
         return shapes.best_within(share, rounded, workers, progress)
+
+    def used(self, limit: Limit, models: list[Candidate]) -> list[int]:
+        """Measure how much of a limit each of some models uses."""
+        with Workers(None) as workers:
+            rng = np.random.default_rng(self.seed)
+            meter = limit.meter(
+                LimitContext(self.job.writer, self.sample, self.training, rng, workers)
+            )
+        return [
+            self._used(limit, one.student) if one.is_network else meter(one.student)
+            for one in models
+        ]
 
     def verified(self, student: FedNetwork) -> FedNetwork:
         """Return a network, unless scikit-learn's steps would read the rows otherwise than it."""

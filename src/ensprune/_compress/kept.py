@@ -4,6 +4,7 @@ import numpy as np
 
 from ensprune._adapters.network import FedNetwork
 from ensprune._adapters.promises import Promises
+from ensprune._compress.inputs import columns_read
 from ensprune._compress.job import Job
 from ensprune._trees import FlatTrees
 from ensprune._utils.errors import InputError
@@ -15,15 +16,13 @@ def check_promises(student: FlatTrees | FedNetwork, promises: Promises) -> None:
 
     The range is kept by a link or a wrapper, which the check of the built model covers.
     """
-    if isinstance(student, FedNetwork):  # A parent with constraints is never given one.
-        read = np.array([one.column for one in student.inputs])
-        broken = {}
-    else:
-        read = student.feature[student.is_split]
+    broken = {}
+    if isinstance(student, FlatTrees):  # A parent with constraints is never given a network.
         broken = {
             "breaks a monotone constraint": _turns_back(student, promises),
             "breaks an interaction constraint": _mixes_sets(student, promises),
         }
+    read = columns_read(student)
     broken["reads a column that the parent does not"] = not promises.columns[read].all()
     for what, happened in broken.items():
         if happened:

@@ -1,5 +1,6 @@
 """Make the training set of the student: real and mixed rows, with the teachers' answers."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -35,14 +36,25 @@ def make_problem(
     rng: np.random.Generator,
     workers: Workers,
     progress: bool = False,
+    narrow: Callable[[RealRows], Array] | None = None,
 ) -> Problem:
-    """Turn the training rows into binned rows with soft targets, which any student is fitted to."""
+    """Turn the training rows into binned rows with soft targets, which any student is fitted to.
+
+    `narrow` chooses the only columns that may be read.
+    """
     real = label_real_rows(parent, form, training, settings, rng, workers, progress)
+    if narrow is not None:
+        form = replace(form, columns=np.isin(np.arange(len(form.columns)), narrow(real)))
     columns = _useful_columns(guide, form, settings)
     rare = _rare_classes(real, settings)
     binning = choose_bins(parent, real.rows, columns, guide, rare, settings)
     features = _describe_features(binning, form, guide, settings)
-    has_teachers = _can_teach(real, settings)
+    # What the parent makes of the other columns is noise to a student of few. So teachers that have
+    # only those few learn it, if there are no labels, and then stand in for the parent.
+    is_narrow = narrow is not None
+    if is_narrow and real.truth is None:
+        real = replace(real, truth=real.answers)
+    has_teachers = _can_teach(real, len(columns) if is_narrow else real.rows.shape[1], settings)
     inputs = []
     if has_teachers or form.network:
         ranked = columns[np.argsort(-guide.importance[columns], kind="stable")]
@@ -61,7 +73,7 @@ def make_problem(
             parent=real.answers,
             weights=real.weights,
             forest_parent=parent.inner.averaged,
-            most_share=_share_of_rows_seen(guide, training),
+            most_share=None if is_narrow else _share_of_rows_seen(guide, training),
         )
         teachers = fit_teachers(lesson, settings, rng, workers, progress)
 
@@ -128,8 +140,8 @@ def _for_network(
     )
 
 
-def _can_teach(real: RealRows, settings: Settings) -> bool:
-    n_rows, n_columns = real.rows.shape
+def _can_teach(real: RealRows, n_columns: int, settings: Settings) -> bool:
+    n_rows = len(real.rows)
     suitable = n_rows >= settings.min_taught_rows and n_columns <= settings.max_taught_columns
     return real.truth is not None and suitable
 

@@ -4,9 +4,10 @@ Each round moves the splits, grows past its size and is cut back to it, so that 
 win its place again.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import ceil, log, sqrt
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from ensprune._compress.student import PlannedVisit, Student
 from ensprune._compress.tree import MOST_NODES, Tree
 from ensprune._compress.visit import VisitRules
 from ensprune._trees import FlatTrees
-from ensprune._utils.arrays import Floats, ratio
+from ensprune._utils.arrays import Array, Floats, ratio
 from ensprune._utils.threads import Workers
 
 _FIRST_SIZE = 3
@@ -31,6 +32,17 @@ class Plan:
     finishers: tuple[Callable[[FlatTrees], FlatTrees], ...] = ()
 
 
+class Round(NamedTuple):
+    """Where a student stood after growing to one size."""
+
+    goal: float
+    trees: list[Tree]
+    base: Array
+    split_penalty: float  # what its weakest split gained
+    was_cut: bool
+    rng_state: Mapping[str, Any]
+
+
 class SizePath:
     """One student, taken from size to size."""
 
@@ -40,8 +52,14 @@ class SizePath:
         shares: Sequence[Callable[[FlatTrees], float]],
         rng: np.random.Generator,
         workers: Workers,
+        rounds: list[Round] | None = None,
     ) -> None:
-        """Each of `shares` gives the share of one limit that finished trees use."""
+        """Each of `shares` gives the share of one limit that finished trees use.
+
+        `rounds` are those of earlier paths with this problem and seed. They are not worked out
+        again, and new ones are added.
+        """
+        self._rounds = [] if rounds is None else rounds
         self._problem = problem = plan.problem
         self._settings = problem.settings
         self._finishers = plan.finishers
@@ -68,8 +86,12 @@ class SizePath:
         yield largest
         goal = float(_FIRST_SIZE * student.data.n_groups)
         n_stalled = 0
+        n_rounds = 0
+        usual_goal = goal  # as it would be without limits
         while n_stalled < self._settings.patience and goal < len(self._problem.data):
-            was_cut = self._round(goal)
+            was_cut = self._usual_round(n_rounds, goal) if goal == usual_goal else self._round(goal)
+            n_rounds += 1
+            usual_goal = max(usual_goal * self._settings.growth, usual_goal + 2)
             trees = self._snapshot()
             room = self._room(trees)
             if largest.n_nodes < trees.n_nodes <= room:
@@ -102,6 +124,23 @@ class SizePath:
         used = (shares - self._fixed).clip(0)
         room = ratio(trees.n_nodes * (1 - self._fixed), used, np.inf).min() + 1e-6
         return float(min(room, trees.n_nodes - 1) if shares.max() > 1 else max(room, trees.n_nodes))
+
+    def _usual_round(self, number: int, goal: float) -> bool:
+        """Take a round that does not depend on the limits, from memory if possible."""
+        student = self._student
+        if number < len(self._rounds):
+            done = self._rounds[number]
+            student.restore(done.trees, done.base)
+            self._split_penalty = done.split_penalty
+            self._rng.bit_generator.state = done.rng_state
+            return done.was_cut
+        was_cut = self._round(goal)
+        trees = [tree.resized(len(tree)) for tree in student.trees]
+        state = self._rng.bit_generator.state
+        self._rounds.append(
+            Round(goal, trees, student.base.copy(), self._split_penalty, was_cut, state)
+        )
+        return was_cut
 
     def _round(self, goal: float) -> bool:
         """Return whether the student outgrew the goal, and was cut back."""

@@ -1,51 +1,55 @@
 """Gather the evidence on a compressed model, and hand it to a report."""
 
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ensprune._compress.aim import Aim
+from ensprune._adapters.measure import pickled_size
 from ensprune._compress.budget import Budget
-from ensprune._compress.job import Job, Outcome
+from ensprune._compress.job import Candidate, Outcome
 from ensprune._compress.kept import describe_promises
 from ensprune._compress.limits import stored_nodes
 from ensprune._compress.rows import GivenRows, read_test_rows
-from ensprune._evaluate.metrics import Metric, get_metric
-from ensprune._evaluate.overlap import RowHashes
+from ensprune._compress.run import Run
+from ensprune._compress.sizes import candidates_of
+from ensprune._evaluate.metrics import Metric
 from ensprune._evaluate.uncertainty import Jackknife
 from ensprune._report.costs import measure_costs
 from ensprune._report.decisions import check_threshold
 from ensprune._report.estimates import Predicted, ScoringRows
 from ensprune._report.findings import Contender, Findings, Learning, SizeCurve, Tolerance
 from ensprune._report.formats import metric_name
-from ensprune._report.report import Report
-from ensprune._report.review import about, with_evidence
-from ensprune._report.segments import read_segments
+from ensprune._report.review import about, own_loss, with_evidence
+from ensprune._report.segments import read_groups, read_segments
 from ensprune._table import Table
-from ensprune._utils.arrays import Array
+from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import InputError, recording_warnings
 from ensprune._utils.spelling import parameter
 
 _AGAINST_PARENT = {"accuracy": "agreement", "r2": "r2_against_whole"}
+_UNITS = {"max_flash": "bytes of flash", "max_bytes": "bytes"}
 
 
 @dataclass(frozen=True, eq=False)
 class RunRecord:
-    """What a report needs of a run. The training rows and the mixed rows are not in it."""
+    """One budget that a run has served."""
 
-    job: Job
-    outcome: Outcome
-    metric: Metric
+    run: Run
     budget: Budget
-    sample: Table  # rows to time the models on
-    used: list[RowHashes]
-    validation: GivenRows | None
-    aim: Aim
-    imitated: bool  # and so test rows need no labels
+    outcome: Outcome
     warnings: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
+
+    @property
+    def imitated(self) -> bool:
+        """If so, test rows need no labels."""
+        return self.run.training.y is None or not self.run.aim.learns_from_y
+
+    @property
+    def inputs(self) -> list[Any]:
+        return self.run.inputs_of(self.outcome)
 
     @property
     def unchanged(self) -> bool:
@@ -54,31 +58,49 @@ class RunRecord:
 
     def metric_on(self, rows: GivenRows) -> Metric:
         """The metric, renamed if there are no labels and the parent's answers stand in for them."""
+        metric = self.run.metric
         if rows.y is not None:
-            return self.metric
-        return replace(self.metric, name=_AGAINST_PARENT.get(self.metric.name, self.metric.name))
+            return metric
+        return replace(metric, name=_AGAINST_PARENT.get(metric.name, metric.name))
 
 
-def compression_report(
-    record: RunRecord,
-    table: Table | None,
-    y: Any,
-    sample_weight: Any,
-    segments: Any,
-    threshold: float | None,
-) -> Report:
-    """Compare the result with its parent: in size and speed, and on the rows of any table."""
-    job = record.job
+class Review(NamedTuple):
+    """What a report is asked to look at."""
+
+    X: Any = None
+    y: Any = None
+    sample_weight: Any = None
+    segments: Any = None
+    threshold: float | None = None
+    groups: Any = None
+
+
+def compression_findings(
+    record: RunRecord, review: Review, values: Floats | None = None, given: Any = None
+) -> Findings:
+    """Compare the result with its parent: in size and speed, and on any test rows.
+
+    For one of several outputs, `values` are any that replace its own, and `given` the user's rows.
+    """
+    run = record.run
+    job = run.job
+    X, y, sample_weight, segments, threshold, groups = review
+    table = None if X is None else Table.of(X)
     check_threshold(threshold, job.parent.task.classes)
-    if table is None and (segments is not None or threshold is not None):
-        raise InputError(f"{parameter('segments')} and {parameter('threshold')} need test rows.")
+    if table is None and any(one is not None for one in (segments, threshold, groups)):
+        names = ", ".join(map(parameter, ("segments", "threshold")))
+        raise InputError(f"{names} and {parameter('groups')} need test rows.")
+    used = [rows.hashes for rows in (run.training, run.validation) if rows]
     with recording_warnings() as raised:
-        test = None if table is None else read_test_rows(job, record.used, table, y, sample_weight)
-    costs = measure_costs([job.whole, record.outcome.model], record.sample.data)
+        test = None if table is None else read_test_rows(job, used, table, y, sample_weight)
+    models = [job.whole, record.outcome.model]
+    costs = measure_costs(models, run.sample.data)
+    costs[1] = replace(costs[1], inputs=tuple(map(str, record.inputs)))
     for limit in record.budget.limits:
-        costs[1] = limit.add_costs(costs[1], record.outcome.model, record.sample)
+        costs[1] = limit.add_costs(costs[1], record.outcome.model, run.sample)
     allowed = record.budget.tolerance
-    curve = _curve(record, test or record.validation)
+    curve = _curve(record, run.validation or test)
+    hashes = used if test is None else [*used, test.hashes]
     found = Findings(
         whole=Contender("Whole", "the whole model", costs[0]),
         smaller=Contender("Compressed", "the compressed model", costs[1]),
@@ -89,23 +111,30 @@ def compression_report(
         process="compression",
         notes=_notes(record, test, curve),
         warnings=(*record.warnings, *raised),
-        about=about([job.whole, record.outcome.model], **record.budget.amounts, tolerance=allowed),
+        about=about(models, hashes, run.seed, **record.budget.amounts, tolerance=allowed),
     )
     if table is None or test is None:
-        return Report(found)
+        return found
     before = test.parent
     after = before
-    if not record.unchanged:
+    if values is not None:
+        after = Predicted(values[test.positions])
+    elif not record.unchanged:
         after = job.ask_result(record.outcome, table, test.positions)
-    masks = read_segments(segments, table.data, len(test.hashes.features))
+    masks = read_segments(segments, X if given is None else given, len(test.hashes.features))
     masks = {name: mask[test.positions] for name, mask in masks.items()}
-    return Report(_with_scores(found, record, test, [before, after], masks, threshold))
+    codes = read_groups(groups, table.data, len(test.hashes.features))
+    codes = None if codes is None else codes[test.positions]
+    rows = ScoringRows(
+        "test", test.truth, job.parent.task.classes, test.weights, codes, test.positions
+    )
+    return _with_scores(found, record, test, rows, [before, after], masks, threshold)
 
 
 def _learning(record: RunRecord) -> Learning:
-    aim = record.aim
+    aim = record.run.aim
     return Learning(
-        aim.learns_from_y, aim.reason, describe_promises(record.job), record.outcome.remark
+        aim.learns_from_y, aim.reason, describe_promises(record.run.job), record.outcome.remark
     )
 
 
@@ -113,24 +142,18 @@ def _with_scores(
     found: Findings,
     record: RunRecord,
     test: GivenRows,
+    rows: ScoringRows,
     predictions: list[Predicted],
     segments: dict[str, Array],
     threshold: float | None,
 ) -> Findings:
-    y = test.truth
-    rows = ScoringRows(
-        "test", y, record.job.parent.task.classes, test.weights, positions=test.positions
-    )
-    also = []
-    if loss := record.job.parent.promises.loss:
-        with suppress(InputError):  # a deviance is undefined on some targets
-            also.append(get_metric(loss.metric, regression=True, y=y))
+    also = own_loss(record.run.parent.promises.loss, test.truth)
     metric, rows, predictions = _in_sorted_order(record.metric_on(test), rows, predictions)
     found = with_evidence(found, metric, rows, predictions, segments, threshold, also)
     if test.y is not None:
         return found
     # These would be taken for measures of the truth.
-    return found.with_contenders([
+    return replace(found, coverage=()).with_contenders([
         replace(one, scores=one.scores and replace(one.scores, other_metrics={}), calibration=None)
         for one in found.contenders
     ])  # fmt: skip
@@ -151,12 +174,12 @@ def _in_sorted_order(
 
 
 def _notes(record: RunRecord, test: GivenRows | None, curve: SizeCurve | None) -> tuple[str, ...]:
-    notes = list(record.notes)
+    notes = []
     if record.unchanged:
         why = "it was within the limit already"
         if record.budget.tolerance is not None:
             why = "no smaller model could be shown to be within the tolerance"
-        what = "a copy" if record.job.into is None else "an exact conversion"
+        what = "a copy" if record.run.job.into is None else "an exact conversion"
         notes.append(f"The result is {what} of the whole model: {why}.")
     if test is None:
         notes.append("There are no scores without test rows: the training rows cannot give any.")
@@ -172,6 +195,14 @@ def _notes(record: RunRecord, test: GivenRows | None, curve: SizeCurve | None) -
     return tuple(notes)
 
 
+def _unit_of(record: RunRecord) -> tuple[str, Callable[[list[Candidate]], list[int]]]:
+    """Size models as the budget does."""
+    for limit in record.budget.limits:
+        if unit := _UNITS.get(limit.keyword):
+            return unit, partial(record.run.used, limit)
+    return "nodes", lambda models: [model.n_nodes for model in models]
+
+
 def _curve(record: RunRecord, rows: GivenRows | None) -> SizeCurve | None:
     """Score every model on the path, and the one returned."""
     outcome = record.outcome
@@ -179,13 +210,20 @@ def _curve(record: RunRecord, rows: GivenRows | None) -> SizeCurve | None:
         return None
     metric = record.metric_on(rows)
     jackknife = Jackknife(metric, rows.truth, rows.weights)
-    chosen = stored_nodes(outcome.model)
-    answers = {model.n_nodes: model.predict(rows.rows) for model in outcome.path}
+    unit, measure = _unit_of(record)
+    models = candidates_of(outcome)
+    answers = {
+        size: one.predict(rows.rows) for size, one in zip(measure(models), models, strict=True)
+    }
+    if outcome.chosen:
+        (chosen,) = measure([outcome.chosen])
+    else:
+        chosen = pickled_size(outcome.model) if unit == "bytes" else stored_nodes(outcome.model)
     answers[chosen] = outcome.chosen.predict(rows.rows) if outcome.chosen else rows.parent
     sizes = sorted(answers)
     outputs = (answers[size].seen_by(metric) for size in sizes)
     points = [jackknife.score(jackknife.replicates(output)) for output in outputs]
-    chose = rows is record.validation and record.budget.tolerance is not None
+    chose = rows is record.run.validation
     return SizeCurve(
         metric=metric.name,
         sizes=sizes,
@@ -194,7 +232,7 @@ def _curve(record: RunRecord, rows: GivenRows | None) -> SizeCurve | None:
         high=[point.high for point in points],
         whole=float(jackknife.replicates(rows.parent.seen_by(metric))[0]),
         chosen=chosen,
-        unit="nodes",
+        unit=unit,
         source=f"On the {rows.hashes.role} rows" + (", which chose the size" if chose else ""),
         log_scale=True,
         may_have_chosen=chose,

@@ -1,7 +1,7 @@
 """One run of compression, which can then serve any number of budgets."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,12 +17,15 @@ from ensprune._compress.budget import Budget
 from ensprune._compress.choice import FormChoice
 from ensprune._compress.forms import Search
 from ensprune._compress.guide import Guide
+from ensprune._compress.inputs import InputTracer, MaxInputs, columns_read
 from ensprune._compress.job import Candidate, Outcome, open_job
 from ensprune._compress.kept import check_promises
 from ensprune._compress.labelling import make_problem
-from ensprune._compress.limits import stored_nodes
+from ensprune._compress.limits import Limit, stored_nodes
 from ensprune._compress.operating_point import FlaggedShare
+from ensprune._compress.path import Round
 from ensprune._compress.problem import Form, Problem
+from ensprune._compress.real_rows import RealRows
 from ensprune._compress.rows import (
     ask_about_sample,
     read_rows,
@@ -30,12 +33,13 @@ from ensprune._compress.rows import (
     warn_if_misread,
 )
 from ensprune._compress.settings import Settings
+from ensprune._compress.subset import choose_columns
 from ensprune._compress.tolerance import Judge
 from ensprune._evaluate.metrics import RANK_AGREEMENT, Metric, MetricLike, get_metric
 from ensprune._table import Table
 from ensprune._trees import FlatTrees
 from ensprune._trees.assemble import with_one_value_a_leaf
-from ensprune._utils.arrays import spread_over
+from ensprune._utils.arrays import Array, spread_over
 from ensprune._utils.errors import InputError, muted_warnings, warn
 from ensprune._utils.progress import waiting
 from ensprune._utils.spelling import parameter
@@ -70,7 +74,7 @@ class Run:
         settings: Settings | None = None,
     ) -> None:
         self._table = table = Table.of(X)
-        self._seed = seed
+        self.seed = seed
         self._n_jobs = n_jobs
         self._progress = progress
         self._settings = settings or Settings()
@@ -97,33 +101,94 @@ class Run:
             if self.validation is not None and not self.aim.y_can_judge:
                 self.validation = replace(self.validation, y=None)
             self._judge = self._make_judge()
+        self.is_validated = validation is not None
+        self.warnings: tuple[str, ...] = ()  # that reading its input gave
+        self.inputs = InputTracer(job, table, self.training, known={})
+        self._choices: dict[int | None, FormChoice] = {}  # for each limit on inputs
 
     def serve(self, budget: Budget) -> Outcome:
         """Return the model that a budget asks for."""
+        budget = self._as_binding(budget)
         whole = None if self.job.network_only else self._whole_within(budget)
         if budget.tolerance is not None:
             return self._smallest_within(budget, budget.tolerance, whole)
         if whole is not None:
             return Outcome(whole, None, None, [])
         with Workers(self._n_jobs) as workers:
-            path, remark = self._choice.best_within(budget, workers)
+            path, remark = self._choice(budget).best_within(budget, workers)
         return self._outcome(path[-1], None, path)._replace(remark=remark)
 
-    @cached_property
+    @property
     def problem(self) -> Problem:
-        """The rows that every model of this run is fitted to."""
+        """The rows that every model of this run is fitted to, unless its inputs are limited."""
+        return self._choice(Budget.of()).search.problem()
+
+    def used(self, limit: Limit, models: list[Candidate]) -> list[int]:
+        """Measure how much of a limit each of some models uses."""
+        return self._choice(Budget.of()).search.used(limit, models)
+
+    def least_of(self, limit: Limit) -> int:
+        """Measure how much of a limit a model without splits uses."""
+        if self.job.network_only:
+            return 0
+        trees = self.writer.like.trees
+        constant = trees.cut(trees.is_split, np.zeros(trees.n_trees, bool))
+        return self.used(limit, [Candidate(constant, self.writer)])[0]
+
+    def inputs_of(self, outcome: Outcome) -> list[Any]:
+        """Name the columns of X that an outcome's model reads."""
+        if outcome.chosen is None:
+            return self.inputs.names(np.flatnonzero(self.parent.promises.columns))
+        return self.inputs.names(columns_read(outcome.chosen.student))
+
+    def rounds_up_to(self, n_nodes: int) -> list[Round]:
+        """Grow trees to some size without finishing them, and return each round."""
+        budget = Budget.of(max_nodes=max(n_nodes, self.writer.fewest_nodes))
+        search = self._choice(budget).search
+        with Workers(self._n_jobs) as workers:
+            for _ in search.trees(budget, workers):
+                if search.rounds and search.rounds[-1].goal * self._settings.growth > n_nodes:
+                    break
+        return search.rounds
+
+    def _as_binding(self, budget: Budget) -> Budget:
+        """Drop a limit on inputs that the parent is within. Alone, any other needs an end."""
+        count = budget.amounts.get(MaxInputs.keyword)
+        if count is None:
+            return budget
+        if len(budget.limits) == 1 and budget.tolerance is None:
+            most = n_nodes(self.job.whole) or np.inf
+            if self._n_inputs > count or most == np.inf:
+                most = min(most, self._settings.nodes_for_few_inputs)
+            budget = budget.with_amounts(max_nodes=int(max(most, self.writer.fewest_nodes)))
+        return budget if self._n_inputs > count else budget.with_amounts(max_inputs=None)
+
+    @cached_property
+    def _n_inputs(self) -> int:
+        return len(self.inputs.positions(np.flatnonzero(self.parent.promises.columns)))
+
+    def _make_problem(self, n_inputs: int | None) -> Problem:
+        form = Form.of(self.parent, self.writer, self.job.network_writer is not None)
+
+        def narrow(real: RealRows) -> Array:
+            assert n_inputs is not None
+            origins = self.inputs.origins(np.flatnonzero(form.columns))
+            importance = self._guide.importance
+            with waiting("Choosing columns", self._progress):
+                return choose_columns(real, origins, importance, n_inputs, self._settings, workers)
+
+        learned = self.training if self.aim.learns_from_y else replace(self.training, y=None)
         with Workers(self._n_jobs) as workers:
             return make_problem(
                 parent=self._teaching_parent,
                 guide=self._guide,
-                form=Form.of(self.parent, self.writer, self.job.network_writer is not None),
-                training=self.training
-                if self.aim.learns_from_y
-                else replace(self.training, y=None),
+                form=form,
+                training=learned,
                 settings=self._settings,
-                rng=np.random.default_rng([self._seed, 0]),
+                rng=np.random.default_rng([self.seed, 0]),
                 workers=workers,
                 progress=self._progress,
+                narrow=None if n_inputs is None else narrow,
             )
 
     @cached_property
@@ -137,23 +202,25 @@ class Run:
 
     @cached_property
     def _flagged_share(self) -> FlaggedShare:
-        rng = np.random.default_rng([self._seed, 2])
+        rng = np.random.default_rng([self.seed, 2])
         return FlaggedShare(
             self.parent, self._guide, self.training, self.validation, self._settings, rng
         )
 
-    @cached_property
-    def _choice(self) -> FormChoice:
-        search = Search(
-            job=self.job,
-            problem=lambda: self.problem,
-            table=self._table,
-            sample=self.sample,
-            training=self.training,
-            seed=self._seed,
-            progress=self._progress,
-        )
-        return FormChoice(search, self._candidate)
+    def _choice(self, budget: Budget) -> FormChoice:
+        n_inputs = budget.amounts.get(MaxInputs.keyword)
+        if n_inputs not in self._choices:
+            search = Search(
+                job=self.job,
+                problem=cache(partial(self._make_problem, n_inputs)),
+                table=self._table,
+                sample=self.sample,
+                training=self.training,
+                seed=self.seed,
+                progress=self._progress,
+            )
+            self._choices[n_inputs] = FormChoice(search, self._candidate)
+        return self._choices[n_inputs]
 
     def _smallest_within(self, budget: Budget, tolerance: float, whole: Any) -> Outcome:
         """Meet a tolerance with a student, or else with `whole`, if the limits admit the parent."""
@@ -165,7 +232,7 @@ class Run:
                 "against its own predictions."
             )
         with Workers(self._n_jobs) as workers:
-            chosen, path, remark = self._choice.smallest_within(
+            chosen, path, remark = self._choice(budget).smallest_within(
                 self._capped(budget, whole), tolerance, self._judge, workers
             )
         if chosen is not None:
@@ -182,7 +249,7 @@ class Run:
         """Give the search for a tolerance an end: a student must be smaller than its parent."""
         if whole is not None:
             most = stored_nodes(whole) - 1
-        elif budget.limits:
+        elif budget.amounts.keys() - {MaxInputs.keyword}:
             return budget
         else:
             most = n_nodes(self.job.whole) or _MOST_NODES

@@ -17,8 +17,7 @@ def sample_by_gradient(
 ) -> None:
     """Set a student to work on about `count` rows of the training set."""
     if count >= len(data):
-        if student.data is not data:
-            student.use(data)
+        student.use(data)
         return
     if (n_candidates := settings.candidates_a_row * count) < len(data):
         chance = _chances(data.weights, n_candidates)

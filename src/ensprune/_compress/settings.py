@@ -117,6 +117,13 @@ class Settings:
     max_moved_share: float = 0.002  # of the rows, that may change sides to shorten a threshold
     leaf_step: float = 0.7  # scales the grid that leaves are rounded to
 
+    # A limit on inputs
+    subset_rows: int = 6000
+    subset_trees: int = 16  # that judge one set of inputs
+    subset_candidates: int = 4  # that are tried in full at each step
+    subset_exchanges: int = 6
+    nodes_for_few_inputs: int = 10_000  # where no other budget is given
+
     # A tolerance
     margin_errors: float = 1.5  # standard errors that are added to a loss
     confirming_models: int = 2  # larger than the one chosen, which show if it was only lucky

@@ -66,6 +66,11 @@ class Student:
         self.scores = self.scores_on(data.bins) if scores is None else scores
         self._refresh()
 
+    def restore(self, trees: Sequence[Tree], base: Array) -> None:
+        """Take copies of some trees. Only `scores_on` works until `use` has been called."""
+        self._leaves = {tree.resized(len(tree)): self._root for tree in trees}
+        self.base = base.copy()
+
     def scores_on(self, bins: Array) -> Array:
         """Return the (groups, rows, width) scores of any binned rows."""
         scores = np.repeat(self.base[:, None], bins.shape[1], axis=1)

@@ -68,7 +68,8 @@ class Lesson:
     parent: Array
     weights: Floats
     forest_parent: bool
-    most_share: float  # that our models may have together, since the parent may have seen more rows
+    # What our models may have together, as the parent may have seen more rows. None leaves it out.
+    most_share: float | None
 
 
 class _HeldOut(NamedTuple):
@@ -157,6 +158,8 @@ def _beside_parent(shares: Floats, deserved: float, real: Lesson, settings: Sett
     It gets no more than it has `deserved`: where it loses even on rows that it has seen, it is
     simply the weaker model.
     """
+    if real.most_share is None:
+        return shares
     left = shares.copy()
     if real.forest_parent:
         left[1] *= 1 - settings.forest_parent_share

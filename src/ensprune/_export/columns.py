@@ -67,6 +67,7 @@ class FoldedColumn:
     # If they do not begin at the input: from their first values to the highest inputs within those.
     carried_back: Stage | None = None
     is_flag: bool = False  # It has one value for every number outside its gaps.
+    seems_constant: bool = False  # No trial changed it, so what it depends on is not known.
     scaled: bool = False
     ramp: Ramp = _UNSCALED  # unless it is looked up
     gaps: tuple[MissingRange, ...] = ()
@@ -100,9 +101,9 @@ class FoldedColumn:
         costly = replace(self, stages=stages, ordered_stages=(), carried_back=carried_back)
         return replace(costly, scaled=True, **changes)
 
-    def filled(self, fill: float) -> Self:
-        """Put a number in place of NaN."""
-        return self.marking(np.nan, partial(filled, np.nan, fill))
+    def replacing(self, mark: float, fill: float) -> Self:
+        """Put one number in place of another. Either may be NaN."""
+        return self.marking(mark, partial(filled, mark, fill))
 
     def then(self, stage: Stage, **changes: Any) -> Self:
         """Add a stage that keeps the order of the values."""

@@ -2,9 +2,10 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from ensprune._adapters.wrappers import Unwrapped
 from ensprune._network import Network
@@ -15,6 +16,13 @@ from ensprune._utils.errors import UnsupportedError
 
 _TIE = 2e-6  # A share of votes that equals the level must reach it after rounding too.
 _UNBOUNDED = Bounds(-np.inf, np.inf)
+_UNARY: dict[str, Any] = {"exp": np.exp, "sigmoid": expit, "square": np.square}
+_BINARY: dict[str, Any] = {
+    "add": np.add,
+    "multiply": np.multiply,
+    "at least": np.maximum,
+    "at most": np.minimum,
+}
 
 
 class Curve(NamedTuple):
@@ -31,6 +39,19 @@ class Curve(NamedTuple):
         return np.asarray(self.shift + self.scale * function(self.rate * (values - self.centre)))
 
 
+class Output(NamedTuple):
+    """One of several: what turns its score into a value, or into its second class's probability."""
+
+    operations: tuple[tuple[str, float], ...]  # as from `Ending.operations`
+    classes: tuple[object, ...] = ()
+    level: float = 0.5  # The second class is predicted above this.
+
+    def answers(self, values: Floats) -> Floats:
+        for name, operand in self.operations:
+            values = _UNARY[name](values) if name in _UNARY else _BINARY[name](values, operand)
+        return values
+
+
 @dataclass(frozen=True)
 class Ending:
     """What follows the body of a Program."""
@@ -40,6 +61,9 @@ class Ending:
     curve: Curve | None = None
     # What the bounds come to after the curve, whose rounding could otherwise step over them.
     curved_bounds: Bounds = _UNBOUNDED
+    # A model of several outputs has these in place of all the above, and answers (rows, outputs).
+    outputs: tuple[Output, ...] = ()
+    sorts: bool = False  # its answers, as quantiles that must not cross
 
     def operations(self) -> list[tuple[str, float]]:
         """List what turns a regressor's score into its value, for a target to spell one by one."""
@@ -53,6 +77,9 @@ class Ending:
 
     def answers(self, scores: Floats) -> Floats:
         """Turn (rows, scores) into (rows, classes) probabilities, or (rows,) values."""
+        if self.outputs:
+            values = np.column_stack([*map(Output.answers, self.outputs, scores.T)])
+            return np.sort(values) if self.sorts else values
         if self.task.link == "mean":  # Rounded leaves need not add up to 1.
             shares = scores.clip(0)
             return np.asarray(shares / shares.sum(axis=1, keepdims=True).clip(1e-30))

@@ -58,7 +58,7 @@ def _parts(holder: Any) -> Iterator[Any]:
         case _:
             yield from getattr(holder, "__dict__", {}).values()
             yield getattr(holder, "__self__", None)
-            yield from _own_methods(type(holder))
+            yield from _in_classes(type(holder))
 
 
 def _used_by(function: FunctionType) -> Iterator[Any]:
@@ -78,10 +78,10 @@ def _names_in(code: CodeType) -> Iterator[str]:
             yield from _names_in(inner)
 
 
-def _own_methods(kind: type) -> Iterator[Any]:
-    """A step of the user's own may keep its mapping in its class, or in its `transform`."""
-    if "transform" in vars(kind):
-        yield vars(kind)["transform"]
-        yield [
-            value for name, value in vars(kind).items() if name[0] != "_" and not callable(value)
-        ]
+def _in_classes(kind: type) -> Iterator[Any]:
+    """A step of the user's own may keep its mapping in one of its classes, or in any method."""
+    for one in kind.__mro__ if hasattr(kind, "transform") else ():
+        if one.__module__.partition(".")[0] not in ("sklearn", "builtins", "pandas"):
+            for name, value in vars(one).items():
+                if not name.startswith("__"):
+                    yield getattr(value, "__func__", None) or getattr(value, "fget", None) or value

@@ -91,7 +91,15 @@ class Lowering:
         refusals = list(map(self._flag, self._refusals))
         return Program(self.inputs, features, network, ending, self._numbers(), refusals)
 
+    def _check_known(self, column: FoldedColumn) -> None:
+        if column.seems_constant:
+            raise self._refusal(
+                "it reads an output of a step that no one column changes, and that may depend on "
+                f"several. {without_steps()}"
+            )
+
     def _dense_input(self, column: FoldedColumn) -> DenseInput:
+        self._check_known(column)
         if column.looked_up:
             codes, cells = self._known_codes(column)
             return category_input(column.input, codes, column.values(cells))
@@ -118,6 +126,8 @@ class Lowering:
         for own in np.split(nodes, np.flatnonzero(np.diff(trees.feature[nodes])) + 1):
             j = trees.feature[own[0]]
             column = as_read(self._columns[j], self._encoding, self._positions[j])
+            if trees.value.any():  # and so it is not the one split that stands in for none
+                self._check_known(column)
             categorical = column.looked_up or (trees.category_set[own] >= 0).any()
             splits += (self._on_categories if categorical else _on_numbers)(column, trees, own)
         features = sorted(dict.fromkeys(split.feature for split in splits), key=Feature.order)

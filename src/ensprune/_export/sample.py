@@ -29,7 +29,8 @@ def as_sample(X: Any, name: str, allow_empty: bool = False) -> Table:
     for j, dtype in enumerate(table.dtypes):
         if dtype.kind in "mMc":
             raise InputError(
-                f"Column {table.title(j)} holds {dtype}. An export takes numbers and text."
+                f"Column {table.title(j)} holds {dtype}. An export takes numbers and text. If the "
+                "model drops that column, leave it out of the sample."
             )
     return table
 

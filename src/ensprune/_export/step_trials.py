@@ -18,9 +18,10 @@ from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import UnsupportedError
 from ensprune._utils.threads import LIBRARY_CALLS
 
-FURTHEST = 1e30  # No number beyond this is tried, since steps refuse what overflows.
+FURTHEST = 1e18  # No number beyond this is tried, since a step may cast it to a 64-bit integer.
 _MOST_BINS = 1000
 _GRID_POINTS = 200
+_VARIED_TEXTS = 100  # of those that the step holds, one of which it may look for inside a text
 _STRANGE_TEXTS = ["(an unseen value)", "?", "ZZ 9 plural Z alpha, but unseen"]
 
 
@@ -87,12 +88,20 @@ class ColumnTrials:
         held = (value for group in groups for value in group if is_number(value) != is_text)
         return list(dict.fromkeys([*self.seen, *held]))
 
+    def holds(self, values: list[Any]) -> bool:
+        """Whether the step holds all of some values, as an encoder does its categories."""
+        return {value for group in self.trials.held for value in group}.issuperset(values)
+
     def strangers(self, is_text: bool) -> list[Any]:
         """Make up values, near the sample's, that no step could know as categories."""
         if is_text:
-            some = [text for text in self.seen[:5] if isinstance(text, str)]
-            near = [f(text) for text in some for f in (str.swapcase, "{} ".format, "{}~".format)]
-            known = set(self.candidates(is_text, only_related=False))
+            known = dict.fromkeys(self.candidates(is_text, only_related=False))
+            some = [
+                text
+                for text in [*self.seen[:5], *list(known)[-_VARIED_TEXTS:]]
+                if isinstance(text, str)
+            ]
+            near = [f(text) for text in some for f in (str.swapcase, "{} ".format, "~{}".format)]
             return [text for text in [*_STRANGE_TEXTS, *near] if text not in known]
         numbers = np.array(self.seen or [1.0], float)
         low, high = numbers.min(), numbers.max()

@@ -77,6 +77,7 @@ class CCode:
     _classes: Array | None = field(repr=False)
     device: str = DEFAULT.name
     inputs: tuple[object, ...] | None = field(default=None, repr=False)
+    _n_outputs: int = field(default=1, repr=False)
     # What the entry point for integers multiplies a value by, if there is one.
     _integer_scale: float | None = field(default=None, repr=False)
 
@@ -97,7 +98,7 @@ class CCode:
     def load(self) -> Any:
         """Compile the code here. The result has `predict` and, for classes, `predict_proba`."""
         if self._classes is None:
-            return CompiledRegressor(self.source, self.name, self._inputs)
+            return CompiledRegressor(self.source, self.name, self._inputs, self._n_outputs)
         return CompiledClassifier(self.source, self.name, self._inputs, self._classes)
 
 
@@ -192,6 +193,7 @@ class CBackend(Backend[CCode]):
             _classes=program.task.classes,
             device=self._device.name,
             inputs=program.inputs.named(program.read),
+            _n_outputs=program.task.n_outputs,
             _integer_scale=layout.integer_scale,
         )
         names = ("name", "layout", "device", "inputs", "flash_bytes", "stack_bytes", "verified")

@@ -136,7 +136,7 @@ class SqlBackend(TextBackend):
             result = self._engine(query, table)
         result = sorted(result, key=lambda row: row[0])
         if program.task.regression:
-            return np.array([row[1] for row in result], float)
+            return np.array([row[-program.task.n_outputs :] for row in result], float)
         index = {label: k for k, label in enumerate(labels_of(program.task))}
         return np.array(
             [[*row[2:], index[row[1]] if row[1] is not None else 0] for row in result], float

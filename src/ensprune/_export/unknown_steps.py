@@ -76,9 +76,24 @@ def _outputs_of(column: FoldedColumn, trials: ColumnTrials, encode: Encode) -> O
         return _of_numbers(column, trials)
     keys = trials.candidates(False, only_related=not len(made))
     other = made[0] if len(made) else None
-    if other is not None and same(np.array(list(trials.accepted(keys).values())), other).all():
-        return _of_numbers(column, trials)  # It tells only whether a value is missing, if that.
+    if other is not None and not _are_categories(trials, _unlike(other, trials, keys), other):
+        return _of_numbers(column, trials)
     return _of_categories(column, trials, encode, [*keys, np.nan], other)
+
+
+def _unlike(
+    other: Array, trials: ColumnTrials, keys: list[Any], outputs: Any = slice(None)
+) -> list[Any]:
+    """List the keys for which some outputs are not those of an unknown value."""
+    found = trials.accepted([key for key in keys if not pd.isna(key)])
+    return [key for key, made in found.items() if not same(made, other)[outputs].all()]
+
+
+def _are_categories(trials: ColumnTrials, keys: list[Any], other: Array) -> bool:
+    """Tell an encoder's numbers from those that happen to meet a rule, such as lying in a range."""
+    beside = [key + side * 1e-5 * (abs(key) or 1) for key in keys for side in (-1, 1)]
+    beside = list(set(beside).difference(keys))
+    return bool(keys) and trials.holds(keys) and not _unlike(other, trials, beside)
 
 
 def _values_of(column: FoldedColumn) -> list[Any]:
@@ -102,7 +117,8 @@ def _of_text(
     if made is None:
         return _of_categories(column, trials, encode, keys, None)
     passed_on = np.asarray(same(made, np.array(strangers, object)[:, None]).all(axis=0))
-    if not (same(made, made[0]).all(axis=0) | passed_on).all():
+    is_lookup = (same(made, made[0]).all(axis=0) | passed_on).all()
+    if not is_lookup or not trials.holds(_unlike(made[0], trials, keys, ~passed_on)):
         raise UnsupportedError("it reads the letters of a text, and not just its category")
     return _of_categories(column, trials, encode, keys, made[0], passed_on)
 
@@ -180,6 +196,14 @@ def _of_numbers(column: FoldedColumn, trials: ColumnTrials, always: bool = False
     flags = np.zeros_like(varies) if for_nan is None or raw is None else ~same(for_nan[0], raw[0])
     missing = np.full(made.shape[1], np.nan) if for_nan is None else as_numbers(for_nan)[0]
     outputs = np.flatnonzero(varies | flags | always).tolist()
+    marks = {k: grid[np.isnan(made[:, k])] for k in outputs}
+    for k in outputs:  # A number such as -999 may be turned into NaN, and the rest left alone.
+        if (
+            len(marks[k]) == 1
+            and trials.holds(marks[k].tolist())
+            and (np.isnan(made[:, k]) | (made[:, k] == grid)).all()
+        ):
+            made[:, k] = grid
     if np.isnan(made[:, outputs]).any():
         raise UnsupportedError("it turns some numbers into text, or into missing values")
     unordered = [k for k in outputs if not _keeps_order(made[:, k])]
@@ -190,7 +214,8 @@ def _of_numbers(column: FoldedColumn, trials: ColumnTrials, always: bool = False
     for k in outputs:
         if np.array_equal(made[:, k], grid) or _is_rounded(made[:, k], grid):
             folded = column if np.array_equal(made[:, k], grid) else column.then(_in_single)
-            yield k, folded if np.isnan(missing[k]) else folded.filled(missing[k])
+            folded = folded if np.isnan(missing[k]) else folded.replacing(np.nan, missing[k])
+            yield k, folded.replacing(marks[k][0], np.nan) if len(marks[k]) else folded
         elif bins is not None and k in two_valued:
             yield k, bins.column(column, k, missing[k])
         else:
@@ -299,4 +324,4 @@ def _constant(column: FoldedColumn, value: Any) -> FoldedColumn:
     stage = (lambda values: np.full(len(values), value, float),)
     looked_up = column.looked_up or column.is_text
     own = FoldedColumn(column.input, False, column.precision, stage, stage, ramp=Ramp(slope=0))
-    return replace(own, looked_up=looked_up)
+    return replace(own, looked_up=looked_up, seems_constant=True)

@@ -74,6 +74,8 @@ def _advice(program: Program) -> str:
 
 def _allowed_error(program: Program, expected: Floats) -> Floats | float:
     largest = float(np.abs(expected).max())
+    if program.ending.outputs:
+        return np.asarray(5 * _TOLERANCE * np.abs(expected).max(axis=0))
     if isinstance(program.body, Network):
         if not program.task.regression:
             return _NETWORK_TOLERANCE

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,16 @@ import numpy as np
 import pandas as pd
 
 from ensprune._adapters import columns
+from ensprune._adapters.fitting import take_rows
+from ensprune._adapters.foreign import Function
+from ensprune._adapters.outputs import outputs_of
 from ensprune._adapters.tasks import classes_of
 from ensprune._io.cells import TRUTH
 from ensprune._io.column import Column
 from ensprune._io.options import ReadOptions
 from ensprune._io.tables import FileTable, as_frame, read_table
 from ensprune._utils.arrays import EXACT_IN_FLOAT, Array
-from ensprune._utils.errors import InputError, listing, warn
+from ensprune._utils.errors import InputError, listing, muted_warnings, warn
 
 _NAMELESS = re.compile(r"column_\d+")
 
@@ -27,13 +31,20 @@ class LabelledRows:
     """A table as the library takes it, and the name of its target."""
 
     X: Any
-    y: Array
+    y: Any  # None if they have no labels
     weights: Array | None
     groups: Array | None
     target: str
+    segments: dict[str, Array] | None = None
+
+    def take(self, rows: Array) -> "LabelledRows":
+        """Return the marked rows."""
+        X, y, weights, groups = (take_rows(one, rows) for one in (*self.arrays, self.groups))
+        segments = self.segments and {name: own[rows] for name, own in self.segments.items()}
+        return LabelledRows(X, y, weights, groups, self.target, segments)
 
     @property
-    def arrays(self) -> tuple[Any, Array, Array | None]:
+    def arrays(self) -> tuple[Any, Any, Array | None]:
         return self.X, self.y, self.weights
 
 
@@ -46,16 +57,78 @@ def read_rows(
     groups: str | None = None,
     *,
     needs_groups: bool = True,
+    segments: Sequence[str] = (),
+    aside: Sequence[str] = (),
 ) -> LabelledRows:
-    """Read the features that `model` takes, and the columns that the other arguments name."""
+    """Read the features that `model` takes, and the columns that the other arguments name.
+
+    Groups that are not needed are read if the file has them. Any columns `aside` are passed over.
+    """
     table = read_table(path, options)
-    column, others = find_target(table, [model], target, filter(None, [weights, groups]))
-    X = features_for(table, model, exclude=[column, *others])
-    classes = classes_of(model)
-    y = table.numbers(column) if classes is None else table.labels(column, classes)
-    return LabelledRows(
-        X, y, table.weights(weights), table.groups(groups if needs_groups else None), column
+    parts = {name: table.texts(name) for name in map(table.find, segments)}
+    targets, others = find_targets(
+        table, [model], target, [*filter(None, [weights, groups]), *parts, *aside]
     )
+    X = features_for(
+        table, model, exclude=[*targets, *unless_needed(table, model, others, targets)]
+    )
+    has_groups = needs_groups or bool(table.matching(filter(None, [groups])))
+    codes = table.groups(groups if has_groups else None)
+    y = truth_for(table, model, X, targets)
+    return LabelledRows(X, y, table.weights(weights), codes, ", ".join(targets), parts or None)
+
+
+def unless_needed(table: FileTable, model: Any, aside: list[str], targets: list[str]) -> list[str]:
+    """Return the columns of `aside` that the model can do without.
+
+    A model that knows only how many columns it takes may need a segment's column as a feature.
+    """
+    count = columns.feature_count(model)
+    if not count or len(table.without([*targets, *aside])) >= count:
+        return aside
+    return aside[: max(len(table.without(targets)) - count, 0)]
+
+
+def truth_for(table: FileTable, model: Any, X: Any, targets: list[str]) -> Any:
+    """Read the labels or values: one column, or a table with one for each output."""
+
+    def read(name: str, own: Any) -> Array:
+        classes = classes_of(own)
+        if classes is None and isinstance(own, Function) and not hasattr(own, "gives_values"):
+            return table.column(name).feature(training=False)  # Its answers may be labels.
+        return table.numbers(name) if classes is None else table.labels(name, classes)
+
+    if (outputs := outputs_of(model, X)) is None:
+        if len(targets) > 1:
+            raise InputError(f"The model has one output, but the targets are {listing(targets)}.")
+        return read(targets[0], model)
+    if len(targets) == 1:
+        return read(targets[0], outputs.view(0))
+    return as_frame(
+        {name: read(name, outputs.view(j % len(outputs))) for j, name in enumerate(targets)}
+    )
+
+
+def find_targets(
+    table: FileTable, models: list[Any], target: str | None, named: list[str]
+) -> tuple[list[str], list[str]]:
+    """As `find_target`, but several outputs' columns may be listed, or be all the spare ones."""
+    several: list[str] = []
+    if target is not None and "," in target and not table.named(target):
+        several = [table.target(name.strip()) for name in target.split(",")]
+    elif target is None and (taken := columns.feature_names(models[0])) is not None:
+        spare = table.without([*table.matching([*taken, *named])])
+        if len(spare) > 1 and len(
+            outputs_of(models[0], _first_rows(table, models[0])) or ()
+        ) == len(spare):
+            several = spare
+    column, others = find_target(table, models, several[0] if several else target, named)
+    return several or [column], others
+
+
+def _first_rows(table: FileTable, model: Any) -> Any:
+    with suppress(InputError), muted_warnings():  # Reading it in earnest will say what is wrong.
+        return features_for(table, model)
 
 
 def find_target(
@@ -76,14 +149,22 @@ def find_target(
 
 
 def read_unlabelled_rows(
-    path: Path, options: ReadOptions, model: Any, target: str | None, weights: str | None
-) -> tuple[Any, None, Array | None]:
+    path: Path,
+    options: ReadOptions,
+    model: Any,
+    target: str | None,
+    weights: str | None = None,
+    groups: str | None = None,
+    *,
+    segments: Sequence[str] = (),
+) -> LabelledRows:
     """Read the features that `model` takes, and any weights. A column of labels is passed over."""
     table = read_table(path, options)
     taken = columns.feature_names(model) or ()
-    named = table.matching(filter(None, [target, weights]))
+    parts = {name: table.texts(name) for name in map(table.find, segments)}
+    named = table.matching(filter(None, [target, weights, groups, *parts]))
     X = features_for(table, model, exclude=[name for name in named if name not in taken])
-    return X, None, table.weights(weights)
+    return LabelledRows(X, None, table.weights(weights), table.groups(groups), "", parts or None)
 
 
 def features_for(table: FileTable, model: Any, exclude: Iterable[str] = ()) -> pd.DataFrame | Array:

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from ensprune._adapters import files as native
+from ensprune._adapters.foreign import as_model
 from ensprune._adapters.nesting import models_in
 from ensprune._adapters.registry import ADAPTERS, BY_SUFFIX
-from ensprune._adapters.tasks import is_usable
+from ensprune._adapters.tasks import is_of_several_outputs, is_usable
 from ensprune._io import model_pickle, model_skops
 from ensprune._utils.atomic import atomic
 from ensprune._utils.errors import InputError, UnsupportedError
@@ -24,11 +25,6 @@ _GENERAL = (*_PICKLES, ".skops")
 def model_format(path: str | Path, advice: str = "") -> str:
     """Return the extension of a model file. Content never decides: a pickle runs code."""
     suffix = Path(path).suffix.lower()
-    if suffix == ".onnx":
-        raise InputError(
-            f"ensprune writes ONNX files but does not read them. Run {path} with onnxruntime, or "
-            "give the model that it was made from."
-        )
     if suffix not in (*_GENERAL, *BY_SUFFIX):
         own = ", ".join(f"{name} for {adapter.title}" for name, adapter in BY_SUFFIX.items())
         raise InputError(
@@ -59,6 +55,12 @@ def check_savable(parent: Any, path: str | Path) -> None:
 def load_model(path: str | Path, trust: Sequence[str] = ()) -> Any:
     """Load a model. `trust` names more types that a skops file may hold."""
     path = Path(path)
+    if not trust and (
+        (path.suffix.lower() == ".onnx" and path.is_file()) or (path / "MLmodel").is_file()
+    ):
+        return path  # `as_model` opens these.
+    if path.suffix.lower() == ".onnx" and not path.exists():
+        raise unreadable(path, FileNotFoundError(2, os.strerror(2)))
     suffix = model_format(path, "Check the order of the arguments, too.")
     if trust and suffix != ".skops":
         raise InputError(f"--trust is for .skops files, and would limit nothing in {path}.")
@@ -76,17 +78,17 @@ def load_model(path: str | Path, trust: Sequence[str] = ()) -> Any:
 
 
 def load_fitted(path: Path, trust: Sequence[str] | None) -> Any:
-    """Load a fitted classifier or regressor with one output, or a list or dict of them."""
+    """Load a fitted classifier or regressor, or a list or dict of them."""
     with redirect_stdout(sys.stderr):  # A command's stdout is for its result alone.
-        model = load_model(path, trust or ())
+        model = as_model(load_model(path, trust or ()))
     for adapter in ADAPTERS:
         adapter.log_to_stderr()
     for one in models_in(model) or [model]:
-        if not is_usable(one):
+        if not (is_usable(one) or (one is model and is_of_several_outputs(one))):
             within = "" if one is model else f"{type(model).__name__} with a "
             raise UnsupportedError(
                 f"{path} holds a {within}{type(one).__name__}, which is not a fitted classifier or "
-                "regressor with one output. Give a fitted ensemble, or a list or dict of fitted "
+                "regressor. Give a fitted ensemble, or a list or dict of fitted "
                 "models only, or make one with 'ensprune train'."
             )
     return model

@@ -51,7 +51,14 @@ class PredictedRows:
         import pandas as pd
 
         columns = {"prediction": self.predictions}
-        if self.probabilities is not None:
+        if (
+            getattr(self.predictions, "ndim", 1) == 2
+        ):  # Each output has its own classes and probabilities.
+            columns = {f"prediction_{k}": own for k, own in enumerate(self.predictions.T)}
+            for k, own in enumerate(self.probabilities or ()):
+                titles = [f"probability_{k}_{label}" for label in self.classes[k]]
+                columns.update(zip(titles, own.T, strict=True))
+        elif self.probabilities is not None:
             titles = [f"probability_{label}" for label in self.classes]
             columns.update(zip(titles, self.probabilities.T, strict=True))
         table = pd.DataFrame(columns)

@@ -40,7 +40,9 @@ class ModelOutput:
             check_output(beside, inputs)
 
     def check(self, parent: Any, X: Any) -> None:
-        """Refuse a format that could not hold a smaller `parent`."""
+        """Refuse a format that could not hold a smaller `parent`, if one is known."""
+        if parent is None:
+            return
         if self._backend is not None:
             check_exportable(self._backend, parent, X)
         elif self.paths:

@@ -4,9 +4,7 @@ from collections.abc import Mapping
 from numbers import Integral
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
-from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, RegressorMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
@@ -18,13 +16,14 @@ from ensprune._adapters.calling import shielded
 from ensprune._adapters.fitting import (
     check_validation_fraction,
     checked_rows,
+    checked_weights,
     held_out_rows,
     keeps_rows_out_of_bag,
     take_rows,
+    weight_keywords,
 )
 from ensprune._adapters.wrappers import unwrap_unfitted
 from ensprune._evaluate.metrics import MetricLike
-from ensprune._pool import validation
 from ensprune._prune.prune import prune
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, UnsupportedError
@@ -98,7 +97,11 @@ class _Pruned(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             fitting = {name: take_rows(values, ~held) for name, values in rows.items()}
             selecting = {name: take_rows(values, held) for name, values in rows.items()}
         if not frozen:
-            model.fit(shielded(fitting["X"]), fitting["y"], **_weight_keywords(model, fitting))
+            model.fit(
+                shielded(fitting["X"]),
+                fitting["y"],
+                **weight_keywords(model, fitting["sample_weight"]),
+            )
         if open_ensemble(model).regression != isinstance(self, RegressorMixin):
             other = "PrunedClassifier" if isinstance(self, RegressorMixin) else "PrunedRegressor"
             raise InputError(f"{type(self).__name__} got a model of the other task. Use {other}.")
@@ -150,10 +153,7 @@ class _Pruned(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         X, y, groups = checked_rows(X, y, groups, classes=isinstance(self, ClassifierMixin))
         if len(y) < 2:
             raise InputError(f"Pruning needs at least 2 rows, but X has {len(y)} sample(s).")
-        weights = None if sample_weight is None else np.asarray(sample_weight)
-        if weights is not None and not weights.any():
-            raise InputError("Every sample weight is zero. Give at least one row some weight.")
-        weights = validation.weights(weights, len(y), "sample_weight", "rows")
+        weights = checked_weights(sample_weight, len(y))
         return {"X": X, "y": y, "sample_weight": weights, "groups": groups}
 
     def _can_select_out_of_bag(self) -> bool:
@@ -187,16 +187,6 @@ class _Pruned(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             frozen = any(isinstance(part, FrozenEstimator) for part in parts)
             state["estimator"] = None if frozen else clone(self.estimator)
         return state
-
-
-def _weight_keywords(model: Any, rows: dict[str, Any]) -> dict[str, Any]:
-    """Address the sample weights to the ensemble, through any Pipelines around it."""
-    if rows["sample_weight"] is None:
-        return {}
-    if get_config()["enable_metadata_routing"]:
-        return {"sample_weight": rows["sample_weight"]}
-    steps = [layer.wrapper.steps[-1][0] for layer in unwrap_unfitted(model).layers]
-    return {"__".join([*steps, "sample_weight"]): rows["sample_weight"]}
 
 
 def _has_probabilities(self: _Pruned) -> bool:

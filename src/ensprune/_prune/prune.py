@@ -18,10 +18,12 @@ from ensprune._pool.selection import Selection
 from ensprune._prune.origin import with_origin
 from ensprune._prune.real_loss import RealLoss
 from ensprune._prune.select import check_request, choose
+from ensprune._report.summary import summary_html
 from ensprune._utils.arrays import Indices
-from ensprune._utils.errors import InputError, recording_warnings
+from ensprune._utils.errors import InputError, listing, recording_warnings
 from ensprune._utils.parameters import check_number
 from ensprune._utils.spelling import parameter
+from ensprune._utils.text import counted
 from ensprune.methods._base import Method, check_size
 from ensprune.methods._choice import Choice
 from ensprune.methods._registry import get_method
@@ -66,6 +68,7 @@ class PruneResult:
         *,
         segments: Any = None,
         threshold: float | None = None,
+        groups: Any = None,
     ) -> "Report":
         """Compare the pruned model with its parent, and with the same number of its first members.
 
@@ -82,6 +85,9 @@ class PruneResult:
             Groups of rows in which to compare the models too, as in `compare`. They need test rows.
         threshold : float, optional
             The probability from which a row counts as positive, as in `compare`.
+        groups : array_like or str, optional
+            Each test row's group, such as its patient. The intervals then allow for rows of one
+            group being alike.
 
         Returns
         -------
@@ -93,8 +99,12 @@ class PruneResult:
         choice, ensemble, rows = check_report(self._evidence, X, y, sample_weight)
         test = None if X is None else (X, y)
         return model_report(
-            choice, ensemble, self.model, rows, test, sample_weight, segments, threshold
+            choice, ensemble, self.model, rows, test, sample_weight, segments, threshold, groups
         )
+
+    def _repr_html_(self) -> str:
+        kept = f"{counted(len(self.selection), 'member')}: {listing(self.selection.names)}"
+        return summary_html("Pruned model", self.model, {"Keeps": kept}, self.tolerance_met)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_evidence": None}

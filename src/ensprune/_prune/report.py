@@ -1,6 +1,6 @@
 """Gather the evidence on a choice of members, and hand it to a report."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ensprune._adapters.ensemble import Ensemble
+from ensprune._evaluate.overlap import RowHashes
 from ensprune._evaluate.uncertainty import Jackknife
 from ensprune._io.suspects import warn_if_far_worse_than_chance
 from ensprune._pool.pool import Pool
@@ -21,7 +22,7 @@ from ensprune._report.findings import Contender, Costs, Findings, Member, SizeCu
 from ensprune._report.members import member_map
 from ensprune._report.report import Report
 from ensprune._report.review import about, with_evidence, with_note_on_labels
-from ensprune._report.segments import read_segments
+from ensprune._report.segments import read_groups, read_segments
 from ensprune._utils.arrays import Array, Indices, best
 from ensprune._utils.errors import InputError, recording_warnings
 from ensprune._utils.spelling import parameter
@@ -54,12 +55,13 @@ def model_report(
     sample_weight: ArrayLike | None = None,
     segments: Any = None,
     threshold: float | None = None,
+    groups: Any = None,
 ) -> Report:
     """Report on a pruned model. X holds the selection rows; the rest is about the test rows."""
-    if test is None and (sample_weight is not None or segments is not None):
+    if test is None and any(one is not None for one in (sample_weight, segments, groups)):
         raise InputError(
-            f"{parameter('sample_weight')} and {parameter('segments')} are for test rows, "
-            "but none were given."
+            f"{parameter('sample_weight')}, {parameter('segments')} and {parameter('groups')} are "
+            "for test rows, but none were given."
         )
     check_threshold(threshold, choice.pool.classes)
     subsets = _subsets(choice)
@@ -67,11 +69,15 @@ def model_report(
     models = [ensemble.whole(), model, *map(ensemble.subset, rivals)]
     tested = None
     masks = {}
+    hashes = [RowHashes.of("selection", X, choice.pool.y)]
     with recording_warnings() as raised:
         if test is not None:
             tested = model_predictions(ensemble, models, choice.pool, X, test, sample_weight)
             masks = read_segments(segments, test[0], len(tested[0].y))
-    found = _findings(choice, subsets, measure_costs(models, X), models[:2], raised)
+            codes = read_groups(groups, test[0], len(tested[0].y))
+            tested = replace(tested[0], groups=codes), tested[1]
+            hashes.append(RowHashes.of("test", test[0], tested[0].y))
+    found = _findings(choice, subsets, measure_costs(models, X), models[:2], raised, hashes)
     if ensemble.stand_in:
         found = replace(found, curve=None, cost_curve=None, tolerance=None)
     if ensemble.stand_in and tested is None:
@@ -121,6 +127,7 @@ def _findings(
     costs: list[Costs],
     models: list[Any],
     raised: list[str],
+    hashes: Sequence[RowHashes] = (),
 ) -> Findings:
     """Gather all that a report shows, except for the scores."""
     names = _contender_names(choice, subsets.get("best_single"))
@@ -140,7 +147,7 @@ def _findings(
         member_map=member_map(choice.pool),
         method=choice.method_name,
         warnings=(*choice.warnings, *raised),
-        about=about(models, **choice.budget),
+        about=about(models, hashes, choice.seed, **choice.budget),
     )
 
 

@@ -1,13 +1,17 @@
 """Compare any two fitted models on test rows."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ensprune._adapters.ensemble import joined, open_ensemble
+from ensprune._adapters.foreign import as_model
+from ensprune._adapters.members import Members
 from ensprune._adapters.nesting import is_dynamic, models_in
+from ensprune._adapters.outputs import outputs_of
 from ensprune._adapters.registry import as_estimator
 from ensprune._adapters.tasks import classes_of, is_usable
 from ensprune._adapters.wrappers import unwrap
@@ -18,10 +22,11 @@ from ensprune._report.contestants import in_own_order, with_classes
 from ensprune._report.costs import measure_costs
 from ensprune._report.decisions import check_threshold
 from ensprune._report.findings import Contender, Findings
+from ensprune._report.outputs import of_all_outputs
 from ensprune._report.predictions import labelled_rows, predict
 from ensprune._report.report import Report
-from ensprune._report.review import about, with_evidence, with_note_on_labels
-from ensprune._report.segments import read_segments
+from ensprune._report.review import about, own_loss, with_evidence, with_note_on_labels
+from ensprune._report.segments import read_groups, read_segments
 from ensprune._utils.arrays import Array
 from ensprune._utils.errors import (
     EnspruneError,
@@ -43,13 +48,15 @@ def compare(
     segments: Any = None,
     threshold: float | None = None,
     sample_weight: ArrayLike | None = None,
+    groups: Any = None,
 ) -> Report:
     """Gather the evidence for replacing one fitted model with another, whoever made them.
 
     Parameters
     ----------
     parent : estimator, Booster, or list of estimators
-        The original classifier or regressor. A list stands for the mean of its models.
+        The original classifier or regressor, in any form that `compress` takes. A list stands
+        for the mean of its models.
     small : estimator, Booster, or list of estimators
         The model that might replace it.
     X : array_like
@@ -68,6 +75,9 @@ def compare(
         decisions, which otherwise follow each model's `predict`.
     sample_weight : array_like of shape (rows,), optional
         How much each row counts.
+    groups : array_like or str, optional
+        Each row's group, such as its patient, or the name of such a column of X. The intervals then
+        allow for rows of one group being alike.
 
     Returns
     -------
@@ -84,7 +94,9 @@ def compare(
     >>> [segment["name"] for segment in report.to_dict()["segments"]]
     ['False', 'True']
     """
-    return Report(compared(parent, small, (X, X), y, metric, segments, threshold, sample_weight))
+    return Report(
+        compared(parent, small, (X, X), y, metric, segments, threshold, sample_weight, groups)
+    )
 
 
 def compared(
@@ -96,15 +108,42 @@ def compared(
     segments: Any,
     threshold: float | None,
     sample_weight: ArrayLike | None,
+    groups: Any = None,
 ) -> Findings:
     """As `compare`, but each model gets the same rows in a form of its own."""
-    models = [_predictor(parent, "parent"), _predictor(small, "small")]
+    parent, small = (as_model(one, X, y) for one, X in zip((parent, small), tables, strict=True))
     tables = in_own_order(parent, tables[0]), in_own_order(small, tables[1])
+    rest = metric, segments, threshold, sample_weight, groups
+    first, second = (outputs_of(one, X) for one, X in zip((parent, small), tables, strict=True))
+    if first is None and second is None:
+        return _of_one_output(parent, small, tables, y, *rest)
+    if first is None or second is None or len(first) != len(second):
+        raise InputError("The two models have different numbers of outputs. Give two of a kind.")
+    each = [
+        _of_one_output(first.view(j), second.view(j), tables, first.column(y, j), *rest)
+        for j in range(len(first))
+    ]
+    return of_all_outputs(each, first.names(y), [parent, small], tables)
+
+
+def _of_one_output(
+    parent: Any,
+    small: Any,
+    tables: tuple[Any, Any],
+    y: ArrayLike,
+    metric: MetricLike,
+    segments: Any,
+    threshold: float | None,
+    sample_weight: ArrayLike | None,
+    groups: Any,
+) -> Findings:
+    models = [_predictor(parent, "parent"), _predictor(small, "small")]
     with recording_warnings() as raised:
         models = with_classes(models, tables, y, metric)
         classes, own_classes = shared_classes(*models)
         check_threshold(threshold, classes)
         rows = labelled_rows(tables[0], y, classes, sample_weight)
+        rows = replace(rows, groups=read_groups(groups, tables[0], len(rows.y)))
         scorer = get_metric(metric, classes is None, classes, rows.y)
         masks = read_segments(segments, tables[0], len(rows.y))
         given = zip(models, tables, own_classes, strict=True)
@@ -124,11 +163,12 @@ def compared(
         smaller=Contender("Small", "the small model", costs[1]),
         title="Comparison of two models",
         process="comparison",
-        about=about([parent, small]),
+        about=about([parent, small], [RowHashes.of("test", tables[0], rows.y)]),
         warnings=tuple(raised),
     )
     found = with_note_on_labels(found, scorer, predictions)
-    return with_evidence(found, scorer, rows, predictions, masks, threshold)
+    also = own_loss(Members.of(models[0]).loss, rows.y) if classes is None else []
+    return with_evidence(found, scorer, rows, predictions, masks, threshold, also)
 
 
 def _check_rows_are_new(model: Any, X: Any, y: ArrayLike, weights: Array | None) -> None:
@@ -147,8 +187,8 @@ def _predictor(model: Any, role: str) -> Any:
     if members and all(is_usable(as_estimator(member)) for member in members):
         return as_estimator(model) if members[0] is model else joined(model)
     raise UnsupportedError(
-        f"{role} is a {type(model).__name__}, not a fitted classifier or regressor with one "
-        "output. For a result of prune or compress, pass its `model`."
+        f"{role} is a {type(model).__name__}, not a fitted classifier or regressor. "
+        "For a result of prune or compress, pass its `model`."
     )
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ensprune._adapters.columns import feature_count
-from ensprune._io.matching import features_for, find_target
+from ensprune._adapters.tasks import classes_of
+from ensprune._io.matching import features_for, find_targets, truth_for, unless_needed
 from ensprune._io.models import load_fitted
 from ensprune._io.options import ReadOptions
-from ensprune._io.tables import FileTable, read_table
+from ensprune._io.tables import read_table
 from ensprune._report.compare import compared, shared_classes
 from ensprune._report.report import Report
 from ensprune._utils.errors import muted_warnings
@@ -21,6 +21,7 @@ class ColumnRoles(NamedTuple):
     target: str | None
     weights: str | None
     segments: Sequence[str]
+    groups: str | None = None
 
 
 def compare_files(
@@ -36,15 +37,18 @@ def compare_files(
     parent, small = models = [load_fitted(path, trust) for path in paths]
     table = read_table(data, options)
     segments = {name: table.texts(name) for name in map(table.find, columns.segments)}
-    named = [*filter(None, [columns.weights]), *segments]
-    target, aside = find_target(table, models, columns.target, named)
+    named = [*filter(None, [columns.weights, columns.groups]), *segments]
+    targets, aside = find_targets(table, models, columns.target, named)
     tables = [
-        features_for(table, model, [target, *_unless_needed(table, model, aside, target)])
+        features_for(table, model, [*targets, *unless_needed(table, model, aside, targets)])
         for model in models
     ]
-    with muted_warnings():
-        classes, _ = shared_classes(parent, small)
-    y = table.numbers(target) if classes is None else table.labels(target, classes)
+    if len(targets) == 1 and all(classes_of(model) is not None for model in models):
+        with muted_warnings():
+            y = table.labels(targets[0], shared_classes(parent, small)[0])
+    else:  # A model that lists its classes knows best how to read them.
+        own = int(len(targets) == 1 and classes_of(small) is not None)
+        y = truth_for(table, models[own], tables[own], targets)
     found = compared(
         parent,
         small,
@@ -54,19 +58,8 @@ def compare_files(
         segments,
         threshold,
         table.weights(columns.weights),
+        table.groups(columns.groups),
     )
     assert found.about is not None
     names = [f"{path.name} ({kind})" for path, kind in zip(paths, found.about.models, strict=True)]
     return Report(replace(found, about=replace(found.about, models=names)))
-
-
-def _unless_needed(table: FileTable, model: Any, aside: list[str], target: str) -> list[str]:
-    """Return the columns of `aside` that the model can do without.
-
-    A model that knows only how many columns it takes may need a segment's column as a feature.
-    """
-    count = feature_count(model)
-    if not count or len(table.without([target, *aside])) >= count:
-        return aside
-    n_spare = len(table.without([target])) - count
-    return aside[:n_spare]

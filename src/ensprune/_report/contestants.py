@@ -17,7 +17,8 @@ from ensprune._pool import validation
 from ensprune._pool.labels import as_labels
 from ensprune._table import Table
 from ensprune._utils.arrays import Array
-from ensprune._utils.errors import InputError
+from ensprune._utils.errors import InputError, listing
+from ensprune._utils.spelling import parameter
 
 _MOST_NUMBERED_CLASSES = 20  # Whole numbers with more distinct values than this are counts.
 
@@ -48,7 +49,7 @@ class _Labeller:
 
 def with_classes(models: list[Any], tables: Sequence[Any], y: Any, metric: MetricLike) -> list[Any]:
     """Give classes to the models that do not say what they are, if their answers are labels."""
-    if y is None or not any(map(_says_nothing, models)):
+    if not any(map(_says_nothing, models)):
         return models
     known = [classes_of(model) for model in models]
     silent = [j for j, classes in enumerate(known) if classes is None]
@@ -58,19 +59,27 @@ def with_classes(models: list[Any], tables: Sequence[Any], y: Any, metric: Metri
     answers = [_answers(models[j], tables[j]) for j in silent]
     if any(one.ndim != 1 for one in answers):  # Several outputs are no labels.
         return models
-    found = [as_labels(pd.unique(one)) for one in (*named, validation.target(y), *answers)]
+    truth = [] if y is None else [validation.target(y)]
+    found = [as_labels(pd.unique(one)) for one in (*named, *truth, *answers)]
     distinct = list(dict.fromkeys(label for one in found for label in one.tolist()))
     if not _are_labels(distinct, np.inf if named else _MOST_NUMBERED_CLASSES):
         return models
     classes = as_labels(distinct)
     if not named and _scores_values(metric, classes):
         return models
+    if y is None and metric is None and not named and not isinstance(distinct[0], str | bool):
+        raise InputError(
+            f"The model answers {listing(sorted(distinct), 6)}, which may be labels or values. Say "
+            f"which: {parameter('metric', 'accuracy')} for labels, or {parameter('metric', 'r2')} "
+            "for values."
+        )
     return [_Labeller(one, classes) if j in silent else one for j, one in enumerate(models)]
 
 
 def _says_nothing(model: Any) -> bool:
     """A known library's model that lists no classes is a regressor. Any other may be either."""
     is_known = isinstance(model, BaseEstimator) or adapter_for(model) in ADAPTERS
+    is_known |= hasattr(model, "gives_values")
     return hasattr(model, "predict") and not is_known and not hasattr(model, "predict_proba")
 
 

@@ -13,6 +13,8 @@ from ensprune._report.findings import Estimate, Evidence, Scores, ScoreSource
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import InputError
 
+_RARE = 0.15  # With a smaller share of positives, accuracy and ROC AUC hide a loss.
+
 
 @dataclass(frozen=True)
 class ScoringRows:
@@ -141,7 +143,10 @@ def _evidence(metric: Metric, rows: ScoringRows) -> Evidence:
 def _other_metrics(metric: Metric, rows: ScoringRows) -> dict[str, Metric]:
     regression = rows.classes is None
     found = {}
-    for name in ["r2", "rmse", "mae"] if regression else ["accuracy", "roc_auc", "log_loss"]:
+    names = ["r2", "rmse", "mae"] if regression else ["accuracy", "roc_auc", "log_loss"]
+    if rows.classes is not None and len(rows.classes) == 2:
+        names += ["average_precision"] * bool(np.average(rows.y, weights=rows.weights) < _RARE)
+    for name in names:
         if name != metric.name and is_defined(name, rows):
             with suppress(InputError):  # undefined for these rows
                 found[name] = get_metric(name, regression, rows.classes, rows.y)

@@ -31,6 +31,7 @@ class Costs:
     comparisons: int | None = None  # the most that one row can need
     compiled_seconds: float | None = None  # a row
     cost: float | None = None  # the sum of its members' costs, in the user's own unit
+    inputs: tuple[str, ...] | None = None  # the columns that it reads
 
 
 @dataclass(frozen=True)
@@ -143,6 +144,18 @@ class Part:
     whole: float | None = None
     smaller: float | None = None
     difference: Estimate | None = None
+    # In a segment, with two classes: the share of its rows that each model flags.
+    whole_flagged: float | None = None
+    smaller_flagged: float | None = None
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """For a model of a quantile: the share of the rows whose y is at most its prediction."""
+
+    quantile: float
+    whole: float
+    smaller: float
 
 
 @dataclass(frozen=True)
@@ -193,6 +206,8 @@ class About:
     versions: dict[str, str]
     date: str
     budget: dict[str, float]
+    seed: int | None = None
+    fingerprints: dict[str, str] | None = None  # of the models, and of each set of rows
 
 
 @dataclass(frozen=True)
@@ -224,6 +239,21 @@ class Findings:
     totals: Totals | None = None
     about: About | None = None
     learning: Learning | None = None
+    coverage: tuple[Coverage, ...] = ()
+    outputs: tuple[Part, ...] = ()  # of a model with several. All other scores are the first one's.
+
+    @property
+    def rare_precision(self) -> tuple[float, float] | None:
+        """Both models' average precision, where positives are so rare that it is shown."""
+        found = [
+            one.scores and one.scores.other_metrics.get("average_precision")
+            for one in self.contenders
+        ]
+        return (
+            (found[0], found[1])
+            if isinstance(found[0], float) and isinstance(found[1], float)
+            else None
+        )
 
     @property
     def scale(self) -> float:

@@ -56,6 +56,8 @@ class Report:
             "best_single": found.best_single and _figures(found.best_single),
             "segments": [asdict(part) for part in found.segments],
             "classes": [asdict(part) for part in found.classes],
+            "coverage": [asdict(one) for one in found.coverage],
+            "outputs": [asdict(part) for part in found.outputs],
             "decisions": found.decisions and asdict(found.decisions),
             "largest_gaps": [asdict(gap) for gap in found.largest_gaps],
             "totals": found.totals and asdict(found.totals),

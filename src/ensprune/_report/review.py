@@ -1,18 +1,23 @@
 """Put the evidence of some rows into a report. Every kind of report gets its scores here."""
 
+import pickle
 import platform
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from typing import Any
 
+import joblib
 import numpy as np
 
 from ensprune._adapters.nesting import models_in
+from ensprune._adapters.promises import Loss
 from ensprune._adapters.wrappers import unwrap
 from ensprune._evaluate.budgets import what_was_given_up
-from ensprune._evaluate.metrics import Metric, winners
+from ensprune._evaluate.metrics import Metric, get_metric, winners
+from ensprune._evaluate.overlap import RowHashes
 from ensprune._report import decisions
 from ensprune._report.estimates import (
     Predicted,
@@ -21,9 +26,10 @@ from ensprune._report.estimates import (
     recalls,
     score_contenders,
 )
-from ensprune._report.findings import About, Findings
-from ensprune._report.segments import compare_classes, compare_segments
+from ensprune._report.findings import About, Coverage, Findings
+from ensprune._report.segments import compare_classes, compare_segments, with_shares_flagged
 from ensprune._utils.arrays import Array
+from ensprune._utils.errors import InputError
 
 
 def with_evidence(
@@ -53,17 +59,38 @@ def with_evidence(
         replace(contender, scores=own, calibration=decisions.calibration(rows, predicted))
         for contender, own, predicted in zip(found.contenders, scores, predictions, strict=True)
     ]
+    parts = compare_segments(metric, rows, whole, smaller, segments)
     warnings = [*found.warnings, _given_up(rows, whole, smaller)]
     return replace(
         found.with_contenders(scored),
         evidence=evidence,
-        segments=compare_segments(metric, rows, whole, smaller, segments),
+        segments=with_shares_flagged(parts, segments, rows, decided[:2]),
+        coverage=_coverage([*also, metric], rows, whole, smaller),
         classes=compare_classes(rows, decided[0], decided[1]),
         decisions=decisions.decisions(rows, decided[0], decided[1], threshold),
         largest_gaps=decisions.largest_gaps(rows, whole, smaller),
         totals=decisions.totals(rows, whole, smaller),
         warnings=tuple(dict.fromkeys(warning for warning in warnings if warning)),
     )
+
+
+def own_loss(loss: Loss | None, y: Array) -> list[Metric]:
+    """Return the metric of a regressor's own objective, if it has one that is defined on y."""
+    with suppress(InputError):
+        return [get_metric(loss.metric, regression=True, y=y)] if loss else []
+    return []
+
+
+def _coverage(
+    metrics: list[Metric], rows: ScoringRows, whole: Predicted, smaller: Predicted
+) -> tuple[Coverage, ...]:
+    """A model is of a quantile if its objective, or else the user's metric, is a pinball loss."""
+    for family, _, level in (metric.name.partition(":") for metric in metrics):
+        if family == "pinball":
+            covered = (rows.y <= one.output for one in (whole, smaller))
+            shares = [float(np.average(own, weights=rows.weights)) for own in covered]
+            return (Coverage(float(level or 0.5), *shares),)
+    return ()
 
 
 def with_note_on_labels(found: Findings, metric: Metric, predictions: list[Predicted]) -> Findings:
@@ -88,7 +115,12 @@ def _overrides_likeliest_class(predicted: Predicted) -> bool:
     return bool((predicted.codes() != winners(predicted.output)).any())
 
 
-def about(models: Sequence[Any], **budget: float | None) -> About:
+def about(
+    models: Sequence[Any],
+    rows: Sequence[RowHashes] = (),
+    seed: int | None = None,
+    **budget: float | None,
+) -> About:
     """Name the whole model and the smaller one, if there are any, and say what made the report."""
     packages = {"ensprune"}
     for model in models:
@@ -97,11 +129,24 @@ def about(models: Sequence[Any], **budget: float | None) -> About:
     versions = {name: getattr(sys.modules.get(name), "__version__", None) for name in packages}
     known = {name: str(version) for name, version in sorted(versions.items()) if version}
     return About(
-        models=[_name(model) for model in models],
+        models=[model_name(model) for model in models],
         versions={"python": platform.python_version(), **known},
         date=date.today().isoformat(),
         budget={name: limit for name, limit in budget.items() if limit is not None},
+        seed=seed,
+        fingerprints=_fingerprints(models, rows),
     )
+
+
+def _fingerprints(models: Sequence[Any], rows: Sequence[RowHashes]) -> dict[str, str]:
+    """Hash what the models hold, and the rows' values and labels."""
+    found = {}
+    for role, model in zip(("whole", "smaller"), models, strict=False):
+        with suppress(pickle.PicklingError, AttributeError, TypeError):  # It holds a lambda, say.
+            found[role] = joblib.hash(model, "sha1")[:16]
+    for one in rows:
+        found[f"{one.role} rows"] = joblib.hash([one.features, one.labels], "sha1")[:16]
+    return found
 
 
 def _layers(model: Any) -> list[Any]:
@@ -109,7 +154,7 @@ def _layers(model: Any) -> list[Any]:
     return [parts.final, *(layer.wrapper for layer in reversed(parts.layers))]
 
 
-def _name(model: Any) -> str:
+def model_name(model: Any) -> str:
     members = models_in(model)
     if len(members) != 1 or members[0] is not model:
         return f"{type(model).__name__} of {len(members):,} models"

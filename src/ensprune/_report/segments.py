@@ -47,6 +47,41 @@ def read_segments(segments: Any, X: Any, n_rows: int) -> dict[str, Array]:
     return dict(sorted(masks.items()))
 
 
+def read_groups(groups: Any, X: Any, n_rows: int) -> Array | None:
+    """Number the groups, given as a value for each row or as the name of a column of X."""
+    if groups is None:
+        return None
+    if isinstance(groups, str):
+        if groups not in (Table.of(X).names or ()):
+            raise InputError(f"{parameter('groups')} names no column of the rows: {groups!r}.")
+        groups = X[groups]
+    values = _in_row_order(_plain(groups), X)
+    if np.ndim(values) != 1 or len(values) != n_rows:
+        raise InputError(
+            f"{parameter('groups')} has shape {np.shape(values)}, but there are {n_rows:,} rows."
+        )
+    codes = pd.factorize(pd.Series(values))[0]
+    if (codes < 0).any():
+        raise InputError(f"{parameter('groups')} is missing in row {(codes < 0).argmax()}.")
+    return np.asarray(codes)
+
+
+def with_shares_flagged(
+    parts: tuple[Part, ...], masks: dict[str, Array], rows: ScoringRows, decided: list[Predicted]
+) -> tuple[Part, ...]:
+    """Add the share of each segment that each model gives the second of two classes."""
+    if rows.classes is None or len(rows.classes) != 2:
+        return parts
+    flags = [one.codes() == 1 for one in decided]
+
+    def shares(part: Part) -> Part:
+        weights = rows.all_weights * masks[part.name]
+        whole, smaller = (float(np.average(own, weights=weights)) for own in flags)
+        return replace(part, whole_flagged=whole, smaller_flagged=smaller)
+
+    return tuple(map(shares, parts))
+
+
 def _columns(segments: Any, X: Any, n_rows: int) -> dict[Any, Any]:
     if isinstance(segments, Mapping | pd.DataFrame):
         return dict(segments.items())

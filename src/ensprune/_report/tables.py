@@ -33,13 +33,28 @@ def tables(found: Findings) -> list[TextTable]:
         segments = _parts(found.segments, found.scale, evidence.greater_is_better)
         classes = _parts(found.classes or _recalls(evidence, scores), 1.0, True)
         made += [
+            TextTable(
+                f"{capital(metric_name(evidence.metric))} by output",
+                ["Output", *columns],
+                _parts(found.outputs, found.scale, evidence.greater_is_better),
+                4,
+                of_names=True,
+            ),
             *_decisions(found, labels[:2]),
             *_gaps(found, labels[:2]),
             TextTable(title, ["Segment", *columns], segments, 4, of_names=True),
             TextTable(
+                f"Share flagged{_at(found)}",
+                ["Segment", *labels[:2]],
+                _flagged(found),
+                2,
+                of_names=True,
+            ),
+            TextTable(
                 f"Recall by class{_at(found)}", ["Class", *columns], classes, 4, of_names=True
             ),
         ]
+    made += _sizes(found)
     kept = [[member.name, f"{member.weight:.4f}"] for member in found.kept]
     made.append(TextTable("Kept members", ["Member", "Weight"], kept, of_names=True))
     return [table for table in made if table.rows]
@@ -69,7 +84,12 @@ def _scores(found: Findings, evidence: Evidence, scores: list[Scores]) -> list[l
         return number(value, value)
 
     label = capital(metric_name(evidence.metric))
-    rows = estimates(label, [one.score for one in scores], signed=False)
+    blanks = [""] * (len(scores) - 2)
+    rows = [
+        [f"Coverage at {one.quantile:g}", number(one.whole), number(one.smaller), *blanks]
+        for one in found.coverage
+    ]
+    rows += estimates(label, [one.score for one in scores], signed=False)
     rows += estimates(f"Change from {whole}", [one.minus_whole for one in scores], signed=True)
     if found.baseline:
         label = f"Change from {found.baseline.label.lower()}"
@@ -91,6 +111,7 @@ def _costs(found: Findings) -> list[list[str]]:
         *_row("Members", [cost.members for cost in costs], "{:,}".format),
         *_row("Cost", [cost.cost for cost in costs], "{:,.6g}".format),
         *_row("Nodes", [cost.nodes for cost in costs], "{:,}".format),
+        *_row("Columns read", [cost.inputs for cost in costs], lambda names: f"{len(names):,}"),
         *_row("Pickled size", [cost.bytes for cost in costs], size),
         *_row(batch, [cost.batch_seconds for cost in costs], duration),
         *_row("Predict one row", [cost.row_seconds for cost in costs], duration),
@@ -98,6 +119,33 @@ def _costs(found: Findings) -> list[list[str]]:
         *_row("Most comparisons a row", [cost.comparisons for cost in costs], "{:,}".format),
         *_row("One row, compiled here", [cost.compiled_seconds for cost in costs], duration),
     ]
+
+
+def _flagged(found: Findings) -> list[list[str]]:
+    return [
+        [part.name, f"{part.whole_flagged:.2%}", f"{part.smaller_flagged:.2%}"]
+        for part in found.segments
+        if part.whole_flagged is not None
+    ]
+
+
+def _sizes(found: Findings) -> list[TextTable]:
+    """List a few of the sizes that compression built, around the one that it returned."""
+    curve = found.curve
+    if found.process != "compression" or curve is None or curve.chosen not in curve.sizes:
+        return []
+    chosen = curve.sizes.index(curve.chosen)
+    places = [at for at in range(chosen - 8, chosen + 3, 2) if 0 <= at < len(curve.sizes)]
+    rows = [
+        [
+            f"{curve.sizes[at]:,.0f}" + " (chosen)" * (at == chosen),
+            number(curve.scores[at], curve.whole),
+        ]
+        for at in places
+    ]
+    source = "validation rows, which chose" if curve.may_have_chosen else "test rows"
+    header = [capital(curve.unit), capital(metric_name(curve.metric))]
+    return [TextTable(f"{header[0]}, scored on the {source}", header, rows, 1, of_names=True)]
 
 
 def _recalls(evidence: Evidence, scores: list[Scores]) -> list[Part]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ensprune._report.findings import Estimate, Evidence, Findings, Part, Scores
 from ensprune._report.formats import capital, metric_name, number, size, times
+from ensprune._utils.errors import listing
 from ensprune._utils.parameters import check_number
 from ensprune._utils.text import counted
 
@@ -19,20 +20,19 @@ _BEST_AT_ONE = {
 
 
 def headline(found: Findings) -> str:
-    """Say what was saved and what it cost, as in '84 times smaller, 0.2 points lower'."""
+    """Say what was saved and what it cost, in the metric's own unit, as a tolerance is given."""
     said = _factor(found)
     change = found.smaller.scores and found.smaller.scores.minus_whole
     if not change or found.evidence is None:
         return f"{said}, not scored"
-    name = metric_name(found.evidence.metric)
+    if found.coverage:
+        moved = max(abs(one.smaller - one.whole) for one in found.coverage)
+        return f"{said}, coverage within {number(moved)} of {found.whole.phrase}'s"
+    name = metric_name(found.evidence.metric) + " in the worst output" * bool(found.outputs)
     if change.value == 0:
         return f"{said}, the same {name}"
     direction = "lower" if change.value < 0 else "higher"
-    if found.evidence.metric not in _BEST_AT_ONE:
-        return f"{said}, {number(abs(change.value), found.scale)} {direction} in {name}"
-    points = 100 * abs(change.value)
-    decimals = 1 if points >= 0.095 else 2
-    return f"{said}, {points:.{decimals}f} points {direction} in {name}"
+    return f"{said}, {number(abs(change.value), found.scale)} {direction} in {name}"
 
 
 def _factor(found: Findings) -> str:
@@ -86,9 +86,12 @@ def statements(found: Findings) -> list[str]:
     opening = f"{_saving(found)}, {outcome}."
     if all_kept and gain == Estimate(0.0, 0.0, 0.0):
         opening = "Nothing was pruned: every member was kept, so the model predicts as before."
+    if found.coverage or found.outputs:
+        opening = f"{_saving(found)}. {_coverage(found)}{_worst_output(found)}".rstrip()
     said = [
         opening,
         _scores(found, evidence, whole, smaller),
+        *_rare_positives(found),
         *_learning(found),
         *_tolerance(found, gain, scale),
     ]
@@ -102,13 +105,42 @@ def statements(found: Findings) -> list[str]:
     return said + _in_practice(found)
 
 
+def _coverage(found: Findings) -> str:
+    return "".join(
+        f"At the {one.quantile:g} quantile its coverage is {number(one.smaller)}, against "
+        f"{number(one.whole)}. "
+        for one in found.coverage
+    )
+
+
+def _worst_output(found: Findings) -> str:
+    if not found.outputs:
+        return ""
+    count = counted(len(found.outputs), "output")
+    return f"Of its {count}, {found.outputs[0].name!r} fares worst, and is the one scored below."
+
+
+def _rare_positives(found: Findings) -> list[str]:
+    if found.rare_precision is None:
+        return []
+    before, after = map(number, found.rare_precision)
+    return [f"Positives are rare, so note its average precision: {after}, against {before}."]
+
+
+def _inputs(found: Findings) -> list[str]:
+    names = found.smaller.costs.inputs
+    if names is None:
+        return []
+    return [f"It reads {counted(len(names), 'column')}{': ' * bool(names)}{listing(names, 40)}."]
+
+
 def _learning(found: Findings) -> list[str]:
     if (learning := found.learning) is None:
         return []
     source = "learned from y and from the parent" if learning.from_y else "imitates the parent"
     said = f"It {source}, since {learning.reason}."
     kept = "; ".join(learning.promises) or "within the columns that the parent reads"
-    return [f"{said} It stays {kept}.", *filter(None, [learning.remark])]
+    return [f"{said} It stays {kept}.", *filter(None, [learning.remark]), *_inputs(found)]
 
 
 def _worst(parts: tuple[Part, ...], noun: str, evidence: Evidence, scale: float) -> list[str]:
@@ -187,6 +219,10 @@ def notes(found: Findings) -> list[str]:
         )
     if found.whole.costs.batch_seconds is not None:
         said.append("Times are medians of warm calls to predict, on the machine that made this.")
+    if (about := found.about) and about.fingerprints:
+        seed = "" if about.seed is None else f"The seed was {about.seed}. "
+        hashes = ", ".join(f"{name} {value}" for name, value in about.fingerprints.items())
+        said.append(f"{seed}Fingerprints: {hashes}.")
     return [*said, *found.notes]
 
 

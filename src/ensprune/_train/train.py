@@ -72,11 +72,7 @@ def train(
         Show a bar if stderr is a terminal.
     """
     check_members(members)
-    if not regression:
-        _check_classes(y)
-    _warn_of_row_ids(X)
-
-    encoder = _for_trees(X) if base in ("forest", "tree") else _for_distances(X)
+    encoder = encoder_for_trees(X) if base in ("forest", "tree") else _for_distances(X)
     ensemble = (_regressors if regression else _classifiers)(base, len(X))
     ensemble.set_params(n_estimators=members, random_state=random_state, n_jobs=n_jobs)
     model = Pipeline([("encode", encoder), ("ensemble", ensemble)])
@@ -87,6 +83,13 @@ def train(
     # Threads add the members' probabilities in a varying order, which can flip a tie.
     ensemble.set_params(n_jobs=None)
     return model
+
+
+def check_table(X: pd.DataFrame, y: NDArray[Any], regression: bool) -> None:
+    """Refuse a target that is no class, and warn of a column that only numbers the rows."""
+    if not regression:
+        _check_classes(y)
+    _warn_of_row_ids(X)
 
 
 def _check_classes(y: NDArray[Any]) -> None:
@@ -139,7 +142,7 @@ def _is_row_id(column: pd.Series) -> bool:
     return bool((column % 1 == 0).all() and (packed or column.is_monotonic_increasing))
 
 
-def _for_trees(X: pd.DataFrame) -> ColumnTransformer:
+def encoder_for_trees(X: pd.DataFrame) -> ColumnTransformer:
     """Give each text value a code. Trees route NaN themselves, so an unseen value becomes one."""
     numbers, text = _split_columns(X)
     codes = OrdinalEncoder(

@@ -89,6 +89,11 @@ class CatBoost(Adapter):
         text = {*model.get_cat_feature_indices(), *model.get_text_feature_indices()}
         return {j: [] if j in text else None for j in range(n_columns)}
 
+    def quantiles(self, model: Any) -> list[float] | None:
+        name, _, settings = str(model.get_all_params().get("loss_function")).partition(":alpha=")
+        levels = settings.partition(";")[0].split(",")
+        return list(map(float, levels)) if name == "MultiQuantile" else None
+
     def why_not_prunable(self, model: Any) -> str:
         return BOOSTED
 

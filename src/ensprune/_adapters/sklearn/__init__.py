@@ -79,6 +79,15 @@ class ScikitLearn(Adapter):
             return Bounds(float(model._y.min()), float(model._y.max()))
         return None
 
+    def bounds_of_output(self, model: Any, output: int) -> Bounds | None:
+        members = getattr(model, "estimators_", [model])
+        if not all(type(one) in (DecisionTreeRegressor, ExtraTreeRegressor) for one in members):
+            return None
+        values = [one.tree_.value[:, output, 0] for one in members]
+        return Bounds(
+            float(min(own.min() for own in values)), float(max(own.max() for own in values))
+        )
+
     def family(self, model: Any) -> type[Family] | None:
         from ensprune._adapters.sklearn import adaboost, bagging, forest, stacking, voting
 

@@ -75,6 +75,28 @@ class XGBoost(Adapter):
             )
         return known
 
+    def raw_answers(self, model: Any, X: Any) -> Any:
+        return (
+            model.inplace_predict(X)
+            if self._is_of_values(model)
+            else self.estimator(model).predict(X)
+        )
+
+    def _is_of_values(self, model: Any) -> bool:
+        """Whether it is a bare Booster for regression with several outputs."""
+        if not hasattr(model, "inplace_predict"):
+            return False
+        learner = json.loads(model.save_config())["learner"]
+        several = int(learner["learner_model_param"].get("num_target", 1)) > 1
+        return several and learner["objective"]["name"].startswith("reg:")
+
+    def quantiles(self, model: Any) -> list[float] | None:
+        objective = json.loads(booster_of(model).save_config())["learner"]["objective"]
+        levels = objective.get("quantile_loss_param", {}).get("quantile_alpha", "")
+        return [
+            round(float(one), 6) for one in levels.strip("()[]").split(",") if one.strip()
+        ] or None
+
     def why_not_prunable(self, model: Any) -> str:
         return BOOSTED
 

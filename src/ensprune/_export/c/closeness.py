@@ -31,7 +31,10 @@ class Closeness:
         typical = self._expected[:_TYPICAL_ROWS]
         if program.task.regression:
             # float32 itself does no better than the second of these.
-            allowed = max(_VALUE_SHARE * _spread(typical), 1e-7 * abs(np.median(typical)))
+            allowed = max(
+                _VALUE_SHARE * min(filter(None, map(_spread, typical.T)), default=0),
+                1e-7 * abs(np.median(typical)),
+            )
         else:
             allowed = min(_MOST_LOG_ODDS_CHANGE, _LOG_ODDS_SHARE * typical.std(axis=0).max())
         self._allowed = allowed if allowed > 0 else _VALUE_SHARE * self._expected.std() or 1e-30

@@ -21,6 +21,8 @@ _NAMED = (
 )
 # The fast layout is not for small devices, so what it adds is bounded loosely.
 _FAST = {"fast": 500, "masks": 200, "splits": 750, "nodes": 600, "layer": 140, "tanh": 250}
+# For several outputs: each operation on one of them, and the sorting and the exponential.
+_SEVERAL = {"cortex-m4": (16, 240), "cortex-m0": (18, 160), "avr": (32, 380)}
 _NEAR_VALUES = 14, 100  # Further up the stack than these, values take more code to reach.
 
 
@@ -28,6 +30,9 @@ def code_bytes(layout: "CLayout") -> int:
     """Add up the code of each part that the templates put in."""
     costs = _costs()[layout.platform.device.name][kind_of(layout)]
     small = sum(costs.get(name, 0) for name in parts_of(layout))
+    if outputs := layout.program.ending.outputs:  # These are bounded loosely.
+        operation, rest = _SEVERAL[layout.platform.device.name]
+        small += rest + operation * sum(2 + len(one.operations) for one in outputs)
     if layout.kind == "small":
         return small
     fast = _FAST["fast"] + sum(size for name, size in _FAST.items() if name in layout.part)

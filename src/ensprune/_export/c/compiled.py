@@ -57,11 +57,12 @@ class CompiledRegressor:
         self._predict = self._function(f"{name}_predict")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return CompiledRegressor, (self._source, self._name, self._inputs)
+        return CompiledRegressor, (self._source, self._name, self._inputs, self._n_outputs)
 
     def predict(self, X: Any) -> Array:
-        """Return a value for each row."""
-        return self.outputs(self._rows(X))[:, 0]
+        """Return a value for each row, or one for each of several outputs."""
+        values = self.outputs(self._rows(X))
+        return values[:, 0] if self._n_outputs == 1 else values
 
     def outputs(self, rows: Array) -> Array:
         """Call NAME_predict on rows as C takes them."""

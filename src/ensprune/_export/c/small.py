@@ -113,7 +113,10 @@ def _sums(program: Program, quantised: Quantised) -> Definitions:
     if not program.task.regression:
         n_steps = largest_score(trees, base) / step
         constants["STEP_SHIFT"] = min(int(np.log2(LARGEST_SUM / (n_steps + 1))), _FRACTION_BITS)
-    elif (cancelled := int(min(-base[0], largest_score(trees, None)) / step)) > _MOST_CANCELLED:
+    elif (
+        not program.ending.outputs
+        and (cancelled := int(min(-base[0], largest_score(trees, None)) / step)) > _MOST_CANCELLED
+    ):
         constants["FIRST_SUM"] = -cancelled
         base = base + cancelled * step
     unit = step / 2 ** constants["STEP_SHIFT"]

@@ -75,7 +75,13 @@ class CLayout:
         curve = self.program.ending.curve
         curved = curve is not None and curve.shape == "exp"
         smooth = self.network is not None and self.network.activation == "tanh"
+        curved |= bool(self.operations & {"exp", "sigmoid"})
         return curved or smooth or self.program.link in ("exp", "sigmoid", "logistic", "softmax")
+
+    @property
+    def operations(self) -> set[str]:
+        """Name those that several outputs need."""
+        return {name for one in self.program.ending.outputs for name, _ in one.operations}
 
     @property
     def soft_inputs(self) -> bool:
@@ -112,6 +118,12 @@ class CLayout:
 
     def _called_for_answers(self) -> list[str]:
         link = self.program.link
+        if self.program.ending.outputs:
+            return (
+                ["add", "multiply"]
+                + ["sigmoid"] * ("sigmoid" in self.operations)
+                + ["exponential"] * self.exponentiates
+            )
         if not self.program.task.regression and link != "sigmoid":
             return ["pack", "over"] + ["decay"] * (link in ("logistic", "softmax"))
         called = ["add"] + ["sigmoid"] * (link == "sigmoid") + ["exponential"] * self.exponentiates
@@ -121,6 +133,8 @@ class CLayout:
 
     def on(self, platform: Platform, rows: Array) -> Self:
         """Suit the code to a platform. `rows` is a sample."""
+        if self.program.ending.outputs:
+            platform = platform._replace(takes_integers=False)
         n_cells = self.program.inputs.count * platform.takes_integers
         layout = replace(self, platform=platform, array_bytes=self.array_bytes + 4 * n_cells)
         constants: dict[str, Any] = {}
@@ -199,5 +213,6 @@ def _templates() -> jinja2.Environment:
     environment.filters.update(
         literal=literal, quoted=quoted, bits=lambda value: f"{value.view(np.uint32):#010x}u"
     )
+    environment.filters.update(single=np.float32)
     environment.tests.update(float32=lambda value: isinstance(value, np.float32))
     return environment

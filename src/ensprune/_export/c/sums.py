@@ -39,6 +39,8 @@ def sum_constants(program: Program, base: Floats, unit: float, dtype: np.dtype[A
     real = np.float32 if dtype == np.int32 else np.float64
     constants = {"N_SCORES": len(base), "UNIT": real(unit)}
     constants |= ending_constants(program, unit, dtype.type)
+    if program.ending.outputs:
+        return Definitions(constants | {f"OFFSET_{k}": real(one) for k, one in enumerate(base)})
     if program.task.regression:
         return Definitions(constants | {"OFFSET": real(base[0])})
     start = np.rint(base / unit).astype(dtype)

@@ -141,9 +141,9 @@ class Python(CodeBackend):
             row if number % 3 else dict(zip(module["columns"], row, strict=True))
             for number, row in enumerate(rows)
         ]
+        if program.task.regression:  # So are several outputs, even of classes.
+            return np.array(list(map(module.get("predict_proba", module["predict"]), given)))
         predictions = list(map(module["predict"], given))
-        if program.task.regression:
-            return np.array(predictions)
         indices = list(map(module["classes"].index, predictions))
         return np.column_stack([list(map(module["predict_proba"], given)), indices])
 

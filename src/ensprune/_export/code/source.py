@@ -41,6 +41,11 @@ def context_of(program: Program, syntax: Syntax) -> dict[str, Any]:
     elif isinstance(body, Network):
         tables |= layer_tables(body)
     task = program.task
+    outputs = program.ending.outputs
+
+    def spelt(operations: Iterable[tuple[str, float]]) -> list[str]:
+        return [syntax.operations[name].format(syntax.number(float(by))) for name, by in operations]
+
     return {
         "program": program,
         "task": task,
@@ -62,10 +67,12 @@ def context_of(program: Program, syntax: Syntax) -> dict[str, Any]:
         "trees": trees,
         "network": body if isinstance(body, Network) else None,
         "base": program.trees.base.astype(float).tolist() if trees else [],
-        "operations": [
-            syntax.operations[name].format(syntax.number(float(operand)))
-            for name, operand in (program.ending.operations() if task.regression else ())
-        ],
+        "operations": spelt(program.ending.operations()) if task.regression else [],
+        "outputs": outputs,
+        "each_output": [spelt(output.operations) for output in outputs],
+        "labelled": bool(outputs and outputs[0].classes),
+        "sigmoid": program.link == "sigmoid"
+        or any(("sigmoid", 0) in one.operations for one in outputs),
         "tie": TIE if task.link == "mean" else 0,
     }
 

@@ -1,10 +1,12 @@
 """Render a Program as an ONNX model: its inputs, its parts in turn, and its outputs."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
 import onnx
 
+from ensprune._adapters.onnx import COLUMNS_KEY
 from ensprune._adapters.sklearn.steps import precision
 from ensprune._export.backend import Rendered
 from ensprune._export.ending import Curve, Ending
@@ -22,6 +24,15 @@ from ensprune._utils.arrays import Array
 from ensprune._utils.errors import UnsupportedError, listing
 
 _OUTPUTS = ("label", "probabilities", "value")
+_OPERATORS = {
+    "add": "Add",
+    "multiply": "Mul",
+    "square": "Mul",
+    "exp": "Exp",
+    "sigmoid": "Sigmoid",
+    "at least": "Max",
+    "at most": "Min",
+}
 
 
 def render(program: Program, sample: Table) -> Rendered[onnx.ModelProto]:
@@ -35,6 +46,8 @@ def render(program: Program, sample: Table) -> Rendered[onnx.ModelProto]:
         scores = add_trees(graph, program, *features)
     _add_ending(graph, scores, program.ending)
     model = graph.model()
+    if sample.names is not None and all(isinstance(name, str) for name in sample.names):
+        onnx.helper.set_model_props(model, {COLUMNS_KEY: json.dumps(sample.names)})
     try:
         return Rendered(model, [model.SerializeToString()])
     except Exception as error:  # Each implementation of protobuf has a class of its own.
@@ -68,6 +81,9 @@ def _declare(sample: Table) -> tuple[Graph, GraphColumns]:
 
 def _add_ending(graph: Graph, scores: str, ending: Ending) -> None:
     task = ending.task
+    if ending.outputs:
+        _add_outputs(graph, scores, ending)
+        return
     if task.link == "logistic":
         scores = graph.add("Mul", scores, [0.0, 1.0])
     answers = _linked(graph, scores, task.link)
@@ -87,6 +103,32 @@ def _add_ending(graph: Graph, scores: str, ending: Ending) -> None:
         winner = graph.add("Where", flagged, positive, 1 - positive)
     graph.output("label", graph.add("Gather", labels, winner), labels.dtype)
     graph.output("probabilities", answers, np.float64, len(labels))
+
+
+def _add_outputs(graph: Graph, scores: str, ending: Ending) -> None:
+    columns = []
+    labels = []
+    for k, output in enumerate(ending.outputs):
+        value = graph.add("Gather", scores, [np.int64(k)], axis=1)
+        for name, operand in output.operations:
+            operands = {"exp": [], "sigmoid": [], "square": [value]}.get(name, [float(operand)])
+            value = graph.add(_OPERATORS[name], value, *operands)
+        columns.append(value)
+        if output.classes:
+            is_second = graph.cast(graph.add("Greater", value, output.level), np.int64)
+            labels.append(graph.add("Gather", _labels(np.array(output.classes)), is_second))
+    values = graph.add("Concat", *columns, axis=1)
+    count = len(columns)
+    if labels:
+        dtype = _labels(np.array(ending.outputs[0].classes)).dtype
+        graph.output("label", graph.add("Concat", *labels, axis=1), dtype, count)
+    if ending.sorts:
+        for rank in range(1, count):  # an insertion sort
+            for at in range(rank, 0, -1):
+                pair = columns[at - 1 : at + 1]
+                columns[at - 1 : at + 1] = graph.add("Min", *pair), graph.add("Max", *pair)
+        values = graph.add("Concat", *columns, axis=1)
+    graph.output("probabilities" if labels else "value", values, np.float64, count)
 
 
 def _linked(graph: Graph, scores: str, link: Link) -> str:

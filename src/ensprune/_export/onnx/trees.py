@@ -24,10 +24,10 @@ def _centred(trees: FlatTrees) -> FlatTrees:
     """Move the level of a regression into `base`, since the operator rounds its sum to float32."""
     value = trees.value.astype(float)
     base = trees.base.astype(float)
-    for nodes in map(trees.nodes, range(trees.n_trees)):
+    for nodes, score in zip(map(trees.nodes, range(trees.n_trees)), trees.column, strict=True):
         level = np.median(value[nodes][trees.right[nodes] < 0])
         value[nodes] -= level
-        base += level
+        base[score] += level
     return replace(trees, value=value, base=base)
 
 

@@ -1,6 +1,6 @@
 """From the scores s0, s1... to the columns that the query returns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ensprune._export.ending import Ending
 from ensprune._export.program import Program
@@ -10,10 +10,23 @@ from ensprune._export.text import TIE
 from ensprune._task import Task
 
 
-def value_of(ending: Ending, dialect: Dialect) -> str:
-    """Return a regressor's answer."""
-    value = "s0"
-    for name, operand in ending.operations():
+def output_steps(ending: Ending, dialect: Dialect) -> Iterator[dict[str, str]]:
+    """Yield the steps from the scores of several outputs to their answers v0, v1..."""
+    outputs = enumerate(ending.outputs)
+    values = {f"v{k}": value_of(f"s{k}", output.operations, dialect) for k, output in outputs}
+    yield values
+    names = list(values)
+    for turn in range(len(names) * ending.sorts):  # So many turns of swapping neighbours sort them.
+        step = {name: name for name in names}
+        for low, high in zip(names[turn % 2 :: 2], names[turn % 2 + 1 :: 2], strict=False):
+            step[low] = f"{dialect.least}({low}, {high})"
+            step[high] = f"{dialect.greatest}({low}, {high})"
+        yield step
+
+
+def value_of(value: str, operations: Iterable[tuple[str, float]], dialect: Dialect) -> str:
+    """Turn a score into a regressor's answer."""
+    for name, operand in operations:
         value = {
             "add": f"({value} + {dialect.number(operand)})",
             "multiply": f"{value} * {dialect.number(operand)}",

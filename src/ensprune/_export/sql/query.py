@@ -8,7 +8,7 @@ from ensprune import __version__
 from ensprune._export.branches import Branches
 from ensprune._export.features import Feature
 from ensprune._export.program import Program
-from ensprune._export.sql.answers import decision, probability_steps, value_of
+from ensprune._export.sql.answers import decision, output_steps, probability_steps, value_of
 from ensprune._export.sql.body import TreeWriter, network_steps, summed
 from ensprune._export.sql.dialects import Dialect
 from ensprune._export.sql.features import FeatureWriter
@@ -35,6 +35,9 @@ class Query:
         self._check_distinct(list(self.names.values()), "The columns that the model reads")
         self.booleans = {j for j in self.names if _holds_booleans(sample.select([j]))}
         self._steps = self._body_steps()
+        if program.ending.outputs:
+            steps = enumerate(output_steps(program.ending, dialect))
+            self._steps += [(f"outputs_{number}", step) for number, step in steps]
         if not program.task.regression:
             links = list(probability_steps(program, dialect))
             if program.task.threshold is None:
@@ -118,11 +121,27 @@ class Query:
 
     def _answers(self) -> dict[str, str]:
         task = self._program.task
+        ending = self._program.ending
+        if ending.outputs:
+            return self._of_outputs()
         if task.classes is None:
-            return {"prediction": value_of(self._program.ending, self._dialect)}
+            return {"prediction": value_of("s0", ending.operations(), self._dialect)}
         chances = {f"probability_{label}": f"p{k}" for k, label in enumerate(task.classes)}
         labels = list(map(self._label, labels_of(task)))
         return {"prediction": decision(task, labels, self._dialect)} | chances
+
+    def _of_outputs(self) -> dict[str, str]:
+        """Name them as `ensprune predict` does: the predictions, and then any probabilities."""
+        predictions = {}
+        chances = {}
+        for k, output in enumerate(self._program.ending.outputs):
+            predictions[f"prediction_{k}"] = f"v{k}"
+            if output.classes:
+                first, second = map(self._label, output.classes)
+                above = f"v{k} > {self._dialect.exact(output.level)}"
+                predictions[f"prediction_{k}"] = f"CASE WHEN {above} THEN {second} ELSE {first} END"
+                chances[f"probability_{k}_{output.classes[1]}"] = f"v{k}"
+        return predictions | chances
 
     def _label(self, label: object) -> str:
         if isinstance(label, float):

@@ -45,7 +45,7 @@
 {% endif %}
 
 #define {{ NAME }}_N_FEATURES {{ program.inputs.count }}
-#define {{ NAME }}_N_OUTPUTS {{ task.n_classes or 1 }}
+#define {{ NAME }}_N_OUTPUTS {{ task.n_classes or task.n_outputs }}
 /* The most stack that a call takes, when it is compiled with optimisation. */
 #define {{ NAME }}_STACK_BYTES {{ layout.stack_bytes }}
 {% if not task.regression %}
@@ -64,7 +64,9 @@
 extern "C" {
 #endif
 
-{% if task.regression %}
+{% if program.ending.outputs %}
+/* Read n_rows rows, one after another, and write {{ NAME }}_N_OUTPUTS {{ "probabilities, of each output's second class," if program.ending.outputs[0].classes else "values" }} for each. */
+{% elif task.regression %}
 /* Read n_rows rows, one after another, and write a value for each. */
 {% else %}
 /* Read n_rows rows, one after another, and write {{ NAME }}_N_OUTPUTS probabilities for each. */

@@ -77,7 +77,7 @@ static const {{ table.type }} {{ table.name }}[{{ table.values.size }}]{{ " PROG
 {% include "decision.c" %}
 
 {% endif %}
-{% include "soft_answers.c" if layout.soft_answers else "answers.c" %}
+{% include "several_answers.c" if program.ending.outputs else "soft_answers.c" if layout.soft_answers else "answers.c" %}
 {% if not layout.network %}
 
 static inline void start_sums(sum_t *sums)

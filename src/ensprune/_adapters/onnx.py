@@ -1,0 +1,157 @@
+"""An ONNX model as an estimator, run by onnxruntime."""
+
+import json
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ensprune._table import Table
+from ensprune._utils.arrays import Array
+from ensprune._utils.errors import InputError, UnsupportedError, listing, require
+
+COLUMNS_KEY = "columns"  # in the metadata of an export: the names of the columns of its one input
+_TYPES = {
+    "float": np.float32,
+    "double": np.float64,
+    "int64": np.int64,
+    "int32": np.int32,
+    "bool": bool,
+}
+
+
+def from_onnx(model: Any) -> Any:
+    """Open a file's path, a ModelProto or an InferenceSession."""
+    onnx = require("onnx", "onnx", "Reading an ONNX model")
+    require("onnxruntime", "onnx", "Reading an ONNX model")
+    source = getattr(model, "_model_bytes", None) or getattr(model, "_model_path", None) or model
+    try:
+        if isinstance(source, str | Path):
+            source = onnx.load(str(source))
+        data = source if isinstance(source, bytes) else source.SerializeToString()
+        regressor = OnnxRegressor(data)
+        classes = _classes(onnx, onnx.load_from_string(data), regressor.session)
+    except Exception as error:  # protobuf and onnxruntime each have classes of their own.
+        name = model if isinstance(model, str | Path) else "The model"
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"{name} is damaged, or no ONNX model that can run here: {reason:.200}"
+        ) from error
+    return regressor if classes is None else OnnxClassifier(data, classes)
+
+
+def _classes(onnx: Any, model: Any, session: Any) -> Array | None:
+    """Find the labels, if there are outputs for both a label and its probabilities."""
+    outputs = session.get_outputs()
+    if len(outputs) < 2 or outputs[0].type in ("tensor(float)", "tensor(double)"):
+        return None
+    constants = {one.name: one for one in model.graph.initializer}
+    for node in reversed(model.graph.node):
+        for attribute in node.attribute:
+            if attribute.name.startswith("classlabels") and (
+                labels := attribute.strings or attribute.ints
+            ):
+                return np.array([one.decode() if isinstance(one, bytes) else one for one in labels])
+        if node.op_type in ("Gather", "ArrayFeatureExtractor") and node.input[0] in constants:
+            labels = onnx.numpy_helper.to_array(constants[node.input[0]])
+            if labels.ndim == 1 and len(labels) == outputs[1].shape[-1]:
+                return np.asarray(labels)
+    raise UnsupportedError("its graph does not list the classes")
+
+
+class OnnxRegressor:
+    """A graph whose first output holds its answers."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+        inputs = self.session.get_inputs()
+        names = self.session.get_modelmeta().custom_metadata_map.get(COLUMNS_KEY)
+        is_table = len(inputs) == 1
+        if not is_table or names:
+            names = json.loads(names) if names else [one.name for one in inputs]
+            self.feature_names_in_ = np.array(names, object)
+        width = inputs[0].shape[-1] if is_table else len(inputs)
+        self.n_features_in_ = width if isinstance(width, int) else None
+        texts = [one.type == "tensor(string)" for one in inputs] * (
+            self.n_features_in_ or 0 if is_table else 1
+        )
+        self.column_kinds_: dict[int, Any] = {
+            j: [] if text else None for j, text in enumerate(texts)
+        }
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "session"}
+
+    @cached_property
+    def session(self) -> Any:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4  # Its failures reach us as exceptions.
+        options.intra_op_num_threads = 1
+        return onnxruntime.InferenceSession(self._data, options, providers=["CPUExecutionProvider"])
+
+    def predict(self, X: Any) -> Array:
+        answers = np.asarray(self._run(X, 0))
+        return answers.reshape(-1) if answers.size == len(answers) else answers
+
+    def _run(self, X: Any, output: int) -> Any:
+        inputs = self.session.get_inputs()
+        frame = self._in_order(Table.of(X).dense())
+        parts = [frame] if len(inputs) == 1 else [frame.iloc[:, [j]] for j in range(len(inputs))]
+        cells = {one.name: _cells(part, one) for one, part in zip(inputs, parts, strict=True)}
+        batch = 1 if inputs[0].shape[:1] == [1] else 2000  # Some graphs take one row at a time.
+        wanted = [self.session.get_outputs()[output].name]
+        try:
+            batches = [
+                self.session.run(
+                    wanted, {name: own[at : at + batch] for name, own in cells.items()}
+                )
+                for at in range(0, len(frame), batch)
+            ]
+        except Exception as error:
+            raise InputError(f"The ONNX model cannot predict these rows: {error!s:.300}") from error
+        return [row for (answers,) in batches for row in answers]
+
+    def _in_order(self, table: Table) -> pd.DataFrame:
+        frame = table.to_pandas()
+        names = list(getattr(self, "feature_names_in_", ()))
+        if names and set(names) <= set(table.names or ()):
+            return frame[names]
+        if self.n_features_in_ not in (None, frame.shape[1]):
+            wanted = f": {listing(names)}" if names else ""
+            raise InputError(
+                f"X has {frame.shape[1]} columns, but the ONNX model takes "
+                f"{self.n_features_in_}{wanted}."
+            )
+        return frame
+
+
+class OnnxClassifier(OnnxRegressor):
+    """A graph that gives a label, and then probabilities as a table or as a map for each row."""
+
+    def __init__(self, data: bytes, classes: Array) -> None:
+        super().__init__(data)
+        self.classes_ = classes
+
+    def predict_proba(self, X: Any) -> Array:
+        rows = self._run(X, 1)
+        if rows and isinstance(rows[0], dict):
+            rows = [[row[label] for label in self.classes_.tolist()] for row in rows]
+        return np.asarray(rows, float).clip(0, 1)  # Sums in single precision may step outside.
+
+
+def _cells(part: pd.DataFrame, wanted: Any) -> Array:
+    kind = wanted.type.removeprefix("tensor(").removesuffix(")")
+    if kind == "string":
+        cells = np.where(part.isna(), "", part.astype(object).map(str)).astype(object)
+    else:
+        cells = part.to_numpy(float, na_value=np.nan)
+        if kind not in _TYPES or (kind not in ("float", "double") and np.isnan(cells).any()):
+            raise InputError(
+                f"The ONNX input {wanted.name!r} takes {kind}, which these rows do not hold."
+            )
+        cells = cells.astype(_TYPES[kind])
+    return np.asarray(cells.reshape(-1) if len(wanted.shape) == 1 else cells)

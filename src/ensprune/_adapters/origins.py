@@ -1,0 +1,64 @@
+"""Trace a model's encoded columns back to the user's own, through any steps."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ensprune._table import Table
+from ensprune._trees import Rows, dense_columns
+from ensprune._utils.arrays import Array, Indices, spread_over
+
+_SCANNED_ROWS = 50_000
+_RANDOM_PAIRS = 32
+MOST_TRACED_COLUMNS = 2000
+
+Encode = Callable[[Table], Rows]
+
+
+def origins(encode: Encode, table: Table, rows: Rows, wanted: Indices) -> dict[int, set[int]]:
+    """Map some encoded columns to the table's columns that they are made from.
+
+    `rows` is the table, encoded. Pairs of rows that differ in those columns swap cells, half of the
+    table's columns at a time.
+    """
+    found: dict[int, set[int]] = {column: set() for column in wanted.tolist()}
+    pairs = _differing_pairs(rows, wanted)
+    random = np.random.default_rng(0).integers(len(table), size=(_RANDOM_PAIRS, 2))
+    waiting = [(np.arange(table.shape[1]), wanted)]
+    while waiting and len(wanted):
+        swapped, columns = waiting.pop()
+        base, donor = np.vstack([random, *(pairs[column] for column in columns.tolist())]).T
+        before = dense_columns(rows[base], columns)
+        after = dense_columns(encode(_with_cells_of(table, base, donor, swapped)), columns)
+        changed = columns[~np.isclose(before, after, 1e-6, 0, equal_nan=True).all(axis=1)]
+        if len(swapped) == 1:
+            for column in changed.tolist():
+                found[column].add(int(swapped[0]))
+        elif len(changed):
+            waiting += [(half, changed) for half in np.array_split(swapped, 2)]
+    return found
+
+
+def _differing_pairs(rows: Rows, wanted: Indices) -> dict[int, Array]:
+    """For each column, pair its highest row with its lowest, and with any that is missing."""
+    some = np.arange(len(rows))[spread_over(len(rows), _SCANNED_ROWS)]
+    pairs = {}
+    for column in wanted.tolist():
+        values = dense_columns(rows, np.array([column]))[0]
+        if not np.ptp(np.nan_to_num(values[some], nan=np.pi)):  # Only a few rows differ in it.
+            some = np.arange(len(rows))
+        filled = np.nan_to_num(values[some])
+        low, high, missing = some[
+            [filled.argmin(), filled.argmax(), np.isnan(values[some]).argmax()]
+        ]
+        pairs[column] = np.array([[low, high], [high, low], [high, missing]])
+    return pairs
+
+
+def _with_cells_of(table: Table, base: Array, donor: Array, swapped: Array) -> Table:
+    if table.is_sparse:
+        cells, given = (table.take(rows).to_numpy() for rows in (base, donor))
+        cells[:, swapped] = given[:, swapped]
+        return table.mixed(cells, {})
+    sources = dict.fromkeys(range(table.shape[1]), base) | dict.fromkeys(swapped.tolist(), donor)
+    return table.mixed(np.empty((len(base), 0)), sources)

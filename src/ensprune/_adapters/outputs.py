@@ -1,0 +1,165 @@
+"""Take a model of several outputs apart into models of one, and put small ones together."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
+from sklearn.preprocessing import FunctionTransformer
+
+from ensprune._adapters.calling import shielded
+from ensprune._adapters.nesting import has_several_outputs
+from ensprune._adapters.one_output import OneLabel, OneValue
+from ensprune._adapters.registry import adapter_for
+from ensprune._adapters.sklearn.meta import OneForEach
+from ensprune._adapters.wrappers import Unwrapped, unwrap
+from ensprune._table import Table
+from ensprune._utils.errors import InputError
+
+
+def outputs_of(model: Any, X: Any) -> "Outputs | None":
+    """Describe a model's outputs, or return None if it has only one."""
+    wrappers = unwrap(model)
+    if has_several_outputs(wrappers.final):
+        return Outputs(model, wrappers, len(wrappers.final.estimators_))
+    answers = None
+    with suppress(Exception):  # What is wrong with a model, or with its rows, is said later on.
+        rows = wrappers.transform(Table.of(X).take(slice(2)).data)
+        answers = adapter_for(wrappers.final).raw_answers(wrappers.final, shielded(rows))
+    if answers is None or np.ndim(answers) != 2 or np.shape(answers)[1] < 2:
+        return None
+    return Outputs(model, wrappers, np.shape(answers)[1])
+
+
+@dataclass(frozen=True, eq=False)
+class Outputs:
+    """A model with a column of answers for each of `count` outputs."""
+
+    model: Any
+    wrappers: Unwrapped
+    count: int
+
+    def __len__(self) -> int:
+        return self.count
+
+    @property
+    def quantiles(self) -> list[float] | None:
+        """The level of each output, if they are quantiles of one target."""
+        levels = adapter_for(self.wrappers.final).quantiles(self.wrappers.final)
+        return levels if levels is not None and len(levels) == self.count else None
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether its answers are sorted, as those of compressed quantiles are."""
+        return any(
+            getattr(one, "inverse_func", None) is np.sort for one in self.wrappers.transformers
+        )
+
+    def names(self, y: Any) -> list[str]:
+        """Name the outputs for a report."""
+        given = None if y is None or np.ndim(y) != 2 else Table.of(y).names
+        return list(map(str, given or self.quantiles or range(self.count)))
+
+    def column(self, y: Any, output: int) -> Any:
+        """Return one output's labels or values, if there are any."""
+        if y is None or (np.ndim(y) == 1 and (self.quantiles or self.is_ordered)):
+            return y
+        table = Table.of(y)
+        if table.shape[1:] != (self.count,):
+            raise InputError(
+                f"The model has {self.count} outputs, but y has shape {table.shape}. Give a column "
+                "for each."
+            )
+        return next(table.select([output]).columns())
+
+    def view(self, output: int) -> Any:
+        """Return a model that takes the user's rows, and answers one output."""
+        return self._view(self.model, output)
+
+    def _view(self, model: Any, output: int) -> Any:
+        final = self.wrappers.final
+        adapter = adapter_for(final)
+        classes = adapter.classes(final)
+        if classes is not None:
+            own = classes[output] if np.ndim(classes[0]) else np.array([0, 1])
+            return OneLabel(model, output, own, adapter.fits_mean(final))
+        quantile = self.quantiles[output] if self.quantiles else None
+        return OneValue(model, output, quantile, adapter.bounds_of_output(final, output))
+
+    def parents(self, keep_steps: bool) -> "Parents":
+        """Return a model of one output for each, to be compressed."""
+        wrappers = self.wrappers
+        if (
+            has_several_outputs(wrappers.final)
+            and not self.is_ordered
+            and (keep_steps or not wrappers.steps)
+        ):
+            return _Members(OneForEach(wrappers))
+        if not keep_steps or wrappers.transformers:
+            wrappers = Unwrapped(self.model, ())
+        views = [self._view(wrappers.final, output) for output in range(self.count)]
+        if self.wrappers.transformers:  # The bounds of its trees are on another scale.
+            views = [OneValue(self.model, view.output, view.quantile) for view in views]
+        levels = self.quantiles or (list(range(self.count)) if self.is_ordered else None)
+        return Parents(wrappers, dict(enumerate(views)), levels)
+
+
+class Parents:
+    """Models that take the rows which leave `wrappers`, by the output that each answers."""
+
+    def __init__(self, wrappers: Unwrapped, models: dict[int, Any], levels: Any = None) -> None:
+        self.wrappers = wrappers
+        self.models = models
+        self._levels = levels
+
+    def library(self, into: str | None) -> str | None:
+        """Name the library of the small models."""
+        return into
+
+    def joined(self, small: dict[int, Any]) -> Any:
+        """Put a small model for each output into one, inside the wrappers."""
+        members = [small[output] for output in sorted(small)]
+        classifies = isinstance(self.models[0], OneLabel)
+        model = (MultiOutputClassifier if classifies else MultiOutputRegressor)(None)
+        ranks = np.argsort(np.argsort(self._levels or 0))
+        model.estimators_ = (
+            [members[j] for j in np.argsort(self._levels)] if self._levels else members
+        )
+        model.estimator = model.estimators_[0]  # It is asked which methods the others have.
+        for name in "n_features_in_", "feature_names_in_":
+            if hasattr(members[0], name):
+                setattr(model, name, getattr(members[0], name))
+        if classifies:
+            model.classes_ = [member.classes_ for member in members]
+        if self._levels:  # Sorting the answers keeps quantiles from crossing.
+            model = _followed_by(model, np.sort)
+            if (np.diff(ranks) < 0).any():
+                model = _followed_by(model, np.take, indices=ranks.tolist(), axis=1)
+        return self.wrappers.wrap(model)
+
+
+class _Members(Parents):
+    """Those of a wrapper that holds one model for each output already."""
+
+    def __init__(self, whole: OneForEach) -> None:
+        super().__init__(whole.wrappers, {output: whole.parent(output) for output in whole.varying})
+        self._whole = whole
+
+    def library(self, into: str | None) -> str | None:
+        return self._whole.library(into)
+
+    def joined(self, small: dict[int, Any]) -> Any:
+        return self._whole.with_members({j: self._whole.member(one) for j, one in small.items()})
+
+
+def _followed_by(model: Any, function: Any, **arguments: Any) -> Any:
+    step = FunctionTransformer(
+        inverse_func=function, inv_kw_args=arguments or None, check_inverse=False
+    )
+    wrapper = TransformedTargetRegressor(transformer=step, check_inverse=False)
+    vars(wrapper).update(regressor_=model, transformer_=step, _training_dim=2)
+    if hasattr(model, "feature_names_in_"):
+        wrapper.feature_names_in_ = model.feature_names_in_
+    return wrapper
