@@ -20,17 +20,16 @@ nav:
       - choosing.md
       - guide-engineer.md
       - guide-predictions.md
-      - guide-researcher.md
   - Making a model smaller:
       - compress.md
       - budgets.md
       - report.md
-      - models.md
   - Shipping it:
       - shipping.md
       - c.md
       - onnx.md
   - Research:
+      - guide-researcher.md
       - methods.md
       - dynamic.md
       - diversity.md
@@ -43,6 +42,7 @@ nav:
       - commands.md
       - api.md
       - reference.md
+      - models.md
       - files.md
       - model-files.md
       - limits.md
