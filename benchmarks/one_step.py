@@ -29,7 +29,7 @@ from ensprune._adapters.outputs import outputs_of
 NODES = 2000
 LEVELS = [0.1, 0.5, 0.9]
 WIDE = (
-    "letter penbased statlog_landsat spambase cpu_act covertype gas_sensor elevators credit_default"  # noqa: E501
+    "letter penbased statlog_landsat spambase cpu_act covertype gas_sensor elevators credit_default"
 )
 
 

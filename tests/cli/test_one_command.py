@@ -13,7 +13,7 @@ def test_a_table_becomes_code_and_a_report(cli, files, tmp_path):
     outputs = ["-o", tmp_path / "model.py", "--report", tmp_path / "report.html"]
     options = ["--members", 10, "--max-nodes", 40, "--segment", "colour", "--json"]
     said = cli("train", files / "train.csv", *outputs, *options).json()
-    assert (said["training_rows"], said["validation_rows"], said["test_rows"]) == (160, 0, 41)
+    assert (said["training_rows"], said["validation_rows"], said["test_rows"]) == (161, 0, 40)
     assert said["nodes"] <= 40
     module = {}
     exec((tmp_path / "model.py").read_text(), module)
@@ -24,7 +24,7 @@ def test_a_table_becomes_code_and_a_report(cli, files, tmp_path):
 def test_a_tolerance_gets_validation_rows(cli, files, tmp_path):
     options = ["--members", 10, "--tolerance", 0.2, "--json"]
     said = cli("train", files / "train.csv", "-o", tmp_path / "model.joblib", *options).json()
-    assert (said["training_rows"], said["validation_rows"], said["test_rows"]) == (128, 32, 41)
+    assert (said["training_rows"], said["validation_rows"], said["test_rows"]) == (129, 32, 40)
 
 
 def test_options_of_the_split_need_a_budget(cli, files, tmp_path):

@@ -56,6 +56,11 @@ def test_validation_rows_alone_mean_a_tolerance_of_half_a_point():
     assert result.n_nodes == result.at(tolerance=0.005).n_nodes
 
 
+def test_a_loss_in_the_targets_units_has_no_default_tolerance():
+    with pytest.raises(ep.EnspruneError, match="target's units"):
+        ep.compress(FOREST, X, VALUES, validation=(X_VAL, VALUES_VAL), metric="rmse")
+
+
 def test_a_pickle_keeps_the_inputs_but_not_the_rows(result):
     stored = pickle.loads(pickle.dumps(result))
     assert stored.inputs == result.inputs

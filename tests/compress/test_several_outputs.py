@@ -113,3 +113,9 @@ def test_every_export_is_run_against_the_model(case, target):
 def test_flash_is_shared_too():
     result = compressed("forest")[1].at(max_flash=1500)
     assert 1000 < ep.to_c(result.model, X, layout="small").flash_bytes <= 1500
+
+
+@needs("cc")
+def test_compiled_labels_are_the_models():
+    model = compressed("forest labels")[1].model
+    assert np.array_equal(ep.to_c(model, X).load().predict(X_TEST), model.predict(X_TEST))

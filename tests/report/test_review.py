@@ -24,7 +24,8 @@ def test_repeated_rows_in_a_group_do_not_narrow_the_interval():
 
     def width(**options):
         report = ep.compare(*models(y), ROWS.iloc[again], y[again], **options).to_dict()
-        return report["difference"]["high"] - report["difference"]["low"]
+        difference = report["small"]["minus_whole"]
+        return difference["high"] - difference["low"]
 
     assert width(groups=again) > 2.5 * width()
 

@@ -140,7 +140,7 @@ def _of_flaml(model: Any) -> Any:
     """It has `predict_proba` even for regression."""
     names = getattr(model, "feature_names_in_", None)
     names = None if names is None or not all(isinstance(one, str) for one in names) else list(names)
-    if model.classes_ is None:
+    if getattr(model, "classes_", None) is None:
         return ValueFunction(model.predict, names)
     return ProbabilityFunction(model.predict_proba, model.classes_, names, model.predict)
 

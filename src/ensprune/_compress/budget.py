@@ -6,6 +6,7 @@ from typing import Any, Self
 from ensprune._compress.flash import MaxFlash
 from ensprune._compress.inputs import MaxInputs
 from ensprune._compress.limits import Limit, MaxBytes, MaxNodes
+from ensprune._evaluate.metrics import Metric
 from ensprune._export.c.devices import DEFAULT, device_named
 from ensprune._utils.errors import InputError
 from ensprune._utils.parameters import check_number
@@ -44,9 +45,14 @@ class Budget:
         """Change some of the limits."""
         return self.of(self.tolerance, self.device, **self.amounts | amounts)
 
-    def checked(self, validated: bool) -> Self:
+    def checked(self, validated: bool, metric: Metric | None = None) -> Self:
         """Refuse a budget that makes no sense. Validation rows alone ask for a usual tolerance."""
         if not self.limits and self.tolerance is None:
+            if validated and metric is not None and metric.in_target_units:
+                raise InputError(
+                    f"{metric.name} is in the target's units, so no default tolerance suits it. "
+                    f"Give {parameter('tolerance')}, or a limit such as {parameter('max_nodes')}."
+                )
             if validated:
                 return replace(self, tolerance=DEFAULT_TOLERANCE)
             limits = ", ".join(parameter(kind.keyword) for kind in LIMITS)

@@ -122,7 +122,7 @@ def compress(
     """
     limits = {"max_nodes": max_nodes, "max_bytes": max_bytes, "max_flash": max_flash}
     budget = Budget.of(tolerance, device, max_inputs=max_inputs, **limits)
-    budget = budget.checked(validation is not None)
+    budget.checked(validation is not None)  # before the model is read, which may take long
     check_jobs(n_jobs)
     options: dict[str, Any] = {
         "validation": validation,

@@ -81,7 +81,7 @@ class CompressResult:
         budget = Budget.of(
             tolerance, device or record.budget.device, max_inputs=max_inputs, **limits
         )
-        return result_of(record.run, budget.checked(record.run.is_validated), record.run.warnings)
+        return result_of(record.run, budget, record.run.warnings)
 
     def report(
         self,
@@ -145,6 +145,7 @@ def result_of(
     run: Run | SeveralRuns, budget: Budget, earlier_warnings: Sequence[str] = ()
 ) -> CompressResult:
     """Serve one budget from a run."""
+    budget = budget.checked(run.is_validated, run.metric)
     run.warnings = tuple(earlier_warnings)
     with recording_warnings() as raised:
         warn_of_percent(budget.tolerance, run.metric)

@@ -159,7 +159,7 @@ class _Search:
         for seed in range(n_pairs):
             half = rng.permutation(len(table)) % 2 == 0
             for fitted in (half, ~half) if len(table) > 1 else ():
-                tree = ExtraTreeRegressor(min_samples_leaf=3, max_features=0.7, random_state=seed)
+                tree = ExtraTreeRegressor(min_samples_leaf=3, random_state=seed)
                 tree.fit(
                     table[fitted], self.targets[fitted], self.weights[fitted], check_input=False
                 )

@@ -10,6 +10,7 @@ import numpy as np
 from ensprune._export.backend import Approximation, Backend, Rendered, Runner
 from ensprune._export.c.compiled import (
     CompiledClassifier,
+    CompiledLabels,
     CompiledRegressor,
     replies,
 )
@@ -18,6 +19,7 @@ from ensprune._export.c.devices import DEFAULT, DEVICES, Device, Platform, devic
 from ensprune._export.c.integers import in_integers
 from ensprune._export.c.quantise import Change, WeightChange, is_large, narrowest
 from ensprune._export.c.source import CLayout, fast_layout, integer_layout, small_layout
+from ensprune._export.ending import Output
 from ensprune._export.export import export
 from ensprune._export.inputs import Inputs
 from ensprune._export.names import check_name, name_after
@@ -77,7 +79,7 @@ class CCode:
     _classes: Array | None = field(repr=False)
     device: str = DEFAULT.name
     inputs: tuple[object, ...] | None = field(default=None, repr=False)
-    _n_outputs: int = field(default=1, repr=False)
+    _outputs: tuple[Output, ...] = field(default=(), repr=False)  # if there are several
     # What the entry point for integers multiplies a value by, if there is one.
     _integer_scale: float | None = field(default=None, repr=False)
 
@@ -97,8 +99,10 @@ class CCode:
 
     def load(self) -> Any:
         """Compile the code here. The result has `predict` and, for classes, `predict_proba`."""
+        if self._outputs and self._outputs[0].classes:
+            return CompiledLabels(self.source, self.name, self._inputs, self._outputs)
         if self._classes is None:
-            return CompiledRegressor(self.source, self.name, self._inputs, self._n_outputs)
+            return CompiledRegressor(self.source, self.name, self._inputs, len(self._outputs) or 1)
         return CompiledClassifier(self.source, self.name, self._inputs, self._classes)
 
 
@@ -193,7 +197,7 @@ class CBackend(Backend[CCode]):
             _classes=program.task.classes,
             device=self._device.name,
             inputs=program.inputs.named(program.read),
-            _n_outputs=program.task.n_outputs,
+            _outputs=program.ending.outputs,
             _integer_scale=layout.integer_scale,
         )
         names = ("name", "layout", "device", "inputs", "flash_bytes", "stack_bytes", "verified")

@@ -162,7 +162,8 @@ def read_unlabelled_rows(
     table = read_table(path, options)
     taken = columns.feature_names(model) or ()
     parts = {name: table.texts(name) for name in map(table.find, segments)}
-    named = table.matching(filter(None, [target, weights, groups, *parts]))
+    targets = [target, *(name.strip() for name in (target or "").split(","))]
+    named = table.matching(filter(None, [*targets, weights, groups, *parts]))
     X = features_for(table, model, exclude=[name for name in named if name not in taken])
     return LabelledRows(X, None, table.weights(weights), table.groups(groups), "", parts or None)
 

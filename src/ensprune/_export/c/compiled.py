@@ -10,6 +10,7 @@ import numpy as np
 
 from ensprune._export.backend import Replies
 from ensprune._export.c.compiler import build, find_compiler
+from ensprune._export.ending import Output
 from ensprune._export.inputs import Inputs
 from ensprune._export.narrowing import SidedRounding
 from ensprune._table import Table
@@ -124,6 +125,28 @@ class CompiledClassifier(CompiledRegressor):
 
     def _complete_source(self) -> str:
         return self._source + _CLASSIFY_ROWS.format(name=self._name, count=self._inputs.count)
+
+
+class CompiledLabels(CompiledRegressor):
+    """The same for several outputs of two classes each."""
+
+    def __init__(self, source: str, name: str, inputs: Inputs, each: tuple[Output, ...]) -> None:
+        super().__init__(source, name, inputs, len(each))
+        self.classes_ = [np.array(output.classes) for output in each]
+        self._each = each
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CompiledLabels, (self._source, self._name, self._inputs, self._each)
+
+    def predict(self, X: Any) -> Array:
+        """Return (rows, outputs) labels."""
+        second = self.outputs(self._rows(X)) > [output.level for output in self._each]
+        pairs = zip(self.classes_, second.T.astype(np.intp), strict=True)
+        return np.column_stack([classes[codes] for classes, codes in pairs])
+
+    def predict_proba(self, X: Any) -> list[Array]:
+        """Return (rows, 2) probabilities for each output."""
+        return [np.column_stack([1 - own, own]) for own in self.outputs(self._rows(X)).T]
 
 
 def replies(
