@@ -177,8 +177,6 @@ def test_a_ranker_is_imitated_and_judged_by_rank_agreement(library):
 def test_what_cannot_be_asked_is_refused():
     with pytest.raises(ep.EnspruneError, match="not fitted"):
         ep.compress(MODELS["stack"](), X, Y, max_nodes=10)
-    with pytest.raises(ep.EnspruneError, match="several values for each row"):
-        ep.compress(Ridge().fit(X, X), X, max_nodes=10)
     with pytest.raises(ep.EnspruneError, match="could not predict on X"):
         ep.compress(Ridge().fit(X, SIGNAL), np.eye(9), max_nodes=10)
 

@@ -182,4 +182,5 @@ def test_no_job_on_a_model_touches_the_warning_filters():
         for function in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
         if isinstance(function, ast.FunctionDef) and "catch_warnings" in ast.unparse(function)
     }
-    assert users == {"takes_arrays"}  # which only the command line calls
+    # Only the command line calls the first, and the second holds the lock on library calls.
+    assert users == {"takes_arrays", "outputs"}

@@ -234,7 +234,7 @@ def test_one_budget_serves_several_outputs():
     assert 150 < n_nodes(result.model) == result.n_nodes <= 300
     assert len(pickle.dumps(result.model)) <= 30_000
     assert result.model.score(X[TEST], targets[TEST]) > 0.8
-    assert "which fared worst. By output, 0: 0." in str(result.report(X[TEST], targets[TEST]))
+    assert "Of its 2 outputs" in str(result.report(X[TEST], targets[TEST]))
     with pytest.raises(ep.EnspruneError, match="has 2 outputs"):
         ep.compress(parent, X[TRAIN], PRICE[TRAIN], max_nodes=300)
 

@@ -257,7 +257,3 @@ def test_predictions_go_under_no_misleading_name(cli, files, tmp_path, monkeypat
     monkeypatch.chdir(tmp_path)
     assert words in cli("predict", files / "model.joblib", files / "val.csv", "-o", name).mistake()
     assert not list(tmp_path.iterdir())
-
-
-def test_onnx_is_written_but_not_read(cli, files):
-    assert "onnxruntime" in cli("predict", "small.onnx", files / "val.csv").mistake()

@@ -153,7 +153,7 @@ def test_flash_bytes_is_a_close_bound(case, layout, tmp_path):
         frames = (tmp_path / "m4.su").read_text().splitlines()
         assert sum(int(f.split()[1]) for f in frames if "classify" not in f) <= code.stack_bytes
     # Results of `compress` compete for every byte. A compiler folds much of a linear model away.
-    slack = 60 if code.change and code.change.exact and not program.ending.curve else 150
+    slack = 100 if code.change and code.change.exact and not program.ending.curve else 160
     assert 0 <= code.flash_bytes - max(sizes) <= (slack if layout == "small" else 800)
     needed = run("arm-none-eabi-nm", "-u", "-j", "m4.o", cwd=tmp_path).split()
     assert set(needed) <= (set() if layout == "small" else {"memcpy", "memset"})

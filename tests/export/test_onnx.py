@@ -399,4 +399,4 @@ def test_the_example_in_the_manual(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     exec(re.search(r"```python\n(.*?)```", manual, re.S)[1], names)
-    assert names["label"].tolist() == ["yes", "no"]
+    assert names["label"].tolist() == names["model"].predict(names["X"][:2]).tolist()

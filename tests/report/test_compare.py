@@ -171,7 +171,7 @@ def test_the_page_names_what_was_compared_and_keeps_text_as_text():
     page = report.to_html()
     nodes = sum(tree.tree_.node_count for tree in FOREST)
     loss = FOREST.score(TRAIN, LABEL[:1500]) - small.score(TRAIN, LABEL[:1500])
-    assert f"{nodes / 7:,.0f} times smaller, {100 * loss:.1f} points lower" in page
+    assert f"{nodes / 7:,.0f} times smaller, {loss:.4f} lower in accuracy" in page
     for text in ("RandomForestClassifier", date.today().isoformat(), "look like", "&lt;b&gt;"):
         assert text in page
     assert f"ensprune {ep.__version__}" in page

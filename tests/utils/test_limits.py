@@ -34,7 +34,7 @@ def test_too_many_members_or_classes():
     with pytest.raises(ep.EnspruneError, match="members are over"):
         training.train(pd.DataFrame(X), y, members=10**9)
     with pytest.raises(ep.EnspruneError, match="classes are over"):
-        training.train(pd.DataFrame({"a": np.zeros(20_002)}), np.arange(20_002) // 2)
+        training.check_table(pd.DataFrame({"a": np.zeros(20_002)}), np.arange(20_002) // 2, False)
 
 
 @pytest.mark.parametrize(

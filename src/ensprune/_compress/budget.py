@@ -57,7 +57,8 @@ class Budget:
                 return replace(self, tolerance=DEFAULT_TOLERANCE)
             limits = ", ".join(parameter(kind.keyword) for kind in LIMITS)
             raise InputError(
-                f"compress needs a budget. Give {limits} or {parameter('validation')}."
+                f"compress needs a budget. Give {limits}, or {parameter('validation')} with or "
+                f"without {parameter('tolerance')}."
             )
         for limit in self.limits:
             limit.check()

@@ -9,8 +9,8 @@ from dataclasses import replace
 from datetime import date
 from typing import Any
 
-import joblib
 import numpy as np
+from joblib.hashing import NumpyHasher
 
 from ensprune._adapters.nesting import models_in
 from ensprune._adapters.promises import Loss
@@ -138,14 +138,21 @@ def about(
     )
 
 
+class _Hasher(NumpyHasher):  # type: ignore[misc]
+    """joblib's own fails at a masked array, which every search object holds."""
+
+    def save(self, obj: Any) -> None:
+        super().save(obj.tolist() if isinstance(obj, np.ma.MaskedArray) else obj)
+
+
 def _fingerprints(models: Sequence[Any], rows: Sequence[RowHashes]) -> dict[str, str]:
     """Hash what the models hold, and the rows' values and labels."""
     found = {}
     for role, model in zip(("whole", "smaller"), models, strict=False):
         with suppress(pickle.PicklingError, AttributeError, TypeError):  # It holds a lambda, say.
-            found[role] = joblib.hash(model, "sha1")[:16]
+            found[role] = _Hasher("sha1").hash(model)[:16]
     for one in rows:
-        found[f"{one.role} rows"] = joblib.hash([one.features, one.labels], "sha1")[:16]
+        found[f"{one.role} rows"] = _Hasher("sha1").hash([one.features, one.labels])[:16]
     return found
 
 
