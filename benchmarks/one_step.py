@@ -63,10 +63,11 @@ def inputs(task):
 
 
 def outputs(task):
-    """The outputs are the set's own target and its last two columns."""
-    X, X_test = task.X[:, :-2], task.X_test[:, :-2]
-    Y = np.column_stack([task.y, task.X[:, -2:]])
-    Y_test = np.column_stack([task.y_test, task.X_test[:, -2:]])
+    """The outputs are the set's own target, and the two columns with most distinct values."""
+    taken = np.argsort([len(np.unique(column)) for column in task.X.T], kind="stable")[-2:]
+    X, X_test = (np.delete(one, taken, axis=1) for one in (task.X, task.X_test))
+    Y = np.column_stack([task.y, task.X[:, taken]])
+    Y_test = np.column_stack([task.y_test, task.X_test[:, taken]])
     Y, Y_test = ((one - Y.mean(axis=0)) / Y.std(axis=0) for one in (Y, Y_test))
     parent = RandomForestRegressor(50, min_samples_leaf=2, random_state=0).fit(X, Y)
     views = outputs_of(parent, X).parents(keep_steps=True).models
