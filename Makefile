@@ -3,6 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # What test-oldest and test-newest give to pytest. Empty means the whole suite.
 TESTS ?=
+# Packages are installed without bytecode. Unless Python may write it, each test that starts a
+# process compiles pandas and scikit-learn again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo docs test test-oldest test-newest test-package test-spark test-automl lint
 

@@ -97,7 +97,7 @@ def command(task):
     with tempfile.TemporaryDirectory() as folder:
         arguments = ["train", task.path, "--max-flash", "4000", "-o", "m.c", "--report", "r.html"]
         program = Path(sys.executable).with_name("ensprune")
-        for run in range(2):
+        for run in range(3):  # The first may have to compile.
             _, seconds = timed(
                 subprocess.run, [program, *arguments], cwd=folder, check=True, capture_output=True
             )
