@@ -131,7 +131,7 @@ def _inputs(found: Findings) -> list[str]:
     names = found.smaller.costs.inputs
     if names is None:
         return []
-    return [f"It reads {counted(len(names), 'column')}{': ' * bool(names)}{listing(names, 40)}."]
+    return [f"It reads {counted(len(names), 'column')}{': ' * bool(names)}{listing(names, 15)}."]
 
 
 def _learning(found: Findings) -> list[str]:
