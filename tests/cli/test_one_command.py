@@ -5,8 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import LinearRegression
 
 from ensprune._train.splitting import split_rows
+from ensprune._utils.errors import InputError
 
 
 def test_a_table_becomes_code_and_a_report(cli, files, tmp_path):
@@ -76,3 +78,23 @@ def test_segments_and_a_threshold_reach_the_report(cli, files, command, rows, bu
     said = cli(command, files / "model.joblib", files / rows, *budget, *options).out
     assert "Share flagged at 0.3" in said
     assert "green" in said
+
+
+def test_groups_that_overlap_in_time_never_train_on_the_future():
+    groups = np.arange(200) // 10
+    groups[-1] = 0
+    training, _, test = split_rows(200, None, groups, time_ordered=True, validated=False, seed=0)
+    assert np.flatnonzero(training).max() < test.argmax()
+    with pytest.raises(InputError, match="overlap"):
+        split_rows(200, None, np.arange(200) % 10, time_ordered=True, validated=False, seed=0)
+
+
+def test_the_limit_on_the_loss_holds_for_every_output(cli, tmp_path):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(41, 4)), columns=list("abcd"))
+    X = pd.concat([X, X.rename(columns={"c": "d", "d": "c"})])
+    X.assign(p=X.a, q=X.b).to_csv(tmp_path / "test.csv", index=False)
+    # p loses 0.01 for certain. q loses nothing on these rows, but may lose much on others.
+    for name, answers in {"parent": [X.a, X.b + X.c], "small": [0.9 * X.a, X.b + X.d]}.items():
+        joblib.dump(LinearRegression().fit(X, np.column_stack(answers)), tmp_path / f"{name}.pkl")
+    paths = [tmp_path / name for name in ("parent.pkl", "small.pkl", "test.csv")]
+    assert cli("compare", *paths, "--target", "p,q", "--max-loss", 0.03).code == 3

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import ensprune as ep
 
@@ -96,3 +96,22 @@ def test_exports_and_the_report_need_only_the_inputs(result):
 def test_a_limit_on_inputs_is_a_budget_by_itself():
     forest = RandomForestClassifier(3, max_depth=4, random_state=0).fit(X.to_numpy(), VALUES > 0)
     assert ep.compress(forest, X.to_numpy(), VALUES > 0, max_inputs=1).inputs in ([0], [1])
+
+
+def test_a_result_outlives_changes_to_the_users_frame():
+    own = X.copy()
+    parent = make_pipeline(StandardScaler(), RandomForestRegressor(5)).fit(own, VALUES)
+    result = ep.compress(parent, own, VALUES, max_nodes=30, max_inputs=1)
+    own.insert(0, "predicted", result.model.predict(own))
+    assert {*result.inputs, *result.at(max_nodes=20, max_inputs=1).inputs} <= {"a", "copy"}
+
+
+def any_alarm(rows):
+    return rows.filter(like="alarm").max(axis=1).to_frame()
+
+
+def test_inputs_name_every_rare_column_behind_a_feature():
+    alarms = pd.DataFrame({f"alarm{j}": np.arange(300) // 2 == 7 * j for j in range(12)}) * 1.0
+    y = any_alarm(alarms)[0]
+    parent = make_pipeline(FunctionTransformer(any_alarm), RandomForestRegressor(5)).fit(alarms, y)
+    assert ep.compress(parent, alarms, y, max_nodes=5).inputs == list(alarms)

@@ -1,8 +1,11 @@
 """Parents without scikit-learn's interface. `make test-automl` installs the rarer ones."""
 
+import ctypes
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
 
 import ensprune as ep
@@ -74,3 +77,35 @@ def test_autogluon(y, tmp_path):
     predictor = tabular.TabularPredictor("y", path=tmp_path / "models", verbosity=0)
     predictor.fit(X.assign(y=y), hyperparameters={"RF": {"n_estimators": 20}})
     assert_learned(predictor, y)
+
+
+def test_a_function_may_squeeze_its_answers_and_hold_what_cannot_be_pickled():
+    class Native:
+        def __init__(self):
+            self.handle = ctypes.pointer(ctypes.c_int(1))
+
+        def __call__(self, rows):
+            return np.squeeze((2 * rows.a + rows.b.abs()).to_numpy())
+
+    assert_learned(Native(), VALUES)
+
+
+@pytest.mark.filterwarnings("ignore:The model is imitated")
+def test_a_metric_of_values_makes_a_function_a_regressor():
+    result = ep.compress(lambda rows: expit(rows.a), X, X.a > 0, max_nodes=9, metric="r2")
+    assert not hasattr(result.model, "classes_")
+
+
+@pytest.mark.parametrize(
+    ("y", "cause"),
+    [(np.ones(400, int), "2 probabilities"), (pd.Series(LABELS).mask(X.index == 5), "row 5")],
+)
+def test_probabilities_are_never_given_to_guessed_classes(y, cause):
+    with pytest.raises(ep.EnspruneError, match=cause):
+        ep.compare(FOREST.predict_proba, FOREST.predict_proba, X, y)
+
+
+def test_onnx_columns_with_other_names_are_not_taken_by_position():
+    pytest.importorskip("onnxruntime")
+    with pytest.raises(ep.EnspruneError, match="'c'"):
+        ep.compress(ep.to_onnx(FOREST, X), X.rename(columns={"c": "d"}), LABELS, max_nodes=9)

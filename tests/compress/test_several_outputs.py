@@ -119,3 +119,14 @@ def test_flash_is_shared_too():
 def test_compiled_labels_are_the_models():
     model = compressed("forest labels")[1].model
     assert np.array_equal(ep.to_c(model, X).load().predict(X_TEST), model.predict(X_TEST))
+
+
+def test_the_columns_of_y_are_matched_by_name():
+    result = compressed("forest")[1]
+    usual, swapped = (result.report(X_TEST, y).to_dict() for y in (Y_TEST, Y_TEST.iloc[:, ::-1]))
+    assert usual["outputs"] == swapped["outputs"]
+
+
+def test_quantiles_take_y_as_a_table_of_one_column():
+    report = compressed("xgboost quantiles")[1].report(X_TEST, pd.DataFrame({"y": NOISY_TEST}))
+    assert len(report.to_dict()["coverage"]) == len(LEVELS)

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import pandas as pd
+
 from ensprune._utils.errors import EnspruneError, InputError
 from ensprune._utils.spelling import parameter
 
@@ -11,6 +13,11 @@ from ensprune._utils.spelling import parameter
 def shielded(X: Any) -> Any:
     """Copy X before a step sees it: one with `copy=False` writes into its input."""
     return X.copy() if hasattr(X, "copy") else X
+
+
+def detached(X: Any) -> Any:
+    """Return X with a list of columns of its own, since users go on adding to their frames."""
+    return X.copy(deep=False) if isinstance(X, pd.DataFrame) else X
 
 
 @contextmanager

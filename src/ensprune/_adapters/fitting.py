@@ -43,6 +43,8 @@ def held_out_rows(
     if isinstance(cv, TimeSeriesSplit):
         held[n_rows - how_many(n_rows) :] = True
     elif groups is not None:
+        if (missing := np.asarray(pd.isna(groups))).any():
+            raise InputError(f"groups is missing in row {missing.argmax()}.")
         names, group = np.unique(groups, return_inverse=True)
         held = np.isin(group, rng.permutation(len(names))[: how_many(len(names))])
     else:

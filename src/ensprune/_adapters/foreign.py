@@ -31,6 +31,8 @@ class Function:
 
     def predict(self, X: Any) -> Array:
         answers = np.asarray(self.function(X))
+        if len(Table.of(X)) == 1:  # A function that squeezes its answers drops this axis too.
+            answers = answers.reshape(1, -1)
         if answers.shape[:1] != (len(Table.of(X)),):
             raise InputError(
                 f"The function gave an answer of shape {answers.shape} for {len(Table.of(X))} "
@@ -106,7 +108,7 @@ def _by_its_answers(model: Any, X: Any, y: Any) -> Any:
         answers = model.predict(shielded(some.data))
     if answers.dtype.kind != "f" or not ((answers >= 0) & (answers <= 1 + 1e-6)).all():
         return model
-    labels = None if y is None or np.ndim(y) != 1 else np.sort(pd.unique(np.asarray(y)))
+    labels = None if y is None or np.ndim(y) != 1 else np.unique(pd.Series(np.asarray(y)).dropna())
     names = list(getattr(model, "feature_names_in_", ()))
     if answers.ndim == 1:
         is_chance = labels is not None and len(labels) == 2 and (answers % 1 > 0).any()
@@ -116,7 +118,12 @@ def _by_its_answers(model: Any, X: Any, y: Any) -> Any:
     classes: Any = np.arange(answers.shape[1])
     if isinstance(raw, pd.DataFrame) and (labels is None or set(labels) <= set(raw.columns)):
         classes = raw.columns.tolist()
-    elif labels is not None and len(labels) == len(classes):
+    elif labels is not None:
+        if len(labels) != len(classes):
+            raise InputError(
+                f"The model gives {len(classes)} probabilities, but y holds {len(labels)} classes. "
+                "Return a DataFrame whose columns are named after the classes."
+            )
         classes = labels
     return ProbabilityFunction(model.predict, classes, names)
 

@@ -32,7 +32,7 @@ def pickled_size(model: Any) -> int:
         counter = _Counter()
         try:
             pickle.dump(model, counter, protocol)
-        except (pickle.PicklingError, AttributeError, TypeError) as error:
+        except (pickle.PicklingError, AttributeError, TypeError, ValueError) as error:
             raise InputError(
                 f"The model cannot be pickled, so its size is unknown: {error}. Replace any lambda "
                 "or local class in it with one defined at the top of a module."

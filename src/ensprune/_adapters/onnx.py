@@ -118,7 +118,9 @@ class OnnxRegressor:
     def _in_order(self, table: Table) -> pd.DataFrame:
         frame = table.to_pandas()
         names = list(getattr(self, "feature_names_in_", ()))
-        if names and set(names) <= set(table.names or ()):
+        if set(names) & set(table.names or ()):
+            if missing := [name for name in names if name not in frame]:
+                raise InputError(f"X lacks columns that the ONNX model takes: {listing(missing)}.")
             return frame[names]
         if self.n_features_in_ not in (None, frame.shape[1]):
             wanted = f": {listing(names)}" if names else ""
@@ -140,7 +142,13 @@ class OnnxClassifier(OnnxRegressor):
         rows = self._run(X, 1)
         if rows and isinstance(rows[0], dict):
             rows = [[row[label] for label in self.classes_.tolist()] for row in rows]
-        return np.asarray(rows, float).clip(0, 1)  # Sums in single precision may step outside.
+        chances = np.asarray(rows, float)
+        if chances.min() < -1e-3 or not np.allclose(chances.sum(axis=1), 1, atol=1e-3):
+            raise UnsupportedError(
+                "The ONNX model gives scores that are no probabilities. Pass a function that "
+                "returns its labels."
+            )
+        return chances.clip(0, 1)  # Sums in single precision may step outside.
 
 
 def _cells(part: pd.DataFrame, wanted: Any) -> Array:

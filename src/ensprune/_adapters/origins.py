@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from pandas.api.types import is_numeric_dtype
 
 from ensprune._table import Table
 from ensprune._trees import Rows, dense_columns
@@ -18,16 +19,20 @@ Encode = Callable[[Table], Rows]
 def origins(encode: Encode, table: Table, rows: Rows, wanted: Indices) -> dict[int, set[int]]:
     """Map some encoded columns to the table's columns that they are made from.
 
-    `rows` is the table, encoded. Pairs of rows that differ in those columns swap cells, half of the
-    table's columns at a time.
+    `rows` is the table, encoded. Pairs of rows that differ in those columns, or in the table's own,
+    swap cells, half of the table's columns at a time.
     """
     found: dict[int, set[int]] = {column: set() for column in wanted.tolist()}
     pairs = _differing_pairs(rows, wanted)
     random = np.random.default_rng(0).integers(len(table), size=(_RANDOM_PAIRS, 2))
+    extremes = _extreme_rows(table)
     waiting = [(np.arange(table.shape[1]), wanted)]
     while waiting and len(wanted):
         swapped, columns = waiting.pop()
-        base, donor = np.vstack([random, *(pairs[column] for column in columns.tolist())]).T
+        unusual = extremes[swapped].ravel()
+        rare = np.column_stack([np.resize(random[:, 0], len(unusual)), unusual])
+        own = (pairs[column] for column in columns.tolist())
+        base, donor = np.vstack([random, rare, rare[:, ::-1], *own]).T
         before = dense_columns(rows[base], columns)
         after = dense_columns(encode(_with_cells_of(table, base, donor, swapped)), columns)
         changed = columns[~np.isclose(before, after, 1e-6, 0, equal_nan=True).all(axis=1)]
@@ -37,6 +42,21 @@ def origins(encode: Encode, table: Table, rows: Rows, wanted: Indices) -> dict[i
         elif len(changed):
             waiting += [(half, changed) for half in np.array_split(swapped, 2)]
     return found
+
+
+def _extreme_rows(table: Table) -> Array:
+    """Find each column's lowest and highest row or, for text, its rarest and commonest."""
+    if table.is_sparse:
+        return np.column_stack([np.ravel(table.data.argmin(0)), np.ravel(table.data.argmax(0))])
+    found = []
+    for column in table.columns():
+        if is_numeric_dtype(column):
+            ranks = column.to_numpy(float, na_value=0)
+        else:
+            codes = column.astype(str).factorize(use_na_sentinel=False)[0]
+            ranks = np.bincount(codes)[codes]
+        found.append([ranks.argmin(), ranks.argmax()])
+    return np.array(found)
 
 
 def _differing_pairs(rows: Rows, wanted: Indices) -> dict[int, Array]:

@@ -59,13 +59,13 @@ class Outputs:
 
     def names(self, y: Any) -> list[str]:
         """Name the outputs for a report."""
-        given = None if y is None or np.ndim(y) != 2 else Table.of(y).names
+        given = Table.of(y).names if np.shape(y)[1:] == (self.count,) else None
         return list(map(str, given or self.quantiles or range(self.count)))
 
     def column(self, y: Any, output: int) -> Any:
         """Return one output's labels or values, if there are any."""
-        if y is None or (np.ndim(y) == 1 and (self.quantiles or self.is_ordered)):
-            return y
+        if y is None or (np.shape(y)[1:] in ((), (1,)) and (self.quantiles or self.is_ordered)):
+            return np.ravel(y) if np.ndim(y) == 2 else y
         table = Table.of(y)
         if table.shape[1:] != (self.count,):
             raise InputError(

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ensprune._adapters.files import library_for
-from ensprune._adapters.foreign import as_model
 from ensprune._adapters.tasks import classes_of
 from ensprune._cli import outcome
 from ensprune._cli.options import Compressing, Exporting
@@ -18,7 +17,7 @@ from ensprune._export.c.devices import DEFAULT
 from ensprune._io.matching import LabelledRows, with_integers
 from ensprune._io.output import check_outputs
 from ensprune._io.saving import ModelOutput
-from ensprune._report.contestants import with_classes
+from ensprune._report.contestants import opened, with_classes
 from ensprune._report.decisions import check_threshold
 from ensprune._report.report import Report
 from ensprune._utils.errors import InputError
@@ -72,7 +71,7 @@ class Shrinking:
         if self._options.max_flash is not None:
             X = with_integers(X)  # The flash counts their entry point.
         validation, test = (None if one is None else one.arrays for one in rows[1:])
-        parent = as_model(parent, X, y)
+        parent = opened(parent, X, y, self._options.metric)
         (known,) = with_classes([parent], [X], y, self._options.metric)
         if threshold is not None:
             check_threshold(threshold, classes_of(known))

@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from ensprune._adapters.foreign import as_model
+from ensprune._adapters.calling import detached
 from ensprune._adapters.outputs import outputs_of
 from ensprune._compress.budget import Budget
 from ensprune._compress.job import open_job
@@ -13,7 +13,7 @@ from ensprune._compress.result import CompressResult, result_of
 from ensprune._compress.rows import read_rows, read_test_rows
 from ensprune._compress.run import Run
 from ensprune._evaluate.metrics import MetricLike
-from ensprune._report.contestants import with_classes
+from ensprune._report.contestants import opened, with_classes
 from ensprune._table import Table
 from ensprune._utils.errors import muted_warnings, recording_warnings
 from ensprune._utils.parameters import as_seed
@@ -135,7 +135,8 @@ def compress(
         "n_jobs": n_jobs,
         "progress": progress,
     }
-    model = as_model(model, X, y)
+    X = detached(X)
+    model = opened(model, X, y, metric)
     with recording_warnings() as raised:
         if outputs := outputs_of(model, X):
             run: Run | SeveralRuns = SeveralRuns(outputs, X, y, **options)

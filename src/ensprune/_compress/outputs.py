@@ -46,6 +46,7 @@ class SeveralRuns:
         self.outputs = outputs
         self.parents = parents = outputs.parents(keep_steps)
         self.X = X
+        self.names = outputs.names(y)
         rows = parents.wrappers.transform(X)
         into = parents.library(None if into == "any" else into)
         self.runs = {}
@@ -68,7 +69,9 @@ class SeveralRuns:
 
     def rows_for(self, output: int, X: Any, y: Any = None, weights: Any = None) -> tuple[Any, ...]:
         """Return held-out rows as one output's model takes them."""
-        return self.parents.wrappers.transform(X), self.outputs.column(y, output), weights
+        names = self.outputs.names(y)
+        place = names.index(self.names[output]) if set(names) == set(self.names) else output
+        return self.parents.wrappers.transform(X), self.outputs.column(y, place), weights
 
     def serve(self, budget: Budget) -> "SeveralRecords":
         """Return the joined model that a budget asks for."""
@@ -204,7 +207,6 @@ class SeveralRecords:
 
     def findings(self, review: Review) -> Findings:
         """Score each output of the joined model, whose answers may have been sorted."""
-        outputs = self.run.outputs
         joined = outputs_of(self.model, self.run.sample)
         assert joined is not None
         each = []
@@ -217,8 +219,8 @@ class SeveralRecords:
                 own = review._replace(X=X, y=y, groups=groups)
                 answers = joined.view(output).predict(review.X) if joined.is_ordered else None
             each.append(compression_findings(record, own, answers, review.X))
-        names = [outputs.names(review.y)[output] for output in self.records]
-        found = of_all_outputs(each, names, [outputs.model, self.model], [self.run.sample])
+        names = [self.run.names[output] for output in self.records]
+        found = of_all_outputs(each, names, [self.run.outputs.model, self.model], [self.run.sample])
         costs = replace(found.smaller.costs, inputs=tuple(map(str, self.inputs)))
         for limit in self.budget.limits:
             costs = limit.add_costs(costs, self.model, Table.of(self.run.sample))

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ensprune._adapters.ensemble import joined, open_ensemble
-from ensprune._adapters.foreign import as_model
 from ensprune._adapters.members import Members
 from ensprune._adapters.nesting import is_dynamic, models_in
 from ensprune._adapters.outputs import outputs_of
@@ -18,7 +17,7 @@ from ensprune._adapters.wrappers import unwrap
 from ensprune._evaluate.metrics import MetricLike, get_metric
 from ensprune._evaluate.overlap import RowHashes, check_apart
 from ensprune._pool.labels import as_labels
-from ensprune._report.contestants import in_own_order, with_classes
+from ensprune._report.contestants import in_own_order, opened, with_classes
 from ensprune._report.costs import measure_costs
 from ensprune._report.decisions import check_threshold
 from ensprune._report.findings import Contender, Findings
@@ -111,7 +110,9 @@ def compared(
     groups: Any = None,
 ) -> Findings:
     """As `compare`, but each model gets the same rows in a form of its own."""
-    parent, small = (as_model(one, X, y) for one, X in zip((parent, small), tables, strict=True))
+    parent, small = (
+        opened(one, X, y, metric) for one, X in zip((parent, small), tables, strict=True)
+    )
     tables = in_own_order(parent, tables[0]), in_own_order(small, tables[1])
     rest = metric, segments, threshold, sample_weight, groups
     first, second = (outputs_of(one, X) for one, X in zip((parent, small), tables, strict=True))

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 
 from ensprune._adapters.calling import reading_rows, shielded
 from ensprune._adapters.columns import feature_names
+from ensprune._adapters.foreign import as_model
 from ensprune._adapters.registry import ADAPTERS, adapter_for
 from ensprune._adapters.tasks import classes_of
 from ensprune._evaluate.metrics import MetricLike, get_metric
@@ -45,6 +46,11 @@ class _Labeller:
 
     def predict(self, X: Any) -> Array:
         return _answers(self.model, X)
+
+
+def opened(model: Any, X: Any, y: Any, metric: MetricLike) -> Any:
+    """As `as_model`, but under a metric of values no answers are taken for probabilities."""
+    return as_model(model) if _scores_values(metric, np.arange(2)) else as_model(model, X, y)
 
 
 def with_classes(models: list[Any], tables: Sequence[Any], y: Any, metric: MetricLike) -> list[Any]:

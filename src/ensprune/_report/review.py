@@ -1,6 +1,5 @@
 """Put the evidence of some rows into a report. Every kind of report gets its scores here."""
 
-import pickle
 import platform
 import sys
 from collections.abc import Sequence
@@ -149,7 +148,7 @@ def _fingerprints(models: Sequence[Any], rows: Sequence[RowHashes]) -> dict[str,
     """Hash what the models hold, and the rows' values and labels."""
     found = {}
     for role, model in zip(("whole", "smaller"), models, strict=False):
-        with suppress(pickle.PicklingError, AttributeError, TypeError):  # It holds a lambda, say.
+        with suppress(Exception):  # It holds a lambda or a pointer, say. Each has its own error.
             found[role] = _Hasher("sha1").hash(model)[:16]
     for one in rows:
         found[f"{one.role} rows"] = _Hasher("sha1").hash([one.features, one.labels])[:16]

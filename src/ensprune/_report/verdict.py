@@ -1,6 +1,7 @@
 """Say in plain sentences what the findings show, and what they cannot."""
 
 from dataclasses import replace
+from math import inf
 
 from ensprune._report.findings import Estimate, Evidence, Findings, Part, Scores
 from ensprune._report.formats import capital, metric_name, number, size, times
@@ -54,9 +55,11 @@ def check_max_loss(max_loss: float | None) -> None:
 
 
 def gate(found: Findings, max_loss: float) -> tuple[bool, str]:
-    """Decide whether the whole 95% interval of the loss is within a limit, and say why."""
+    """Decide whether the whole 95% interval of every loss is within a limit, and say why."""
     scores = found.smaller.scores
-    gain = found.evidence and scores and _gain(scores.minus_whole, found.evidence)
+    differences = [part.difference for part in found.outputs] or [scores and scores.minus_whole]
+    gains = [found.evidence and _gain(one, found.evidence) for one in differences]
+    gain = min(gains, key=lambda one: -inf if not one or one.low is None else one.low)
     if not gain or gain.low is None:
         return False, "Failed: the rows are too few to put any bound on the loss."
     bound = f"with 95% confidence the loss is at most {number(max(-gain.low, 0), found.scale)}"

@@ -20,12 +20,25 @@ def split_rows(
     test = _held_out(np.ones(n_rows, bool), labels, groups, time_ordered, seed)
     validation = _held_out(~test, labels, groups, time_ordered, seed) if validated else None
     training = ~test if validation is None else ~test & ~validation
+    if time_ordered:
+        training = _before(training, ~training)
     if labels is not None and len(unseen := np.setdiff1d(labels, labels[training])):
         raise InputError(
             f"All the rows of the class {listing(unseen)} are among those set aside, so no model "
             "could learn it. Add rows of it, or leave them out."
         )
     return training, validation, test
+
+
+def _before(training: Array, held_out: Array) -> Array:
+    """Drop the rows of earlier groups that run on into the time of those held out."""
+    earlier = training & (np.arange(len(training)) < held_out.argmax())
+    if 2 * earlier.sum() < training.sum():
+        raise InputError(
+            "The groups overlap so much in time that few rows come before those set aside. Give "
+            "--time-ordered alone to test on later rows, or --groups alone to test on other groups."
+        )
+    return np.asarray(earlier)
 
 
 def _held_out(among: Array, labels: Any, groups: Any, time_ordered: bool, seed: int) -> Array:
