@@ -57,7 +57,8 @@ def check_max_loss(max_loss: float | None) -> None:
 def gate(found: Findings, max_loss: float) -> tuple[bool, str]:
     """Decide whether the whole 95% interval of every loss is within a limit, and say why."""
     scores = found.smaller.scores
-    differences = [part.difference for part in found.outputs] or [scores and scores.minus_whole]
+    overall = scores.minus_whole if scores else None
+    differences = [part.difference for part in found.outputs] or [overall]
     gains = [found.evidence and _gain(one, found.evidence) for one in differences]
     gain = min(gains, key=lambda one: -inf if not one or one.low is None else one.low)
     if not gain or gain.low is None:
