@@ -17,7 +17,7 @@ from ensprune._report.contestants import opened, with_classes
 from ensprune._table import Table
 from ensprune._utils.errors import muted_warnings, recording_warnings
 from ensprune._utils.parameters import as_seed
-from ensprune._utils.threads import check_jobs
+from ensprune._utils.threads import LIBRARY_CALLS, check_jobs
 
 
 def compress(
@@ -136,8 +136,8 @@ def compress(
         "progress": progress,
     }
     X = detached(X)
-    model = opened(model, X, y, metric)
-    with recording_warnings() as raised:
+    with LIBRARY_CALLS, recording_warnings() as raised:
+        model = opened(model, X, y, metric)
         if outputs := outputs_of(model, X):
             run: Run | SeveralRuns = SeveralRuns(outputs, X, y, **options)
         else:

@@ -17,7 +17,7 @@ from ensprune._trees import dense_columns
 from ensprune._utils.arrays import Array, Floats, Indices, ratio, spread_over
 from ensprune._utils.errors import InputError
 from ensprune._utils.spelling import parameter
-from ensprune._utils.threads import Workers
+from ensprune._utils.threads import LIBRARY_CALLS, Workers
 
 _MOST_TARGETS = 12  # Many classes are reduced to so many directions.
 _SCREEN_BINS = 8
@@ -131,7 +131,8 @@ class _Search:
             return np.zeros(len(self.targets), np.intp)
         table = self._table(inputs)
         tree = DecisionTreeRegressor(max_leaf_nodes=8, min_samples_leaf=0.03, random_state=0)
-        return np.asarray(tree.fit(table, self.targets).apply(table))
+        with LIBRARY_CALLS:
+            return np.asarray(tree.fit(table, self.targets).apply(table))
 
     def _explained(self, residuals: Floats, cells: Array, j: int) -> float:
         bins = (self.features[j] * _SCREEN_BINS / (len(cells) + 1)).astype(np.intp)
@@ -160,9 +161,9 @@ class _Search:
             half = rng.permutation(len(table)) % 2 == 0
             for fitted in (half, ~half) if len(table) > 1 else ():
                 tree = ExtraTreeRegressor(min_samples_leaf=3, random_state=seed)
-                tree.fit(
-                    table[fitted], self.targets[fitted], self.weights[fitted], check_input=False
-                )
+                some = table[fitted], self.targets[fitted], self.weights[fitted]
+                with LIBRARY_CALLS:
+                    tree.fit(*some, check_input=False)
                 answers[~fitted] += tree.tree_.predict(table[~fitted]).reshape(-1, answers.shape[1])
                 importance += tree.feature_importances_
         residuals = self.targets - answers / n_pairs
