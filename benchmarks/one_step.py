@@ -82,15 +82,17 @@ def outputs(task):
 
 
 def quantiles(task):
+    """The change in coverage has a sign, so the test rows' noise averages out over the splits."""
+
+    def coverage(model):
+        return (task.y_test[:, None] <= model.predict(task.X_test)).mean(axis=0)
+
     parent = xgboost.XGBRegressor(objective="reg:quantileerror", quantile_alpha=LEVELS, n_jobs=1)
-    parent.fit(task.X, task.y)
-    small = ep.compress(parent, task.X, task.y, max_nodes=1500).model
-    before, after = (
-        (task.y_test[:, None] <= model.predict(task.X_test)).mean(axis=0)
-        for model in (parent, small)
-    )
-    for level, whole, ours in zip(LEVELS, before, after, strict=True):
-        yield {"case": level, "parent": whole, "ours": ours, "moved": abs(ours - whole)}
+    result = ep.compress(parent.fit(task.X, task.y), task.X, task.y, max_nodes=1500)
+    for nodes in (300, 1500):
+        after = coverage(result.at(max_nodes=nodes).model)
+        for level, whole, ours in zip(LEVELS, coverage(parent), after, strict=True):
+            yield {"case": f"{level} in {nodes}", "parent": whole, "moved": ours - whole}
 
 
 def command(task):

@@ -2,15 +2,22 @@
 
 from functools import cache
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 from c_tools import needs
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.metrics import r2_score
+from sklearn.multioutput import MultiOutputRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import ensprune as ep
 from ensprune._adapters.measure import n_nodes
+from ensprune._cli import main
+from ensprune._compress.outputs import SeveralRuns
 
 LEVELS = [0.1, 0.5, 0.9]
 
@@ -130,3 +137,66 @@ def test_the_columns_of_y_are_matched_by_name():
 def test_quantiles_take_y_as_a_table_of_one_column():
     report = compressed("xgboost quantiles")[1].report(X_TEST, pd.DataFrame({"y": NOISY_TEST}))
     assert len(report.to_dict()["coverage"]) == len(LEVELS)
+
+
+def test_a_bare_booster_of_several_labels_is_its_classifier():
+    parent, result = compressed("xgboost labels")
+    labels = targets("labels", Y, NOISY)
+    small = ep.compress(parent.get_booster(), X, labels, max_nodes=120).model
+    assert (small.predict(X_TEST) == result.model.predict(X_TEST)).mean() > 0.97
+
+
+def test_the_outputs_share_their_inputs():
+    result = compressed("xgboost")[1].at(max_inputs=2, max_nodes=60)
+    assert len(result.inputs) == 2
+    (unread,) = set(X) - set(result.inputs)
+    shuffled = X_TEST.assign(**{unread: X_TEST[unread].to_numpy()[::-1]})
+    assert np.array_equal(result.model.predict(shuffled), result.model.predict(X_TEST))
+    assert r2_score(Y_TEST, result.model.predict(X_TEST)) > 0.65
+
+
+def test_an_output_that_reads_none_of_the_inputs_is_a_constant():
+    stump = RandomForestRegressor(1, max_depth=1, random_state=0)
+    members = MultiOutputRegressor(stump).fit(X, Y)
+    result = ep.compress(members, X, Y, max_inputs=1)
+    assert result.inputs == ["a"]
+    step, slope = result.model.predict(X_TEST).T
+    assert r2_score(Y_TEST.step, step) > 0.9
+    assert np.ptp(slope) == 0
+    assert ep.to_code(result.model, X, "python").verified
+
+
+def test_inputs_are_traced_through_the_steps_that_outputs_share():
+    wide = X.assign(kind=np.resize(list("uvw"), len(X)))[["kind", "c", "a", "b"]]
+    steps = make_column_transformer((OneHotEncoder(), ["kind"]), remainder="passthrough")
+    parent = make_pipeline(steps, RandomForestRegressor(5, random_state=0)).fit(wide, Y)
+    assert ep.compress(parent, wide, Y, max_inputs=3, max_nodes=60).inputs == ["c", "a", "b"]
+
+
+def test_the_curve_ends_at_the_result():
+    parent = compressed("forest")[0]
+    result = ep.compress(parent, X, Y, max_nodes=120, validation=(X_TEST, Y_TEST))
+    curve = result.curve()
+    assert len(curve) > 3
+    assert curve.nodes.is_monotonic_increasing
+    last = curve.iloc[-1]
+    assert (last.nodes, last.inputs) == (result.n_nodes, len(result.inputs))
+    assert last.score == pytest.approx(r2_score(Y_TEST, result.model.predict(X_TEST)))
+    assert last.flash_bytes == ep.to_c(result.model, X, layout="small").flash_bytes
+
+
+def test_an_output_of_pure_noise_gets_few_nodes():
+    targets = pd.DataFrame({"slope": Y.slope, "noise": NOISY_TEST})
+    parent = RandomForestRegressor(10, random_state=0).fit(X, targets)
+    slope, noise = map(n_nodes, ep.compress(parent, X, targets, max_nodes=300).model.estimators_)
+    assert noise < slope / 10
+
+
+def test_an_impossible_export_is_refused_before_the_work(tmp_path, monkeypatch, capsys):
+    labels = pd.DataFrame({"three": np.digitize(X.a, [-0.5, 0.5]), "two": (X.b > 0).astype(int)})
+    joblib.dump(RandomForestClassifier(3, random_state=0).fit(X, labels), tmp_path / "m.joblib")
+    X.join(labels).to_csv(tmp_path / "rows.csv", index=False)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(SeveralRuns, "serve", lambda *_: pytest.fail("The work began."))
+    assert main(["compress", "m.joblib", "rows.csv", "--max-nodes", "50", "-o", "m.py"]) != 0
+    assert "a value or two classes" in " ".join(capsys.readouterr().err.split())

@@ -51,6 +51,18 @@ class Classifier:
         return np.asarray(self.classes_[codes.astype(np.intp)])
 
 
+class Labeller:
+    """A view of a bare Booster that gives each row several labels of 0 or 1."""
+
+    classes_ = np.arange(2)
+
+    def __init__(self, answer: Callable[[Any], Array]) -> None:
+        self.predict_proba = answer
+
+    def predict(self, X: Any) -> Array:
+        return np.asarray(self.predict_proba(X) > 0.5, int)
+
+
 def copy_with(wrapper: Any, **changes: Any) -> Any:
     """Copy a scikit-learn wrapper deeply, except for the attributes that are replaced."""
     twin = object.__new__(type(wrapper))

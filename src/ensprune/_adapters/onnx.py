@@ -1,7 +1,6 @@
 """An ONNX model as an estimator, run by onnxruntime."""
 
 import json
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -31,15 +30,26 @@ def from_onnx(model: Any) -> Any:
         if isinstance(source, str | Path):
             source = onnx.load(str(source))
         data = source if isinstance(source, bytes) else source.SerializeToString()
-        regressor = OnnxRegressor(data)
-        classes = _classes(onnx, onnx.load_from_string(data), regressor.session)
+        session = _session(data)
+        classes = _classes(onnx, onnx.load_from_string(data), session)
+        if classes is None:
+            return OnnxRegressor(data, session)
+        return OnnxClassifier(data, session, classes)
     except Exception as error:  # protobuf and onnxruntime each have classes of their own.
         name = model if isinstance(model, str | Path) else "The model"
         reason = str(error).strip().partition("\n")[0]
         raise InputError(
             f"{name} is damaged, or no ONNX model that can run here: {reason:.200}"
         ) from error
-    return regressor if classes is None else OnnxClassifier(data, classes)
+
+
+def _session(data: bytes) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4  # Its failures reach us as exceptions.
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(data, options, providers=["CPUExecutionProvider"])
 
 
 def _classes(onnx: Any, model: Any, session: Any) -> Array | None:
@@ -64,8 +74,9 @@ def _classes(onnx: Any, model: Any, session: Any) -> Array | None:
 class OnnxRegressor:
     """A graph whose first output holds its answers."""
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, session: Any) -> None:
         self._data = data
+        self.session = session
         inputs = self.session.get_inputs()
         names = self.session.get_modelmeta().custom_metadata_map.get(COLUMNS_KEY)
         is_table = len(inputs) == 1
@@ -84,14 +95,8 @@ class OnnxRegressor:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "session"}
 
-    @cached_property
-    def session(self) -> Any:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4  # Its failures reach us as exceptions.
-        options.intra_op_num_threads = 1
-        return onnxruntime.InferenceSession(self._data, options, providers=["CPUExecutionProvider"])
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, session=_session(state["_data"]))
 
     def predict(self, X: Any) -> Array:
         answers = np.asarray(self._run(X, 0))
@@ -134,8 +139,8 @@ class OnnxRegressor:
 class OnnxClassifier(OnnxRegressor):
     """A graph that gives a label, and then probabilities as a table or as a map for each row."""
 
-    def __init__(self, data: bytes, classes: Array) -> None:
-        super().__init__(data)
+    def __init__(self, data: bytes, session: Any, classes: Array) -> None:
+        super().__init__(data, session)
         self.classes_ = classes
 
     def predict_proba(self, X: Any) -> Array:

@@ -12,7 +12,7 @@ from sklearn.preprocessing import FunctionTransformer
 from ensprune._adapters.calling import shielded
 from ensprune._adapters.nesting import has_several_outputs
 from ensprune._adapters.one_output import OneLabel, OneValue
-from ensprune._adapters.registry import adapter_for
+from ensprune._adapters.registry import adapter_for, as_estimator
 from ensprune._adapters.sklearn.meta import OneForEach
 from ensprune._adapters.wrappers import Unwrapped, unwrap
 from ensprune._table import Table
@@ -81,10 +81,10 @@ class Outputs:
     def _view(self, model: Any, output: int) -> Any:
         final = self.wrappers.final
         adapter = adapter_for(final)
-        classes = adapter.classes(final)
+        classes = adapter.classes(as_estimator(final))
         if classes is not None:
             own = classes[output] if np.ndim(classes[0]) else np.array([0, 1])
-            return OneLabel(model, output, own, adapter.fits_mean(final))
+            return OneLabel(as_estimator(model), output, own, adapter.fits_mean(final))
         quantile = self.quantiles[output] if self.quantiles else None
         return OneValue(model, output, quantile, adapter.bounds_of_output(final, output))
 

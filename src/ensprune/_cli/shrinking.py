@@ -10,8 +10,8 @@ from ensprune._cli import outcome
 from ensprune._cli.options import Compressing, Exporting
 from ensprune._cli.printing import say
 from ensprune._compress.budget import Budget
-from ensprune._compress.compress import compress, preview
-from ensprune._compress.result import CompressResult
+from ensprune._compress.compress import open_run
+from ensprune._compress.result import CompressResult, result_of
 from ensprune._export.backends import backend_for
 from ensprune._export.c.devices import DEFAULT
 from ensprune._io.matching import LabelledRows, with_integers
@@ -20,7 +20,7 @@ from ensprune._io.saving import ModelOutput
 from ensprune._report.contestants import opened, with_classes
 from ensprune._report.decisions import check_threshold
 from ensprune._report.report import Report
-from ensprune._utils.errors import InputError
+from ensprune._utils.errors import InputError, muted_warnings
 from ensprune._utils.text import counted
 
 
@@ -52,8 +52,8 @@ class Shrinking:
         self._options = compressing
         self._output = output
         self._page = page
-        self._device = exporting.device or DEFAULT.name
-        Budget.of(device=self._device, **compressing.budget).checked(validated)
+        self._budget = Budget.of(device=exporting.device or DEFAULT.name, **compressing.budget)
+        self._budget.checked(validated)
         check_outputs(output, page, inputs)
         exporting = exporting if compressing.max_flash is None else _within_flash(exporting, output)
         self.destination = ModelOutput(output, inputs, **vars(exporting))
@@ -78,23 +78,24 @@ class Shrinking:
         into = library_for(self._output, known, self._options.into)
         if into is None and self._options.max_flash is not None and backend_for(self._output):
             into = "any"  # Only code is written, so nobody depends on the model's class.
-        self.destination.check(
-            preview(known, into, keep_steps, (X, y, weights), validation, test), X
-        )
-        result = compress(
+        run = open_run(
             parent,
             X,
             y,
-            **self._options.budget,
             validation=validation,
             metric=self._options.metric,
             sample_weight=weights,
             into=into,
             keep_steps=keep_steps,
-            device=self._device,
             progress=True,
             **options,
         )
+        # What would fail after the work fails now.
+        if test is not None:
+            with muted_warnings():  # The report gives them.
+                run.read_test_rows(*test)
+        self.destination.check(run.example(), X)
+        result = result_of(run, self._budget)
         self.destination.save(result.model, X)
         report = outcome.try_report(lambda: _report(result, rows.test, threshold), self._page)
         outcome.save_page(report, self._page)

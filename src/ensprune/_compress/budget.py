@@ -24,6 +24,7 @@ class Budget:
     limits: tuple[Limit, ...]
     tolerance: float | None
     device: str = DEFAULT.name
+    inputs: frozenset[int] | None = None  # the positions in X that meet max_inputs, once chosen
 
     @classmethod
     def of(
@@ -43,7 +44,8 @@ class Budget:
 
     def with_amounts(self, **amounts: int | None) -> Self:
         """Change some of the limits."""
-        return self.of(self.tolerance, self.device, **self.amounts | amounts)
+        changed = self.of(self.tolerance, self.device, **self.amounts | amounts)
+        return replace(self, limits=changed.limits)
 
     def checked(self, validated: bool, metric: Metric | None = None) -> Self:
         """Refuse a budget that makes no sense. Validation rows alone ask for a usual tolerance."""

@@ -7,15 +7,12 @@ from numpy.typing import ArrayLike
 from ensprune._adapters.calling import detached
 from ensprune._adapters.outputs import outputs_of
 from ensprune._compress.budget import Budget
-from ensprune._compress.job import open_job
 from ensprune._compress.outputs import SeveralRuns
 from ensprune._compress.result import CompressResult, result_of
-from ensprune._compress.rows import read_rows, read_test_rows
 from ensprune._compress.run import Run
 from ensprune._evaluate.metrics import MetricLike
 from ensprune._report.contestants import opened, with_classes
-from ensprune._table import Table
-from ensprune._utils.errors import muted_warnings, recording_warnings
+from ensprune._utils.errors import recording_warnings
 from ensprune._utils.parameters import as_seed
 from ensprune._utils.threads import LIBRARY_CALLS, check_jobs
 
@@ -123,53 +120,34 @@ def compress(
     limits = {"max_nodes": max_nodes, "max_bytes": max_bytes, "max_flash": max_flash}
     budget = Budget.of(tolerance, device, max_inputs=max_inputs, **limits)
     budget.checked(validation is not None)  # before the model is read, which may take long
-    check_jobs(n_jobs)
-    options: dict[str, Any] = {
-        "validation": validation,
-        "metric": metric,
-        "sample_weight": sample_weight,
-        "imitate": imitate,
-        "into": into,
-        "keep_steps": keep_steps,
-        "seed": as_seed(random_state),
-        "n_jobs": n_jobs,
-        "progress": progress,
-    }
+    run = open_run(
+        model,
+        X,
+        y,
+        validation=validation,
+        metric=metric,
+        sample_weight=sample_weight,
+        imitate=imitate,
+        into=into,
+        keep_steps=keep_steps,
+        random_state=random_state,
+        n_jobs=n_jobs,
+        progress=progress,
+    )
+    return result_of(run, budget)
+
+
+def open_run(model: Any, X: Any, y: Any, random_state: Any, **options: Any) -> Run | SeveralRuns:
+    """Check a parent and its rows, with the options of `compress`. No model is fitted yet."""
+    check_jobs(options["n_jobs"])
+    options["seed"] = as_seed(random_state)
     X = detached(X)
     with LIBRARY_CALLS, recording_warnings() as raised:
-        model = opened(model, X, y, metric)
+        model = opened(model, X, y, options["metric"])
         if outputs := outputs_of(model, X):
             run: Run | SeveralRuns = SeveralRuns(outputs, X, y, **options)
         else:
-            (model,) = with_classes([model], [X], y, metric)
+            (model,) = with_classes([model], [X], y, options["metric"])
             run = Run(model, X, y, **options)
-    return result_of(run, budget, raised)
-
-
-def preview(
-    model: Any,
-    into: str | None,
-    keep_steps: bool,
-    training: tuple[Any, ...],
-    validation: tuple[Any, ...] | None,
-    test: tuple[Any, ...] | None,
-) -> Any:
-    """Return a model of the kind that will come back, so that a caller can check it beforehand.
-
-    There is none for a parent of several outputs.
-
-    Test rows that the report would refuse after the work are refused now. Each set of rows is
-    (X, y, weights).
-    """
-    table = Table.of(training[0])
-    if outputs_of(model, table.data):
-        return None
-    with muted_warnings():  # compress gives them
-        job = open_job(model, table, into, keep_steps)
-        if test is not None:
-            used = [read_rows(job, "training", table, *training[1:]).hashes]
-            if validation is not None:
-                X, *rest = validation
-                used.append(read_rows(job, "validation", Table.of(X), *rest).hashes)
-            read_test_rows(job, used, Table.of(test[0]), *test[1:])
-    return job.example()
+    run.warnings = tuple(raised)
+    return run

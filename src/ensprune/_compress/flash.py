@@ -9,7 +9,7 @@ import numpy as np
 from ensprune._adapters.network import FedNetwork
 from ensprune._adapters.sklearn.mlp import NetworkWriter
 from ensprune._compress.limits import Limit, LimitContext, Meter, measuring_built
-from ensprune._compress.path import Plan, SizePath
+from ensprune._compress.path import Plan, pilot_of
 from ensprune._compress.problem import Problem
 from ensprune._compress.thresholds import with_fewer_thresholds, with_short_thresholds
 from ensprune._compress.training_set import TrainingSet
@@ -85,8 +85,7 @@ class MaxFlash(Limit):
         if (problem.binning.n_bins - 2).sum() <= count:
             return problem
         n_nodes = np.clip(self.amount / settings.flash_bytes_a_node, *settings.pilot_nodes)
-        shares = [lambda trees: trees.n_nodes / n_nodes]
-        *_, pilot = SizePath(Plan(problem), shares, context.rng, context.workers).models()
+        pilot = pilot_of(problem, n_nodes, context.rng, context.workers, context.rounds_of(problem))
         if not pilot.n_trees:
             return problem
         return with_fewer_thresholds(problem, pilot.with_cover(rows), count)

@@ -45,17 +45,21 @@ class Search:
         if max_nodes is not None:
             MaxNodes(max_nodes).check_room(writer.fewest_nodes)
         rng = np.random.default_rng([self.seed, 1])
-        context = LimitContext(writer, self.sample, self.training, rng, workers)
+        context = LimitContext(writer, self.sample, self.training, rng, workers, self.rounds_of)
         meters = {limit: limit.meter(context) for limit in budget.limits}
-        plan = Plan(self.problem())
+        problem = self.problem()
+        plan = Plan(problem, (problem.coverage.levelled,) if problem.coverage else ())
         for limit in budget.limits:
             plan = limit.shape(plan, context)
         shares = [partial(_share, *one) for one in meters.items()]
-        rounds = self.rounds if plan.problem is self.problem() else None
-        path = SizePath(plan, shares, rng, workers, rounds)
+        path = SizePath(plan, shares, rng, workers, self.rounds_of(plan.problem))
         for limit, meter in meters.items():
             limit.check_room(meter(path.constant))
         return iter(track(path.models(), "Growing trees", self.progress, path.n_steps(max_nodes)))
+
+    def rounds_of(self, problem: Problem) -> list[Round] | None:
+        """Return the rounds that are done, unless a limit has changed the problem."""
+        return self.rounds if problem is self.problem() else None
 
     def network(self, budget: Budget, workers: Workers, progress: bool) -> FedNetwork:
         """Return the best network that is found within the limits."""
@@ -74,7 +78,9 @@ class Search:
         with Workers(None) as workers:
             rng = np.random.default_rng(self.seed)
             meter = limit.meter(
-                LimitContext(self.job.writer, self.sample, self.training, rng, workers)
+                LimitContext(
+                    self.job.writer, self.sample, self.training, rng, workers, self.rounds_of
+                )
             )
         return [
             self._used(limit, one.student) if one.is_network else meter(one.student)
@@ -108,7 +114,9 @@ class Search:
     def _shapes(self) -> ShapeSearch:
         problem = self.problem()
         assert problem.for_network is not None
-        return ShapeSearch(problem.for_network, self.job.bounds, problem.settings, self.seed)
+        return ShapeSearch(
+            problem.for_network, self.job.bounds, problem.coverage, problem.settings, self.seed
+        )
 
     def _used(self, limit: Limit, student: FedNetwork) -> int:
         assert self.job.network_writer is not None

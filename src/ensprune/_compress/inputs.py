@@ -8,11 +8,12 @@ import numpy as np
 from ensprune._adapters.network import FedNetwork
 from ensprune._adapters.origins import MOST_TRACED_COLUMNS, origins
 from ensprune._adapters.sklearn.mlp import NetworkWriter
+from ensprune._adapters.wrappers import Unwrapped
 from ensprune._compress.job import Job
 from ensprune._compress.limits import Limit, LimitContext, Meter
 from ensprune._compress.rows import GivenRows
 from ensprune._table import Table
-from ensprune._trees import FlatTrees
+from ensprune._trees import FlatTrees, Rows
 from ensprune._utils.arrays import Indices
 from ensprune._utils.errors import muted_warnings
 from ensprune._utils.parameters import check_count
@@ -53,6 +54,7 @@ class InputTracer:
     table: Table
     training: GivenRows
     known: dict[int, set[int]]
+    shared: Unwrapped | None = None  # the steps between `table` and one of several outputs
 
     def origins(self, columns: Indices) -> dict[int, set[int]]:
         """Map encoded columns to positions in X."""
@@ -65,19 +67,23 @@ class InputTracer:
         """List the positions in X that some encoded columns need."""
         return sorted(set().union(*self.origins(columns).values()))
 
-    def names(self, columns: Indices) -> list[Any]:
-        """The same, by name if X has names."""
+    def names(self, positions: list[int]) -> list[Any]:
+        """Name some positions in X, if it has names."""
         names = self.table.names
-        return [j if names is None else names[j] for j in self.positions(columns)]
+        return [j if names is None else names[j] for j in positions]
 
     def _traced(self, columns: Indices) -> dict[int, set[int]]:
         parent = self.job.parent
         shape = self.table.shape
-        if not parent.wrappers.steps:
+        if not parent.wrappers.steps and not (self.shared and self.shared.steps):
             return {column: {int(parent.inner.positions[column])} for column in columns.tolist()}
         if len(shape) == 1 or shape[1] > MOST_TRACED_COLUMNS:  # Documents are one column.
             every = set(range(shape[1] if shape[1:] else 1))
             return dict.fromkeys(columns.tolist(), every)
         table = self.table.take(self.training.positions)
         with LIBRARY_CALLS, muted_warnings():
-            return origins(self.job.writer.encode, table, self.training.rows, columns)
+            return origins(self._encode, table, self.training.rows, columns)
+
+    def _encode(self, table: Table) -> Rows:
+        prepared = Table.of(self.shared.transform(table.data)) if self.shared else table
+        return self.job.writer.encode(prepared)

@@ -1,6 +1,6 @@
 """Decide how a parent is learned from, and in what form the result is written."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -21,10 +21,11 @@ from ensprune._adapters.writer import Writer
 from ensprune._report.estimates import Predicted
 from ensprune._table import Table
 from ensprune._task import Bounds
-from ensprune._trees import Rows
+from ensprune._trees import FlatTrees, Rows
 from ensprune._utils.arrays import Array, Floats
 from ensprune._utils.errors import EnspruneError, InputError, UnsupportedError
 from ensprune._utils.spelling import parameter
+from ensprune._utils.threads import LIBRARY_CALLS
 
 FORMS = ("network", "any")  # what `into` takes, beside libraries
 _TRIED_ROWS = 100
@@ -78,6 +79,14 @@ class Candidate(NamedTuple):
     def n_nodes(self) -> int:
         """The nodes of the model, once it is built."""
         return self.writer.count_nodes(self.student)
+
+    def built(self, covering: Callable[[FlatTrees], FlatTrees], table: Table) -> Any:
+        """Write the model, and verify it on a table. `covering` counts the cover of trees."""
+        covered: Any = self.student if self.is_network else covering(self.student)
+        with LIBRARY_CALLS:
+            model = self.writer.build(covered)
+            self.writer.verify(model, self.student, table)
+        return model
 
     def predict(self, rows: Rows) -> Predicted:
         """Return the answers on encoded rows, on the user's scale."""

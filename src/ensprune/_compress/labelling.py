@@ -1,6 +1,5 @@
 """Make the training set of the student: real and mixed rows, with the teachers' answers."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -36,22 +35,19 @@ def make_problem(
     rng: np.random.Generator,
     workers: Workers,
     progress: bool = False,
-    narrow: Callable[[RealRows], Array] | None = None,
+    is_narrow: bool = False,
 ) -> Problem:
     """Turn the training rows into binned rows with soft targets, which any student is fitted to.
 
-    `narrow` chooses the only columns that may be read.
+    `is_narrow` says that the form has only a few of the columns that the parent reads.
     """
     real = label_real_rows(parent, form, training, settings, rng, workers, progress)
-    if narrow is not None:
-        form = replace(form, columns=np.isin(np.arange(len(form.columns)), narrow(real)))
     columns = _useful_columns(guide, form, settings)
     rare = _rare_classes(real, settings)
     binning = choose_bins(parent, real.rows, columns, guide, rare, settings)
     features = _describe_features(binning, form, guide, settings)
     # What the parent makes of the other columns is noise to a student of few. So teachers that have
     # only those few learn it, if there are no labels, and then stand in for the parent.
-    is_narrow = narrow is not None
     if is_narrow and real.truth is None:
         real = replace(real, truth=real.answers)
     has_teachers = _can_teach(real, len(columns) if is_narrow else real.rows.shape[1], settings)
@@ -86,7 +82,8 @@ def make_problem(
     mixed = _label_mixed_rows(labeller, mixer, _count_mixed(parent, real, settings), progress)
     weighed = weigh(real, taught, mixed, teachers.trust, form, settings)
     problem = as_problem(real, weighed, features, binning, form, settings)
-    problem = replace(problem, network_gain=teachers.network_gain)
+    worth = _worth(real, taught.answers, teachers.explained, form)
+    problem = replace(problem, network_gain=teachers.network_gain, worth=worth)
     if teachers.trust < settings.noisy_trust:
         problem = replace(problem, min_split_gain=settings.noisy_split_gain)
     if not form.network:
@@ -138,6 +135,15 @@ def _for_network(
         unseen_answers=to_values(answers[:, -1]),
         unseen_weights=weights,
     )
+
+
+def _worth(real: RealRows, answers: Array, explained: float | None, form: Form) -> float:
+    """Discount the teachers' noise, which a student gains by copying, and scale values as y is."""
+    if real.truth is None:
+        return 1.0
+    of_truth, of_answers = (float(one.var(axis=0).sum()) or 1.0 for one in (real.truth, answers))
+    real_share = 1.0 if explained is None else min(explained * of_truth / of_answers, 1)
+    return real_share / of_truth if form.loss == "squared" else real_share
 
 
 def _can_teach(real: RealRows, n_columns: int, settings: Settings) -> bool:

@@ -12,7 +12,8 @@ from ensprune._adapters.network import FedNetwork
 from ensprune._adapters.sklearn.mlp import NetworkWriter
 from ensprune._adapters.wrappers import unwrap
 from ensprune._adapters.writer import Writer
-from ensprune._compress.path import Plan
+from ensprune._compress.path import Plan, Round
+from ensprune._compress.problem import Problem
 from ensprune._compress.rows import GivenRows
 from ensprune._export.c.devices import Device
 from ensprune._report.findings import Costs
@@ -38,6 +39,7 @@ class LimitContext(NamedTuple):
     training: GivenRows
     rng: np.random.Generator
     workers: Workers
+    rounds_of: Callable[[Problem], list[Round] | None]  # that earlier paths from `rng` worked out
 
 
 @dataclass(frozen=True)

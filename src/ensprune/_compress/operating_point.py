@@ -17,7 +17,6 @@ from ensprune._utils.arrays import Floats
 from ensprune._utils.threads import Workers
 
 _MIXED_ROWS = 30_000
-_FEWEST_HELD_OUT = 1000  # Fewer validation rows set the level less well than mixed rows do.
 
 
 class FlaggedShare:
@@ -34,7 +33,7 @@ class FlaggedShare:
     ) -> None:
         assert parent.task.threshold is not None
         self._threshold = parent.task.threshold
-        if validation is None or len(validation.weights) < _FEWEST_HELD_OUT:
+        if validation is None or len(validation.weights) < settings.ample_held_out:
             self._rows, self._weights = _mixed_rows(parent, guide, training, settings, rng)
             codes = self._threshold.codes(parent.inner.predict(self._rows))
         else:

@@ -1,33 +1,32 @@
-"""Share one budget among a model's outputs, so that it is spent where it gains most."""
+"""Compress a model of several outputs: a run for each, under one budget."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from ensprune._adapters.measure import first_rows, pickled_size
-from ensprune._adapters.outputs import Outputs, outputs_of
+from ensprune._adapters.outputs import Outputs
 from ensprune._compress.budget import Budget
+from ensprune._compress.inputs import MaxInputs
+from ensprune._compress.job import Outcome
 from ensprune._compress.limits import stored_nodes
-from ensprune._compress.path import Round
-from ensprune._compress.report import Review, RunRecord, compression_findings
 from ensprune._compress.rows import as_parts
-from ensprune._compress.run import Run
-from ensprune._export.to_c import to_c
-from ensprune._report.findings import Findings
-from ensprune._report.outputs import of_all_outputs
-from ensprune._report.segments import read_groups
+from ensprune._compress.run import Run, inputs_for
+from ensprune._compress.sharing import COST_OF_A_NODE, shares_of
+from ensprune._export.c.flash import flash_of
 from ensprune._table import Table
 from ensprune._utils.arrays import Floats
-from ensprune._utils.errors import InputError, UnsupportedError, muted_warnings
-from ensprune._utils.spelling import parameter
+from ensprune._utils.errors import InputError, muted_warnings
 
-_LOOKAHEAD = 2.5  # times an even share: the most that one output may get
 _ATTEMPTS = 6  # to bring the joined model within limits that its parts do not add up to exactly
 _FILLED = 0.92  # of a limit, which is near enough
-_BYTES_A_NODE = {"max_nodes": 1, "max_flash": 3, "max_bytes": 60}  # roughly
+_MARGIN = 0.02  # of a limit, by which the next attempt aims under it
+
+Served = dict[int, tuple[Budget, Outcome]]  # for each output: its own part of a budget, and its end
 
 
 class SeveralRuns:
@@ -45,127 +44,127 @@ class SeveralRuns:
     ) -> None:
         self.outputs = outputs
         self.parents = parents = outputs.parents(keep_steps)
-        self.X = X
+        self.sample = first_rows(X, 200)
         self.names = outputs.names(y)
         rows = parents.wrappers.transform(X)
         into = parents.library(None if into == "any" else into)
+        held_out = {} if validation is None else self.rows_for_each(*as_parts(validation))
         self.runs = {}
         for output, parent in parents.models.items():
-            held_out = None if validation is None else self.rows_for(output, *as_parts(validation))
             with _naming(output):
-                self.runs[output] = Run(
+                self.runs[output] = run = Run(
                     parent,
                     rows,
                     outputs.column(y, output),
-                    validation=held_out,
+                    validation=held_out.get(output),
                     into=into,
                     keep_steps=keep_steps,
                     **options,
                 )
-
-        self.metric = next(iter(self.runs.values())).metric
+            run.inputs = replace(run.inputs, table=Table.of(X), shared=parents.wrappers)
+        self.first = next(iter(self.runs.values()))
+        self.metric = self.first.metric
         self.is_validated = validation is not None
         self.warnings: tuple[str, ...] = ()
+        how = {name: options[name] for name in ("n_jobs", "progress")}
+        self._best_inputs = cache(partial(inputs_for, list(self.runs.values()), **how))
 
-    def rows_for(self, output: int, X: Any, y: Any = None, weights: Any = None) -> tuple[Any, ...]:
-        """Return held-out rows as one output's model takes them."""
+    def rows_for_each(self, X: Any, y: Any = None, weights: Any = None) -> dict[int, Any]:
+        """Return held-out (X, y, weights) as each output's model takes them."""
+        rows = self.parents.wrappers.transform(X)
         names = self.outputs.names(y)
-        place = names.index(self.names[output]) if set(names) == set(self.names) else output
-        return self.parents.wrappers.transform(X), self.outputs.column(y, place), weights
+        by_name = set(names) == set(self.names)
+        return {
+            output: (
+                rows,
+                self.outputs.column(y, names.index(self.names[output]) if by_name else output),
+                weights,
+            )
+            for output in self.parents.models
+        }
 
-    def serve(self, budget: Budget) -> "SeveralRecords":
-        """Return the joined model that a budget asks for."""
-        amounts = budget.amounts
-        if "max_inputs" in amounts:
-            raise UnsupportedError(f"{parameter('max_inputs')} needs a model of one output.")
-        shares = self._shares(budget)
-        totals = {keyword: float(amount) for keyword, amount in amounts.items()}
-        fixed = {keyword: self._fixed_part(keyword, budget) for keyword in amounts}
-        best = None
+    def example(self) -> Any:
+        """Return a model of the kind that will come back, so that it can be checked beforehand."""
+        return self.parents.joined({output: run.example() for output, run in self.runs.items()})
+
+    def read_test_rows(self, X: Any, y: Any, sample_weight: Any) -> None:
+        """Refuse test rows that a report would."""
+        for output, rows in self.rows_for_each(X, y, sample_weight).items():
+            self.runs[output].read_test_rows(*rows)
+
+    def serve(self, budget: Budget) -> tuple[Served, Any]:
+        """Return what each output gets of a budget, and the joined model.
+
+        Bytes do not add up exactly, so the totals to share are corrected until the whole fits.
+        """
+        budget = self._with_inputs(budget)
+        shares = shares_of(list(self.runs.values()), budget)
+        limits = {key: budget.amounts[key] for key in COST_OF_A_NODE if key in budget.amounts}
+        inexact = limits.keys() - {"max_nodes"}
+        totals = {key: float(limit) for key, limit in limits.items()}
+        within = None
         for _ in range(_ATTEMPTS):
-            served = self._with_totals(budget, shares, totals, fixed)
-            used = {keyword: self._used(keyword, served.model, budget) for keyword in amounts}
-            fullest = max((used[keyword] / amounts[keyword] for keyword in amounts), default=1)
-            if fullest <= 1 and (
-                best is not None or fullest > _FILLED or amounts.keys() <= {"max_nodes"}
-            ):
-                return served
-            best = served if fullest <= 1 else best
-            if fullest > 1 and best is not None:
-                return best
-            for keyword in amounts.keys() - {"max_nodes"}:
-                totals[keyword] += (amounts[keyword] - used[keyword]) - 0.02 * amounts[keyword]
-        if best is None:
+            served = self._shared(budget, shares, totals)
+            model = self.parents.joined({j: outcome.model for j, (_, outcome) in served.items()})
+            used = {key: self.used(key, model, budget.device) for key in limits}
+            fullest = max((used[key] / limits[key] for key in limits), default=1)
+            if fullest <= 1 and (within or fullest > _FILLED or not inexact):
+                return served, model
+            if within:  # An attempt to fill more of the limits went over them.
+                return within
+            within = (served, model) if fullest <= 1 else None
+            for key in inexact:
+                totals[key] += (1 - _MARGIN) * limits[key] - used[key]
+        if within is None:
             raise InputError(
                 f"No model of {len(self.runs)} outputs is within the limits. Raise them."
             )
-        return best
+        return within
 
-    def _with_totals(
-        self, budget: Budget, shares: Floats, totals: dict[str, float], fixed: dict[str, Floats]
-    ) -> "SeveralRecords":
-        """Give each output its share of what is left, those with the least share first."""
-        outputs = list(self.runs)
-        left = {keyword: total - fixed[keyword][0] for keyword, total in totals.items()}
-        if "max_nodes" in left:
-            left["max_nodes"] = totals["max_nodes"] - fixed["max_nodes"].sum()
-        records = {}
-        order = np.argsort(shares, kind="stable")
-        for done, place in enumerate(order):
-            part = shares[place] / shares[order[done:]].sum()
-            given = {
-                key: fixed[key][place] + max(part * room, min(room, 0))
-                for key, room in left.items()
-            }
-            own = budget.with_amounts(
-                **{key: max(int(one + 1e-6), 1) for key, one in given.items()}
-            )
-            run = self.runs[outputs[place]]
-            with _naming(outputs[place]):
-                records[outputs[place]] = record = RunRecord(run, own, run.serve(own))
-            if "max_nodes" in given:
-                given["max_nodes"] = stored_nodes(record.outcome.model)
-            left = {key: room - (given[key] - fixed[key][place]) for key, room in left.items()}
-        model = self.parents.joined({j: one.outcome.model for j, one in records.items()})
-        return SeveralRecords(self, budget, dict(sorted(records.items())), model)
-
-    def _fixed_part(self, keyword: str, budget: Budget) -> Floats:
-        """Return what each output's model takes of a limit before it has any splits."""
-        (limit,) = (one for one in budget.limits if one.keyword == keyword)
-        return np.array([run.least_of(limit) for run in self.runs.values()], float)
-
-    def _used(self, keyword: str, model: Any, budget: Budget) -> int:
+    def used(self, keyword: str, model: Any, device: str) -> int:
+        """Measure how much of a limit a joined model uses."""
         if keyword == "max_flash":
             with muted_warnings():
-                return to_c(model, self.sample, layout="small", device=budget.device).flash_bytes
+                return flash_of(model, self.sample, device)
         return pickled_size(model) if keyword == "max_bytes" else stored_nodes(model)
 
-    @property
-    def sample(self) -> Any:
-        return first_rows(self.X, 200)
+    def _with_inputs(self, budget: Budget) -> Budget:
+        """Choose one set of inputs for all the outputs."""
+        count = budget.amounts.get(MaxInputs.keyword)
+        if count is None:
+            return budget
+        own = frozenset().union(*(run.positions_read(None) for run in self.runs.values()))
+        return replace(budget, inputs=own if len(own) <= count else self._best_inputs(count))
 
-    def _shares(self, budget: Budget) -> Floats:
-        """Find the sizes at which one more split would gain every output the same."""
-        even = np.full(len(self.runs), 1 / len(self.runs))
-        sizes = [amount / _BYTES_A_NODE[keyword] for keyword, amount in budget.amounts.items()]
-        runs = list(self.runs.values())
-        if not sizes or len(runs) == 1 or runs[0].job.network_only:
-            return even
-        total = min(sizes)
-        most = int(min(_LOOKAHEAD * total / len(runs), total))
-        curves = [_sizes_by_gain(run.rounds_up_to(most), most) for run in runs]
-        gains = np.geomspace(1e5, 1e-5, 400)
-        wanted = np.array([np.exp(np.interp(-np.log(gains), *curve)) for curve in curves])
-        at = min(int(np.searchsorted(wanted.sum(axis=0), total)), len(gains) - 1)
-        return np.asarray(wanted[:, at] / wanted[:, at].sum())
-
-
-def _sizes_by_gain(rounds: list[Round], most: int) -> tuple[Floats, Floats]:
-    """Return -log of what the weakest split gains, and log of the size, both ascending."""
-    points = [(one.split_penalty, one.goal) for one in rounds if one.was_cut and one.goal <= most]
-    gains, sizes = np.log(np.array(points or [(1, 1)]).clip(1e-12)).T
-    smooth = (np.maximum.accumulate(-gains) + np.minimum.accumulate(-gains[::-1])[::-1]) / 2
-    return smooth, sizes
+    def _shared(self, budget: Budget, shares: Floats, totals: dict[str, float]) -> Served:
+        """Serve the outputs from the least share up, so that the others get what those leave."""
+        runs = list(self.runs.items())
+        bare = {
+            limit.keyword: [run.least_of(limit) for _, run in runs]
+            for limit in budget.limits
+            if limit.keyword in totals
+        }
+        # Each output has a node of its own before any split, but all share one body of code.
+        left = {
+            key: total - (sum(bare[key]) if key == "max_nodes" else bare[key][0])
+            for key, total in totals.items()
+        }
+        served = {}
+        order = np.argsort(shares, kind="stable")
+        for done, place in enumerate(order):
+            output, run = runs[place]
+            part = shares[place] / shares[order[done:]].sum()
+            spent = {key: part * room if room > 0 else room for key, room in left.items()}
+            own = budget.with_amounts(
+                **{key: max(int(bare[key][place] + spent[key] + 1e-6), 1) for key in left}
+            )
+            with _naming(output):
+                outcome = run.serve(own)
+            served[output] = own, outcome
+            if "max_nodes" in spent:
+                spent["max_nodes"] = stored_nodes(outcome.model) - bare["max_nodes"][place]
+            left = {key: room - spent[key] for key, room in left.items()}
+        return dict(sorted(served.items()))
 
 
 @contextmanager
@@ -174,64 +173,3 @@ def _naming(output: int) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"In output {output}, which gets a share of any limit: {error}") from error
-
-
-@dataclass(frozen=True, eq=False)
-class SeveralRecords:
-    """One budget that the runs have served."""
-
-    run: SeveralRuns
-    budget: Budget
-    records: dict[int, RunRecord]
-    model: Any
-    warnings: tuple[str, ...] = ()
-
-    @property
-    def imitated(self) -> bool:
-        return all(record.imitated for record in self.records.values())
-
-    @property
-    def tolerance_met(self) -> bool | None:
-        met = [record.outcome.tolerance_met for record in self.records.values()]
-        return None if self.budget.tolerance is None else all(met)
-
-    @property
-    def inputs(self) -> list[Any]:
-        """Steps that the outputs share may need any of the columns."""
-        table = Table.of(self.run.X)
-        every = table.names or list(range(table.shape[1] if table.shape[1:] else 1))
-        if self.run.parents.wrappers.steps:
-            return every
-        read = {name for record in self.records.values() for name in record.inputs}
-        return [name for name in every if name in read]
-
-    def findings(self, review: Review) -> Findings:
-        """Score each output of the joined model, whose answers may have been sorted."""
-        joined = outputs_of(self.model, self.run.sample)
-        assert joined is not None
-        each = []
-        for output, record in self.records.items():
-            own = review
-            answers = None
-            if review.X is not None:
-                X, y, _ = self.run.rows_for(output, review.X, review.y)
-                groups = read_groups(review.groups, review.X, len(Table.of(review.X)))
-                own = review._replace(X=X, y=y, groups=groups)
-                answers = joined.view(output).predict(review.X) if joined.is_ordered else None
-            each.append(compression_findings(record, own, answers, review.X))
-        names = [self.run.names[output] for output in self.records]
-        found = of_all_outputs(each, names, [self.run.outputs.model, self.model], [self.run.sample])
-        costs = replace(found.smaller.costs, inputs=tuple(map(str, self.inputs)))
-        for limit in self.budget.limits:
-            costs = limit.add_costs(costs, self.model, Table.of(self.run.sample))
-        assert found.about is not None
-        budget: dict[str, float] = {**self.budget.amounts}
-        if self.budget.tolerance is not None:
-            budget["tolerance"] = self.budget.tolerance
-        return replace(
-            found,
-            smaller=replace(found.smaller, costs=costs),
-            tolerance=found.tolerance and replace(found.tolerance, met=self.tolerance_met),
-            warnings=(*self.warnings, *found.warnings),
-            about=replace(found.about, budget=budget),
-        )

@@ -217,3 +217,16 @@ class SizePath:
         settings = self._settings
         count = times * int(np.clip(settings.rows_per_root * sqrt(goal), *settings.rows_a_round))
         sample_by_gradient(self._student, self._problem.data, count, settings, self._rng)
+
+
+def pilot_of(
+    problem: Problem,
+    n_nodes: float,
+    rng: np.random.Generator,
+    workers: Workers,
+    rounds: list[Round] | None = None,
+) -> FlatTrees:
+    """Fit trees that only guide the fit of others."""
+    shares = [lambda trees: trees.n_nodes / n_nodes]
+    *_, pilot = SizePath(Plan(problem), shares, rng, workers, rounds).models()
+    return pilot

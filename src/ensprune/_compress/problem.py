@@ -10,6 +10,7 @@ from ensprune._adapters.network import FedNetwork, NetworkInput
 from ensprune._adapters.parent import Parent
 from ensprune._adapters.writer import Writer
 from ensprune._compress.binning import Binning
+from ensprune._compress.coverage import Coverage
 from ensprune._compress.network.training import Examples
 from ensprune._compress.settings import Settings
 from ensprune._compress.student import Student
@@ -95,7 +96,9 @@ class Problem:
     settings: Settings
     min_split_gain: float = 0.0  # in the real rows' summed loss. A model grows no further.
     network_gain: float = 0.0  # as the teachers found it
+    worth: float = 1.0  # of what a split gains here, against its gain for another output
     for_network: NetworkProblem | None = None
+    coverage: Coverage | None = None  # of a parent that is a quantile
 
     @property
     def n_real(self) -> int:

@@ -6,15 +6,16 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ensprune._adapters.measure import pickled_size
 from ensprune._compress.budget import Budget
 from ensprune._compress.job import Candidate, Outcome
 from ensprune._compress.kept import describe_promises
 from ensprune._compress.limits import stored_nodes
-from ensprune._compress.rows import GivenRows, read_test_rows
+from ensprune._compress.rows import GivenRows
 from ensprune._compress.run import Run
-from ensprune._compress.sizes import candidates_of
+from ensprune._compress.sizes import candidates_of, size_table
 from ensprune._evaluate.metrics import Metric
 from ensprune._evaluate.uncertainty import Jackknife
 from ensprune._report.costs import measure_costs
@@ -43,6 +44,14 @@ class RunRecord:
     warnings: tuple[str, ...] = ()
 
     @property
+    def model(self) -> Any:
+        return self.outcome.model
+
+    @property
+    def tolerance_met(self) -> bool | None:
+        return self.outcome.tolerance_met
+
+    @property
     def imitated(self) -> bool:
         """If so, test rows need no labels."""
         return self.run.training.y is None or not self.run.aim.learns_from_y
@@ -63,6 +72,18 @@ class RunRecord:
             return metric
         return replace(metric, name=_AGAINST_PARENT.get(metric.name, metric.name))
 
+    def curve(self) -> pd.DataFrame:
+        return size_table(self.run, self.budget, self.outcome)
+
+    def findings(
+        self, review: "Review", values: Floats | None = None, given: Any = None
+    ) -> Findings:
+        """Compare the result with its parent: in size and speed, and on any test rows.
+
+        For one of several outputs, any `values` replace its own, and `given` is the user's X.
+        """
+        return _findings(self, review, values, given)
+
 
 class Review(NamedTuple):
     """What a report is asked to look at."""
@@ -75,13 +96,7 @@ class Review(NamedTuple):
     groups: Any = None
 
 
-def compression_findings(
-    record: RunRecord, review: Review, values: Floats | None = None, given: Any = None
-) -> Findings:
-    """Compare the result with its parent: in size and speed, and on any test rows.
-
-    For one of several outputs, `values` are any that replace its own, and `given` the user's rows.
-    """
+def _findings(record: RunRecord, review: Review, values: Floats | None, given: Any) -> Findings:
     run = record.run
     job = run.job
     X, y, sample_weight, segments, threshold, groups = review
@@ -92,7 +107,7 @@ def compression_findings(
         raise InputError(f"{names} and {parameter('groups')} need test rows.")
     used = [rows.hashes for rows in (run.training, run.validation) if rows]
     with recording_warnings() as raised:
-        test = None if table is None else read_test_rows(job, used, table, y, sample_weight)
+        test = None if table is None else run.read_test_rows(table.data, y, sample_weight)
     models = [job.whole, record.outcome.model]
     costs = measure_costs(models, run.sample.data)
     costs[1] = replace(costs[1], inputs=tuple(map(str, record.inputs)))

@@ -1,6 +1,5 @@
 """What `compress` returns."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,14 +9,14 @@ from numpy.typing import ArrayLike
 
 from ensprune._compress.budget import Budget
 from ensprune._compress.limits import stored_nodes
-from ensprune._compress.outputs import SeveralRecords, SeveralRuns
-from ensprune._compress.report import Review, RunRecord, compression_findings
+from ensprune._compress.outputs import SeveralRuns
+from ensprune._compress.outputs_record import OutputsRecord
+from ensprune._compress.report import Review, RunRecord
 from ensprune._compress.run import Run
-from ensprune._compress.sizes import size_table
 from ensprune._evaluate.budgets import check_report, warn_if_missed, warn_of_percent
 from ensprune._report.report import Report
 from ensprune._report.summary import summary_html
-from ensprune._utils.errors import InputError, UnsupportedError, listing, recording_warnings
+from ensprune._utils.errors import InputError, listing, recording_warnings
 from ensprune._utils.text import counted
 
 
@@ -41,7 +40,7 @@ class CompressResult:
     model: Any
     n_nodes: int
     tolerance_met: bool | None
-    _record: RunRecord | SeveralRecords | None = field(default=None, repr=False, compare=False)
+    _record: RunRecord | OutputsRecord | None = field(default=None, repr=False, compare=False)
 
     @cached_property
     def inputs(self) -> list[Any] | None:
@@ -56,11 +55,9 @@ class CompressResult:
         DataFrame
             With `nodes`, `flash_bytes`, `inputs` and `score`. The scores come from the validation
             rows, and are NaN without any. They choose a size, and so are no estimates.
+            Several outputs shrink in step, and have the mean of their scores.
         """
-        record = self._kept()
-        if isinstance(record, SeveralRecords):
-            raise UnsupportedError("Several outputs have no one curve. Try budgets with `at`.")
-        return size_table(record.run, record.budget, record.outcome)
+        return self._kept().curve()
 
     def at(
         self,
@@ -81,7 +78,7 @@ class CompressResult:
         budget = Budget.of(
             tolerance, device or record.budget.device, max_inputs=max_inputs, **limits
         )
-        return result_of(record.run, budget, record.run.warnings)
+        return result_of(record.run, budget)
 
     def report(
         self,
@@ -120,11 +117,9 @@ class CompressResult:
         imitated = self._record is not None and self._record.imitated
         record = check_report(self._record, X, y, sample_weight, needs_labels=not imitated)
         review = Review(X, y, sample_weight, segments, threshold, groups)
-        if isinstance(record, SeveralRecords):
-            return Report(record.findings(review))
-        return Report(compression_findings(record, review))
+        return Report(record.findings(review))
 
-    def _kept(self) -> RunRecord | SeveralRecords:
+    def _kept(self) -> RunRecord | OutputsRecord:
         if self._record is None:
             raise InputError(
                 "A result that was pickled no longer has the parent. Compress it again."
@@ -141,22 +136,17 @@ class CompressResult:
         return {**vars(self), "inputs": self.inputs, "_record": None}
 
 
-def result_of(
-    run: Run | SeveralRuns, budget: Budget, earlier_warnings: Sequence[str] = ()
-) -> CompressResult:
+def result_of(run: Run | SeveralRuns, budget: Budget) -> CompressResult:
     """Serve one budget from a run."""
     budget = budget.checked(run.is_validated, run.metric)
-    run.warnings = tuple(earlier_warnings)
     with recording_warnings() as raised:
         warn_of_percent(budget.tolerance, run.metric)
-        record: RunRecord | SeveralRecords
-        if isinstance(run, SeveralRuns):
-            record = run.serve(budget)
-            model, met = record.model, record.tolerance_met
-        else:
-            record = RunRecord(run, budget, run.serve(budget))
-            model, met = record.outcome.model, record.outcome.tolerance_met
+        record = (
+            OutputsRecord.of(run, budget)
+            if isinstance(run, SeveralRuns)
+            else RunRecord(run, budget, run.serve(budget))
+        )
         if budget.limits:  # Without a limit, the run has said why.
-            warn_if_missed(met, budget.tolerance, run.metric)
-    record = replace(record, warnings=(*earlier_warnings, *raised))
-    return CompressResult(model, stored_nodes(model), met, record)
+            warn_if_missed(record.tolerance_met, budget.tolerance, run.metric)
+    record = replace(record, warnings=(*run.warnings, *raised))
+    return CompressResult(record.model, stored_nodes(record.model), record.tolerance_met, record)

@@ -46,6 +46,14 @@ class GivenRows:
             return self.y
         return self.parent.output if self.parent.output.ndim == 1 else self.parent.codes()
 
+    def sampled(self, count: int) -> "GivenRows":
+        """Keep so many rows from all over these, without the parent's answers."""
+        some = spread_over(len(self.rows), count)
+        y = None if self.y is None else self.y[some]
+        return GivenRows(
+            self.rows[some], y, self.weights[some], self.positions[some], self.hashes, asked=None
+        )
+
     def covering(self, trees: FlatTrees) -> FlatTrees:
         """Count the cover of some trees' nodes on these rows."""
         return trees.with_cover(self.rows, self.weights)
@@ -102,16 +110,6 @@ def read_validation_rows(job: Job, given: Any, training: GivenRows, imitate: boo
     rows = read_rows(job, "validation", Table.of(parts[0]), *parts[1:])
     check_apart(rows.hashes, training.hashes)
     return rows
-
-
-def read_test_rows(
-    job: Job, used: list[RowHashes], table: Table, y: Any, sample_weight: Any
-) -> GivenRows:
-    """Check and encode test rows, which must be none of those used."""
-    test = read_rows(job, "test", table, y, sample_weight)
-    for hashes in used:
-        check_apart(test.hashes, hashes)
-    return test
 
 
 class Answered(NamedTuple):

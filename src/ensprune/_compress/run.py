@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from ensprune._adapters.calling import shielded
-from ensprune._adapters.conversion import converting_writer
-from ensprune._adapters.copies import faithful_copy
 from ensprune._adapters.measure import n_nodes
 from ensprune._adapters.network import FedNetwork
 from ensprune._adapters.parent import Parent
 from ensprune._compress.aim import check_imitate, choose_aim
 from ensprune._compress.budget import Budget
 from ensprune._compress.choice import FormChoice
+from ensprune._compress.coverage import Coverage
 from ensprune._compress.forms import Search
 from ensprune._compress.guide import Guide
 from ensprune._compress.inputs import InputTracer, MaxInputs, columns_read
@@ -22,24 +21,27 @@ from ensprune._compress.job import Candidate, Outcome, open_job
 from ensprune._compress.kept import check_promises
 from ensprune._compress.labelling import make_problem
 from ensprune._compress.limits import Limit, stored_nodes
+from ensprune._compress.mixing import neighbours
 from ensprune._compress.operating_point import FlaggedShare
-from ensprune._compress.path import Round
+from ensprune._compress.path import pilot_of
 from ensprune._compress.problem import Form, Problem
-from ensprune._compress.real_rows import RealRows
+from ensprune._compress.real_rows import label_real_rows
 from ensprune._compress.rows import (
+    GivenRows,
     ask_about_sample,
     read_rows,
     read_validation_rows,
     warn_if_misread,
 )
 from ensprune._compress.settings import Settings
-from ensprune._compress.subset import choose_columns
+from ensprune._compress.subset import Evidence, best_inputs
 from ensprune._compress.tolerance import Judge
+from ensprune._compress.whole import NO_COPY, whole_within
 from ensprune._evaluate.metrics import RANK_AGREEMENT, Metric, MetricLike, get_metric
+from ensprune._evaluate.overlap import check_apart
 from ensprune._table import Table
 from ensprune._trees import FlatTrees
-from ensprune._trees.assemble import with_one_value_a_leaf
-from ensprune._utils.arrays import Array, spread_over
+from ensprune._utils.arrays import spread_over
 from ensprune._utils.errors import InputError, muted_warnings, warn
 from ensprune._utils.progress import waiting
 from ensprune._utils.spelling import parameter
@@ -47,10 +49,6 @@ from ensprune._utils.threads import LIBRARY_CALLS, Workers
 
 _SAMPLE_ROWS = 1000
 _MOST_NODES = 30_000  # where only a tolerance is given, and the parent has no nodes to count
-_NO_COPY = (
-    "The parent cannot be converted exactly to the kind of model that comes back, so the result is "
-    "the best one found, and its answers differ."
-)
 
 
 class Run:
@@ -77,7 +75,7 @@ class Run:
         self.seed = seed
         self._n_jobs = n_jobs
         self._progress = progress
-        self._settings = settings or Settings()
+        self.settings = settings or Settings()
         self._default_metric = metric is None
         with LIBRARY_CALLS, waiting("Reading the model", progress):
             self.job = job = open_job(model, table, into, keep_steps)
@@ -97,19 +95,20 @@ class Run:
             answered = ask_about_sample(self.parent, self.training)
             if answered is not None:
                 warn_if_misread(self.parent, answered, table)
-            self.aim = choose_aim(self.parent, answered, imitate, self._settings)
+            self.aim = choose_aim(self.parent, answered, imitate, self.settings)
             if self.validation is not None and not self.aim.y_can_judge:
                 self.validation = replace(self.validation, y=None)
             self._judge = self._make_judge()
         self.is_validated = validation is not None
         self.warnings: tuple[str, ...] = ()  # that reading its input gave
         self.inputs = InputTracer(job, table, self.training, known={})
-        self._choices: dict[int | None, FormChoice] = {}  # for each limit on inputs
+        self._choices: dict[frozenset[int] | None, FormChoice] = {}  # for each set of inputs
+        self.best_inputs = cache(partial(inputs_for, [self], n_jobs=n_jobs, progress=progress))
 
     def serve(self, budget: Budget) -> Outcome:
         """Return the model that a budget asks for."""
         budget = self._as_binding(budget)
-        whole = None if self.job.network_only else self._whole_within(budget)
+        whole = whole_within(budget, self.job, self._table, self.sample, self.training)
         if budget.tolerance is not None:
             return self._smallest_within(budget, budget.tolerance, whole)
         if whole is not None:
@@ -137,59 +136,121 @@ class Run:
 
     def inputs_of(self, outcome: Outcome) -> list[Any]:
         """Name the columns of X that an outcome's model reads."""
-        if outcome.chosen is None:
-            return self.inputs.names(np.flatnonzero(self.parent.promises.columns))
-        return self.inputs.names(columns_read(outcome.chosen.student))
+        return self.inputs.names(self.positions_read(outcome.chosen))
 
-    def rounds_up_to(self, n_nodes: int) -> list[Round]:
-        """Grow trees to some size without finishing them, and return each round."""
-        budget = Budget.of(max_nodes=max(n_nodes, self.writer.fewest_nodes))
+    def positions_read(self, model: Candidate | None) -> list[int]:
+        """List the positions in X that a model reads, or else that the parent does."""
+        own = np.flatnonzero(self.parent.promises.columns)
+        return self.inputs.positions(own if model is None else columns_read(model.student))
+
+    def example(self) -> Any:
+        """Return a model of the kind that will come back, so that it can be checked beforehand."""
+        return self.job.example()
+
+    def read_test_rows(self, X: Any, y: Any, sample_weight: Any) -> GivenRows:
+        """Check and encode test rows, which must be none of those that this run uses."""
+        test = read_rows(self.job, "test", Table.of(X), y, sample_weight)
+        for used in filter(None, (self.training, self.validation)):
+            check_apart(test.hashes, used.hashes)
+        return test
+
+    def evidence(self, workers: Workers) -> Evidence:
+        """Gather what a few inputs are chosen by."""
+        rng = np.random.default_rng([self.seed, 3])
+        rows = self._learned.sampled(self.settings.subset_rows)
+        with muted_warnings():  # The problem gives them.
+            real = label_real_rows(
+                self._teaching_parent, self._form, rows, self.settings, rng, workers, progress=False
+            )
+        return Evidence(real, self._origins, self._guide.importance)
+
+    def gains_up_to(self, n_nodes: int, within: Budget) -> dict[float, float]:
+        """Grow trees without finishing them. Return what the weakest split gains, by size."""
+        most = max(n_nodes, self.writer.fewest_nodes)
+        budget = self._as_binding(replace(Budget.of(max_nodes=most), inputs=within.inputs))
         search = self._choice(budget).search
         with Workers(self._n_jobs) as workers:
             for _ in search.trees(budget, workers):
-                if search.rounds and search.rounds[-1].goal * self._settings.growth > n_nodes:
+                if search.rounds and search.rounds[-1].goal * self.settings.growth > n_nodes:
                     break
-        return search.rounds
+        cuts = (one for one in search.rounds if one.was_cut and one.goal <= n_nodes)
+        return {one.goal: one.split_penalty * search.problem().worth for one in cuts}
 
     def _as_binding(self, budget: Budget) -> Budget:
-        """Drop a limit on inputs that the parent is within. Alone, any other needs an end."""
+        """Choose the inputs, unless the parent is within them. A limit on them needs an end."""
         count = budget.amounts.get(MaxInputs.keyword)
-        if count is None:
+        if count is None and budget.inputs is None:
             return budget
-        if len(budget.limits) == 1 and budget.tolerance is None:
+        own = frozenset(self.positions_read(None))
+        inputs = budget.inputs
+        if inputs is None:
+            inputs = own if len(own) <= (count or 0) else self.best_inputs(count)
+        binds = not own <= inputs
+        if budget.amounts.keys() <= {MaxInputs.keyword} and budget.tolerance is None:
             most = n_nodes(self.job.whole) or np.inf
-            if self._n_inputs > count or most == np.inf:
-                most = min(most, self._settings.nodes_for_few_inputs)
+            if binds or most == np.inf:
+                most = min(most, self.settings.nodes_for_few_inputs)
             budget = budget.with_amounts(max_nodes=int(max(most, self.writer.fewest_nodes)))
-        return budget if self._n_inputs > count else budget.with_amounts(max_inputs=None)
+        if not binds:
+            return replace(budget.with_amounts(max_inputs=None), inputs=None)
+        if not self._usable(inputs):  # They were chosen for other outputs.
+            if self.job.network_only:
+                raise InputError(
+                    f"It reads none of the best inputs. Raise {parameter('max_inputs')}."
+                )
+            budget = budget.with_amounts(max_nodes=self.writer.fewest_nodes)
+        return replace(budget.with_amounts(max_inputs=len(inputs)), inputs=inputs)
+
+    def _usable(self, inputs: frozenset[int]) -> list[int]:
+        """List the encoded columns that are made of some inputs alone."""
+        return [column for column, own in self._origins.items() if own and own <= inputs]
 
     @cached_property
-    def _n_inputs(self) -> int:
-        return len(self.inputs.positions(np.flatnonzero(self.parent.promises.columns)))
+    def _form(self) -> Form:
+        return Form.of(self.parent, self.writer, self.job.network_writer is not None)
 
-    def _make_problem(self, n_inputs: int | None) -> Problem:
-        form = Form.of(self.parent, self.writer, self.job.network_writer is not None)
+    @property
+    def _origins(self) -> dict[int, set[int]]:
+        return self.inputs.origins(np.flatnonzero(self._form.columns))
 
-        def narrow(real: RealRows) -> Array:
-            assert n_inputs is not None
-            origins = self.inputs.origins(np.flatnonzero(form.columns))
-            importance = self._guide.importance
-            with waiting("Choosing columns", self._progress):
-                return choose_columns(real, origins, importance, n_inputs, self._settings, workers)
+    @property
+    def _learned(self) -> GivenRows:
+        return self.training if self.aim.learns_from_y else replace(self.training, y=None)
 
-        learned = self.training if self.aim.learns_from_y else replace(self.training, y=None)
+    def _make_problem(self, inputs: frozenset[int] | None) -> Problem:
+        form = self._form
+        if inputs is not None:
+            usable = self._usable(inputs)
+            form = replace(form, columns=np.isin(np.arange(len(form.columns)), usable))
         with Workers(self._n_jobs) as workers:
-            return make_problem(
+            problem = make_problem(
                 parent=self._teaching_parent,
                 guide=self._guide,
                 form=form,
-                training=learned,
-                settings=self._settings,
+                training=self._learned,
+                settings=self.settings,
                 rng=np.random.default_rng([self.seed, 0]),
                 workers=workers,
                 progress=self._progress,
-                narrow=None if n_inputs is None else narrow,
+                is_narrow=inputs is not None,
             )
+            return replace(problem, coverage=self._coverage(problem, workers))
+
+    def _coverage(self, problem: Problem, workers: Workers) -> Coverage | None:
+        """Find what a parent that is a quantile covers, if there are labels to measure it by."""
+        loss = self.parent.promises.loss
+        if loss is None or loss.name != "pinball" or not self.aim.y_can_judge:
+            return None
+        held = self.validation
+        if held is not None and held.y is not None and len(held.y) >= self.settings.ample_held_out:
+            return Coverage.of(self.parent, held)
+        if self.training.y is None:
+            return None
+        seen = Coverage.of(self.parent, self.training)
+        rng = np.random.default_rng([self.seed, 2])
+        pilot = pilot_of(problem, self.settings.coverage_pilot_nodes, rng, workers)
+        nearest = neighbours(self._guide, seen.rows, self.settings, rng, workers)
+        return seen.on_new_rows(pilot, nearest, len(self.training.y), self.settings)
 
     @cached_property
     def _teaching_parent(self) -> Parent:
@@ -198,29 +259,28 @@ class Run:
     @cached_property
     def _guide(self) -> Guide:
         with LIBRARY_CALLS:
-            return Guide.of(self._teaching_parent, self._settings)
+            return Guide.of(self._teaching_parent, self.settings)
 
     @cached_property
     def _flagged_share(self) -> FlaggedShare:
         rng = np.random.default_rng([self.seed, 2])
         return FlaggedShare(
-            self.parent, self._guide, self.training, self.validation, self._settings, rng
+            self.parent, self._guide, self.training, self.validation, self.settings, rng
         )
 
     def _choice(self, budget: Budget) -> FormChoice:
-        n_inputs = budget.amounts.get(MaxInputs.keyword)
-        if n_inputs not in self._choices:
+        if budget.inputs not in self._choices:
             search = Search(
                 job=self.job,
-                problem=cache(partial(self._make_problem, n_inputs)),
+                problem=cache(partial(self._make_problem, budget.inputs)),
                 table=self._table,
                 sample=self.sample,
                 training=self.training,
                 seed=self.seed,
                 progress=self._progress,
             )
-            self._choices[n_inputs] = FormChoice(search, self._candidate)
-        return self._choices[n_inputs]
+            self._choices[budget.inputs] = FormChoice(search, self._candidate)
+        return self._choices[budget.inputs]
 
     def _smallest_within(self, budget: Budget, tolerance: float, whole: Any) -> Outcome:
         """Meet a tolerance with a student, or else with `whole`, if the limits admit the parent."""
@@ -242,7 +302,7 @@ class Run:
         if whole is not None:
             return Outcome(whole, None, True, path)
         if not budget.limits:
-            warn(f"No model is within the tolerance. {_NO_COPY}")
+            warn(f"No model is within the tolerance. {NO_COPY}")
         return self._outcome(path[-1], False, path)
 
     def _capped(self, budget: Budget, whole: Any) -> Budget:
@@ -264,49 +324,11 @@ class Run:
 
     def _outcome(self, chosen: Candidate, met: bool | None, path: list[Candidate]) -> Outcome:
         check_promises(chosen.student, self.parent.promises)
-        return Outcome(self._build(chosen), chosen, met, path)
+        return Outcome(self.built(chosen), chosen, met, path)
 
-    def _build(self, chosen: Candidate) -> Any:
-        student, writer = chosen
-        covered: Any = student if chosen.is_network else self.training.covering(student)
-        with LIBRARY_CALLS:
-            model = writer.build(covered)
-            writer.verify(model, student, self._table)
-        return model
-
-    def _whole_within(self, budget: Budget) -> Any:
-        """Return a copy or an exact conversion of the parent, if there is one within the limits."""
-        with LIBRARY_CALLS:
-            if n_nodes(self.job.whole) is None or not budget.admits(self.job.whole):
-                return None
-            # A parent that is only asked comes back as it is only if nothing else is good enough.
-            may_copy = self.parent.trees is not None or budget.tolerance is not None
-            may_copy &= self.job.may_copy
-            with muted_warnings():  # The run's own writer has given them.
-                whole = self._copy() if may_copy and self.job.into is None else self._conversion()
-            if whole is None and budget.tolerance is None:
-                warn(f"The parent is within the limits already. {_NO_COPY}")
-            return whole if whole is not None and budget.admits(whole) else None
-
-    def _copy(self) -> Any:
-        whole = faithful_copy(self.job.whole)
-        self.parent.check_reading(whole, self.sample)
-        return whole
-
-    def _conversion(self) -> Any:
-        """Write the parent's own trees for another library, if it has their link and precision."""
-        task = self.parent.task
-        if self.parent.trees is None or self.job.into is None:
-            return None
-        # The parent's own trees keep its range, and so need no other link.
-        writer = converting_writer(self.parent, self.job.into, self._table, task.student_link)
-        if task.link != writer.like.task.link:
-            return None
-        trees = with_one_value_a_leaf(self.parent.trees)
-        as_parent, as_result = (one.encode(self._table) for one in (self.parent, writer))
-        if not np.array_equal(trees.scores(as_parent), trees.scores(as_result)):
-            return None
-        return self._build(Candidate(trees, writer))
+    def built(self, chosen: Candidate) -> Any:
+        """Write a student as the model that comes back, and verify it."""
+        return chosen.built(self.training.covering, self._table)
 
     def _read_metric(self, metric: MetricLike) -> Metric:
         promises = self.parent.promises
@@ -321,7 +343,7 @@ class Run:
     def _make_judge(self) -> Judge | None:
         if self.validation is None:
             return None
-        judge = Judge(self.parent.task, self.validation, self.metric, self._settings)
+        judge = Judge(self.parent.task, self.validation, self.metric, self.settings)
         if not judge.can_score:
             raise InputError(
                 f"{self.metric.name} is undefined on the validation rows. Give more, or other, "
@@ -338,3 +360,11 @@ class Run:
                 "trained to predict a quantile. To bound its own loss, give "
                 f"{parameter('metric', promises.loss.metric)}."
             )
+
+
+def inputs_for(runs: list[Run], count: int, n_jobs: int | None, progress: bool) -> frozenset[int]:
+    """Choose the positions in X that some runs may read."""
+    with Workers(n_jobs) as workers, waiting("Choosing columns", progress):
+        return best_inputs(
+            [run.evidence(workers) for run in runs], count, runs[0].settings, workers
+        )

@@ -124,6 +124,14 @@ class Settings:
     subset_exchanges: int = 6
     nodes_for_few_inputs: int = 10_000  # where no other budget is given
 
+    # A threshold or a quantile
+    ample_held_out: int = 1000  # Fewer validation rows set its level less well than training rows.
+    coverage_pilot_nodes: int = 500
+    # The share of its lead over a row's neighbours that a parent loses on new rows, if it has seen
+    # so many. That falls with the fourth root of their number.
+    memorised_share: float = 0.9
+    memorised_rows: int = 6000
+
     # A tolerance
     margin_errors: float = 1.5  # standard errors that are added to a loss
     confirming_models: int = 2  # larger than the one chosen, which show if it was only lucky

@@ -1,20 +1,16 @@
 """Measure each model that a run built on its way, so that a user can choose another afterwards."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from ensprune._compress.budget import Budget
 from ensprune._compress.flash import MaxFlash
-from ensprune._compress.inputs import columns_read
 from ensprune._compress.job import Candidate, Outcome
+from ensprune._compress.run import Run
 from ensprune._export.c.devices import device_named
 from ensprune._utils.errors import EnspruneError
-
-if TYPE_CHECKING:
-    from ensprune._compress.run import Run
 
 
 def candidates_of(outcome: Outcome) -> list[Candidate]:
@@ -23,28 +19,40 @@ def candidates_of(outcome: Outcome) -> list[Candidate]:
     return [by_size[size] for size in sorted(by_size)]
 
 
-def size_table(run: "Run", budget: Budget, outcome: Outcome) -> pd.DataFrame:
+def size_table(run: Run, budget: Budget, outcome: Outcome) -> pd.DataFrame:
     """Return the nodes, flash, inputs and validation score of each model."""
     models = candidates_of(outcome)
     flash = [np.nan] * len(models)
     with suppress(EnspruneError):  # Not every model can be exported.
         flash = list(run.used(MaxFlash(1, device_named(budget.device)), models))
-    scores = [np.nan] * len(models)
-    if (rows := run.validation) is not None:
-        seen = (model.predict(rows.rows).seen_by(run.metric) for model in models)
-        scores = [run.metric(rows.truth, answers, rows.weights) for answers in seen]
-    table = pd.DataFrame(
+    described = [
         {
-            "nodes": [model.n_nodes for model in models],
-            "flash_bytes": flash,
-            "inputs": [len(run.inputs.positions(columns_read(one.student))) for one in models],
-            "score": scores,
+            "nodes": model.n_nodes,
+            "flash_bytes": own_flash,
+            "inputs": len(run.positions_read(model)),
+            "score": validation_score(run, model),
         }
-    )
+        for model, own_flash in zip(models, flash, strict=True)
+    ]
+    return as_size_table(run, described)
+
+
+def validation_score(run: Run, model: Candidate | None) -> float:
+    """Score a model, or else the parent. Without validation rows, that is NaN."""
+    if (rows := run.validation) is None:
+        return np.nan
+    answers = rows.parent if model is None else model.predict(rows.rows)
+    return run.metric(rows.truth, answers.seen_by(run.metric), rows.weights)
+
+
+def as_size_table(run: Run, models: list[dict[str, float]]) -> pd.DataFrame:
+    """Put the models in a table that says where its scores come from."""
+    table = pd.DataFrame(models, columns=["nodes", "flash_bytes", "inputs", "score"])
+    if run.validation is None:
+        table.attrs["score"] = "There are no scores without validation rows."
+        return table
     table.attrs["score"] = (
-        "There are no scores without validation rows."
-        if rows is None
-        else f"{run.metric.name} on the validation rows, which chose the size. It is no estimate."
+        f"{run.metric.name} on the validation rows, which chose the size. It is no estimate."
     )
-    table.columns.name = None if rows is None else "scores chose the size"
+    table.columns.name = "scores chose the size"
     return table

@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 from ensprune._compress.real_rows import RealRows
 from ensprune._compress.settings import Settings
 from ensprune._trees import dense_columns
-from ensprune._utils.arrays import Array, Floats, Indices, ratio, spread_over
+from ensprune._utils.arrays import Array, Floats, ratio
 from ensprune._utils.errors import InputError
 from ensprune._utils.spelling import parameter
 from ensprune._utils.threads import LIBRARY_CALLS, Workers
@@ -30,39 +30,60 @@ class _Trial(NamedTuple):
     importance: Floats  # of each feature that it could use
 
 
-def choose_columns(
-    real: RealRows,
-    origins: dict[int, set[int]],
-    importance: Floats,
-    count: int,
-    settings: Settings,
-    workers: Workers,
-) -> Indices:
-    """Return the encoded columns that the best `count` inputs give.
+class Evidence(NamedTuple):
+    """What the inputs of one output are chosen by."""
 
-    `origins` maps each usable encoded column to its inputs, and `importance` is the parent's.
-    """
-    origins = {column: own for column, own in origins.items() if 0 < len(own) <= count}
-    if not origins:
+    real: RealRows  # the same rows for every output
+    origins: dict[int, set[int]]  # the inputs of each usable encoded column
+    importance: Floats  # to the parent, of every encoded column
+
+
+class _Feature(NamedTuple):
+    needs: frozenset[int]
+    ranks: Array
+    importance: float
+
+
+def best_inputs(
+    outputs: list[Evidence], count: int, settings: Settings, workers: Workers
+) -> frozenset[int]:
+    """Return the positions in X of the `count` inputs that serve some outputs best."""
+    features = _features(outputs, count)
+    if not features:
         raise InputError(
             f"The model's steps make each of their outputs from over {count} columns. Raise "
             f"{parameter('max_inputs')}, or give {parameter('keep_steps', False)}."
         )
-    some = spread_over(len(real.rows), settings.subset_rows)
-    values = dense_columns(real.rows[some], np.array(list(origins)))
-    ranks = rankdata(np.nan_to_num(values, nan=-np.inf), axis=1).astype(np.float32)
-    targets = (real.answers if real.truth is None else real.truth)[some]
+    reals = [one.real for one in outputs]
+    targets = [_reduced(real.answers if real.truth is None else real.truth) for real in reals]
     search = _Search(
-        ranks,
-        _reduced(targets),
-        real.weights[some],
-        list(map(frozenset, origins.values())),
-        settings,
-        workers,
+        features=np.array([one.ranks for one in features]),
+        targets=np.hstack([one / (np.sqrt(one.var(axis=0).sum()) or 1) for one in targets]),
+        weights=reals[0].weights,
+        needs=[one.needs for one in features],
+        settings=settings,
+        workers=workers,
     )
-    ranked = search.by_rank(importance[list(origins)], count)
-    best = search.improved(min(search.forward(count), ranked, key=lambda one: one.error), count)
-    return np.array([column for column, own in origins.items() if own <= best.inputs])
+    ranked = search.by_rank(np.array([one.importance for one in features]), count)
+    start = min(search.forward(count), ranked, key=lambda one: one.error)
+    return search.improved(start, count).inputs
+
+
+def _features(outputs: list[Evidence], count: int) -> list[_Feature]:
+    """List the encoded columns that need few enough inputs. Outputs mostly have the same ones."""
+    found: dict[tuple[frozenset[int], bytes], _Feature] = {}
+    for real, origins, importance in outputs:
+        columns = [column for column, own in origins.items() if 0 < len(own) <= count]
+        values = dense_columns(real.rows, np.array(columns, np.intp))
+        ranks = rankdata(np.nan_to_num(values, nan=-np.inf), axis=1).astype(np.float32)
+        shares = importance[columns] / (importance.sum() or 1)
+        for column, own, share in zip(columns, ranks, shares, strict=True):
+            needs = frozenset(origins[column])
+            key = needs, own.tobytes()
+            found[key] = _Feature(
+                needs, own, share + (found[key].importance if key in found else 0)
+            )
+    return list(found.values())
 
 
 def _reduced(targets: Array) -> Floats:

@@ -41,6 +41,7 @@ class Teachers:
     networks: tuple[tuple[float, Network], ...] = ()
     inputs: tuple[NetworkInput, ...] = ()  # of the networks
     trust: float = 1.0  # from 0 to 1: how far a student may follow the label of a single row
+    explained: float | None = None  # the share of the variance of y, on held-out rows
     network_gain: float = 0.0  # the share of our trees' squared error that a network removes
 
     def blend(self, parent: Array, rows: Rows, bins: Array) -> Array:
@@ -148,6 +149,7 @@ def fit_teachers(
         networks=tuple((float(shares[2]) / len(fitted), network) for network in fitted),
         inputs=tuple(real.inputs),
         trust=float(trust),
+        explained=explained,
         network_gain=1 - held.error(answers[2]) / (held.error(held.blend(*answers[:2])) or 1),
     )
 

@@ -1,24 +1,23 @@
 """The way of every export: open the model, lower it, render it and verify it."""
 
+from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
 from ensprune._adapters.outputs import outputs_of
 from ensprune._export.backend import Backend, Code, Rendered
 from ensprune._export.lowering import lower
-from ensprune._export.original import open_original
-from ensprune._export.several import lower_several
+from ensprune._export.original import Original, open_original
+from ensprune._export.program import Program
+from ensprune._export.several import lower_several, members_of
 from ensprune._export.verify import verify
 from ensprune._trees import FlatTrees
 
 
 def export(backend: Backend[Code], model: Any, X: Any) -> Rendered[Code]:
     """Write a model for one target, and compare the result with the model on rows like X."""
-    if outputs := outputs_of(model, X):
-        original, program = lower_several(outputs, X, backend)
-    else:
-        original = open_original(model, X, backend.title)
-        program = lower(original, backend)
+    original, program = lowered(backend, model, X)
     rendered = backend.render(program, original.sample)
     verify(original, program, rendered.approximation, backend.runner(rendered, program))
     return rendered
@@ -26,7 +25,23 @@ def export(backend: Backend[Code], model: Any, X: Any) -> Rendered[Code]:
 
 def check_exportable(backend: Backend[Code], model: Any, X: Any) -> None:
     """Refuse what `export` would refuse by name, without writing out a large model's trees."""
-    original = open_original(model, X, backend.title)
+    original, program = lowered(backend, model, X, shape=_without_trees)
+    backend.render(program, original.sample)
+
+
+def lowered(
+    backend: Backend[Code], model: Any, X: Any, shape: Callable[[Original], Original] = copy
+) -> tuple[Original, Program]:
+    """Open a model of any number of outputs, and lower it. `shape` changes each one first."""
+    outputs = outputs_of(model, X)
+    members = [model] if outputs is None else members_of(outputs, backend)
+    originals = [shape(open_original(member, X, backend.title)) for member in members]
+    if outputs is None:
+        return originals[0], lower(originals[0], backend)
+    return lower_several(originals, outputs.is_ordered, backend)
+
+
+def _without_trees(original: Original) -> Original:
     if isinstance(original.body, FlatTrees):
-        original = replace(original, body=original.body.first(0))
-    backend.render(lower(original, backend), original.sample)
+        return replace(original, body=original.body.first(0))
+    return original

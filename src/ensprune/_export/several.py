@@ -14,7 +14,7 @@ from ensprune._export.ending import Ending, Output
 from ensprune._export.features import Feature
 from ensprune._export.inputs import Cuts, Inputs
 from ensprune._export.lowering import lower
-from ensprune._export.original import Original, open_original
+from ensprune._export.original import Original
 from ensprune._export.program import Program
 from ensprune._export.text import labels_of
 from ensprune._table import Table
@@ -27,9 +27,10 @@ from ensprune._utils.errors import UnsupportedError
 _STEPS = 2**8  # of a tree's largest leaf, which puts every output's leaves on one scale
 
 
-def lower_several(outputs: Outputs, X: Any, backend: Backend[Any]) -> tuple[Original, Program]:
+def lower_several(
+    originals: list[Original], sorts: bool, backend: Backend[Any]
+) -> tuple[Original, Program]:
     """Return the whole model, and a Program with a score and an `Output` for each output."""
-    originals = [open_original(member, X, backend.title) for member in _members(outputs, backend)]
     programs = [lower(original, backend).with_margins() for original in originals]
     first = programs[0]
     for one in programs:
@@ -48,7 +49,7 @@ def lower_several(outputs: Outputs, X: Any, backend: Backend[Any]) -> tuple[Orig
     ending = Ending(
         Task(None, "identity", n_outputs=len(programs)),
         outputs=tuple(map(_output, programs, units)),
-        sorts=outputs.is_ordered,
+        sorts=sorts,
     )
     program = Program(
         inputs=_with_all_cuts([one.inputs for one in programs]),
@@ -71,7 +72,7 @@ def lower_several(outputs: Outputs, X: Any, backend: Backend[Any]) -> tuple[Orig
     return replace(originals[0], predict=predict), program
 
 
-def _members(outputs: Outputs, backend: Backend[Any]) -> list[Any]:
+def members_of(outputs: Outputs, backend: Backend[Any]) -> list[Any]:
     """Give each output's model the steps that they share."""
     wrappers = outputs.wrappers
     if not has_several_outputs(wrappers.final):

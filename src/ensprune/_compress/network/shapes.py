@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ensprune._adapters.network import FedNetwork
+from ensprune._compress.coverage import Coverage
 from ensprune._compress.network.training import Examples, Schedule, new_network, rounded, train
 from ensprune._compress.problem import NetworkProblem
 from ensprune._compress.settings import Settings
@@ -39,6 +40,7 @@ class ShapeSearch:
 
     problem: NetworkProblem
     bounds: Bounds | None
+    coverage: Coverage | None
     settings: Settings
     seed: int
 
@@ -72,7 +74,7 @@ class ShapeSearch:
             )
         )
         in_full = trial._replace(steps=settings.student_steps, rounded=in_8_bits)
-        return self._finished(self._fit(shapes[best], in_full, start=networks[best]))
+        return self._finished(self._fit(shapes[best], in_full, start=networks[best]), self.coverage)
 
     @cached_property
     def _ranking(self) -> Array:
@@ -134,7 +136,7 @@ class ShapeSearch:
         start = start or new_network(examples, [shape.width] * shape.depth, rng)
         return train(start, examples, schedule, rng)
 
-    def _finished(self, network: Network) -> FedNetwork:
+    def _finished(self, network: Network, coverage: Coverage | None = None) -> FedNetwork:
         """Put a regressor on the parent's scale, and within its bounds."""
         problem = self.problem
         inputs = [problem.inputs[j] for j in self._chosen(len(network.layers[0].weights))]
@@ -150,6 +152,11 @@ class ShapeSearch:
             own = FedNetwork(inputs, Network((*hidden, last), "exp")).predict(problem.unseen_rows)
             wanted, found = problem.unseen_weights @ np.column_stack([problem.unseen_answers, own])
             last = last._replace(biases=last.biases + np.log(wanted / found))
+        if coverage is not None:
+            bare = Network((*hidden, last), "exp" if problem.logs else "identity")
+            values = FedNetwork(inputs, bare).predict(coverage.rows)
+            last = last._replace(biases=last.biases + coverage.shift(values, problem.logs))
+        if problem.logs:
             return FedNetwork(inputs, Network((*hidden, last), "exp"))
         return FedNetwork(inputs, Network((*hidden, *_clipping(last, self.bounds)), "identity"))
 

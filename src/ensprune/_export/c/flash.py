@@ -10,6 +10,7 @@ from ensprune._export.c.integers import in_integers
 from ensprune._export.c.quantise import narrowest
 from ensprune._export.c.source import integer_layout, small_layout
 from ensprune._export.ending import ending_of
+from ensprune._export.export import lowered
 from ensprune._export.folding import FoldedSteps
 from ensprune._export.lowering import Lowering, lower
 from ensprune._export.original import open_original
@@ -19,6 +20,13 @@ from ensprune._network import Network
 from ensprune._table import Table
 
 _CHECKED_ROWS = 50  # on which the leaves are rounded
+
+
+def flash_of(model: Any, X: Any, device: str) -> int:
+    """Return `to_c(model, X, layout="small", device=device).flash_bytes`."""
+    backend = CBackend(layout="small", device=device)
+    original, program = lowered(backend, model, X)
+    return backend.render(program, original.sample).code.flash_bytes
 
 
 def network_flash(model: Any, sample: Table, device: Device = DEFAULT) -> int:

@@ -20,6 +20,7 @@ from ensprune._export.c.small import small_tables
 from ensprune._export.c.soft import integer_scale, soft_constants
 from ensprune._export.c.tables import Definitions, c_type, literal, quoted
 from ensprune._export.program import Program
+from ensprune._export.templates import templates_of
 from ensprune._network import Network
 from ensprune._utils.arrays import Array
 
@@ -203,13 +204,7 @@ def _value_bytes(program: Program) -> int:
 
 @cache
 def _templates() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
+    environment = templates_of(__package__)
     environment.filters.update(
         literal=literal, quoted=quoted, bits=lambda value: f"{value.view(np.uint32):#010x}u"
     )

@@ -13,6 +13,7 @@ from ensprune._export.code.syntax import Syntax
 from ensprune._export.code.tables import MEANINGS, as_check, feature_tables, layer_tables
 from ensprune._export.code.trees import TreeCode
 from ensprune._export.program import Program
+from ensprune._export.templates import templates_of
 from ensprune._export.text import TIE, category_names, column_names, labels_of, refusals_of
 from ensprune._network import Network
 
@@ -108,13 +109,7 @@ def _separator(texts: list[str]) -> str:
 
 @cache
 def _templates() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
+    environment = templates_of(__package__)
     environment.filters.update(
         wrapped=_wrapped,
         pieces=_pieces,
