@@ -14,7 +14,7 @@ demo: $(VENV)/.core
 	$(BIN)/ensprune demo --report build/demo.html
 
 test: $(VENV)/.test
-	$(BIN)/pytest -n auto -q
+	$(BIN)/pytest -n auto --dist worksteal -q
 
 # The oldest Python, with each dependency at the lower bound that pyproject.toml declares.
 test-oldest: $(VENV)-oldest/.installed

@@ -31,7 +31,7 @@ class Outcome:
 
 
 @pytest.fixture
-def cli(capsys):
+def cli(capsys, quick_compression):
     def call(*arguments):
         capsys.readouterr()
         code = main([str(argument) for argument in arguments])

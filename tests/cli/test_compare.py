@@ -15,11 +15,6 @@ from ensprune._cli.spelling import as_typed
 from ensprune._utils.spelling import spelling_with
 
 
-@pytest.fixture(autouse=True)
-def quick_timings(monkeypatch):
-    monkeypatch.setattr("ensprune._report.costs.ROUNDS", 1)
-
-
 @pytest.fixture(scope="module")
 def small(files, tmp_path_factory):
     """A model of one split."""

@@ -38,7 +38,6 @@ OUTPUTS = {
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("ensprune._report.costs.ROUNDS", 1)
 
 
 def write_inputs(name):

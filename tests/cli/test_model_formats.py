@@ -34,8 +34,7 @@ def save_natively(model, path):
 
 
 @pytest.fixture
-def data(tmp_path, monkeypatch):
-    monkeypatch.setattr("ensprune._report.costs.ROUNDS", 1)
+def data(tmp_path):
     X.assign(y=y).to_csv(tmp_path / "data.csv", index=False)
     return tmp_path / "data.csv"
 

@@ -122,7 +122,7 @@ def test_flags(release, name, before):
 
 @pytest.mark.parametrize("release", RELEASES[-1:], ids=cases.RELEASES[-1:])
 @pytest.mark.parametrize(("name", "line"), cases.json_commands(cases.RELEASES[-1]).items())
-def test_json_keys(name, line, workspace):
+def test_json_keys(name, line, workspace, quick_compression):
     if "model.c" in line:
         needs_a_compiler()
     if "model.onnx" in line:

@@ -24,7 +24,7 @@ def failed_by_sampling(_):
     ],
     expected_failed_checks=failed_by_sampling,
 )
-def test_scikit_learns_checks(estimator, check):
+def test_scikit_learns_checks(estimator, check, quick_compression):
     check(estimator)
 
 

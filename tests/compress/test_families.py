@@ -32,11 +32,6 @@ def output(model, X):
     return Opened(model).output(model, X)
 
 
-@pytest.fixture(autouse=True)
-def quick_timings(monkeypatch):
-    monkeypatch.setattr("ensprune._report.costs.ROUNDS", 1)
-
-
 @pytest.mark.parametrize("name", CASES)
 def test_half_the_nodes(name):
     model, X, _, X_test, y_test = case(name)

@@ -34,11 +34,6 @@ from ensprune._compress.visit import Visit
 LGB = {"n_estimators": 30, "verbose": -1, "n_jobs": 1}
 
 
-@pytest.fixture(autouse=True)
-def quick_timings(monkeypatch):
-    monkeypatch.setattr("ensprune._report.costs.ROUNDS", 1)
-
-
 def classes(n_classes):
     X, y = make_classification(4500, 8, n_informative=5, n_classes=n_classes, random_state=0)
     return X[:500], y[:500], X[500:], y[500:]

@@ -86,7 +86,7 @@ def stand_ins(tmp_path_factory):
 
 
 @pytest.fixture
-def workplace(stand_ins, tmp_path, monkeypatch):
+def workplace(stand_ins, tmp_path, monkeypatch, quick_compression):
     """Work among the stand-ins, with every study kept small and in this process."""
     monkeypatch.chdir(shutil.copytree(stand_ins, tmp_path / "work"))
     run_study = runner.run_study

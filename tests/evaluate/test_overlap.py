@@ -56,8 +56,7 @@ def selected(rows):
 
 
 @pytest.mark.parametrize("report", [pruned, compressed, selected])
-def test_every_report_follows_the_rule(report, monkeypatch):
-    monkeypatch.setattr("ensprune._report.costs.ROUNDS", 1)
+def test_every_report_follows_the_rule(report):
     assert "warnings" not in report(slice(800, None)).to_dict()
     with pytest.raises(ep.EnspruneError, match="would flatter"):
         report(slice(799, 400, -1))

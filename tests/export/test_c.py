@@ -260,7 +260,7 @@ def test_flash_is_measured_from_a_model_without_splits(case):
         assert meter.bytes_of(one) == ep.to_c(one, rows[:50], layout="small").flash_bytes
 
 
-def test_the_commands_write_c(tmp_path, monkeypatch, capsys):
+def test_the_commands_write_c(tmp_path, monkeypatch, capsys, quick_compression):
     monkeypatch.chdir(tmp_path)
     CATEGORIES.assign(c=np.array(list("pqrstuv"))[X[:, 4].astype(int)], y=TWO).to_csv(
         "rows.csv", index=False

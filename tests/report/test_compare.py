@@ -31,11 +31,6 @@ FOREST = RandomForestClassifier(10, random_state=0).fit(TRAIN, LABEL[:1500])
 LINEAR = LogisticRegression().fit(TRAIN, LABEL[:1500])
 
 
-@pytest.fixture(autouse=True)
-def quick_timings(monkeypatch):
-    monkeypatch.setattr("ensprune._report.costs.ROUNDS", 1)
-
-
 def figures(*args, **keywords):
     return json.loads(json.dumps(ep.compare(*args, **keywords).to_dict(), allow_nan=False))
 

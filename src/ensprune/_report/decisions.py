@@ -121,4 +121,7 @@ def totals(rows: ScoringRows, whole: Predicted, smaller: Predicted) -> Totals | 
         return float(output @ kept / kept.sum() * weights.sum())
 
     shift = paired_difference(Metric("total", total, regression=True), rows, smaller, whole)
-    return Totals(float(whole.output @ weights), float(smaller.output @ weights), shift)
+    total_of_whole = float(whole.output @ weights)
+    # A few small negative values do not count.
+    mixed_signs = bool(abs(total_of_whole) < 0.9 * np.abs(whole.output) @ weights)
+    return Totals(total_of_whole, float(smaller.output @ weights), shift, mixed_signs)

@@ -196,6 +196,7 @@ class Totals:
     whole: float
     smaller: float
     shift: Estimate | None
+    mixed_signs: bool = False  # If so, they cancel out, and a shift is no share of anything.
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ def of_all_outputs(
         whole=replace(worst.whole, costs=whole),
         smaller=replace(worst.smaller, costs=smaller),
         curve=None,
+        learning=worst.learning and replace(worst.learning, remark=None),  # No form is chosen.
         coverage=tuple(one for found in each for one in found.coverage),
         outputs=tuple(part for pair in ranked if (part := _part(*pair))),
         warnings=tuple(warnings),

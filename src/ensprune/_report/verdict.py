@@ -186,7 +186,13 @@ def _in_practice(found: Findings) -> list[str]:
             f"and {flags.flips_to_negative:,} away from it."
         ]
     totals = found.totals
-    if totals and totals.shift and totals.shift.value and totals.whole > 0:
+    if (
+        totals
+        and totals.shift
+        and totals.shift.value
+        and totals.whole > 0
+        and not totals.mixed_signs
+    ):
         return [f"The total of the predictions shifts by {totals.shift.value / totals.whole:+.2%}."]
     return []
 

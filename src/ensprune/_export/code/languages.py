@@ -181,7 +181,11 @@ class Java(CodeBackend):
 
     def answer(self, code: SourceCode, program: Program, rows: list[list[Cell]]) -> Floats:
         files = {code.file_name: code.source, "EnspruneRun$.java": self._driver(program)}
-        commands = [["javac", "-cp", ".", *files], ["java", "-cp", ".", "EnspruneRun$"]]
+        brief = "-XX:TieredStopAtLevel=1"  # Neither runs long enough to repay a slower JIT.
+        commands = [
+            ["javac", f"-J{brief}", "-cp", ".", *files],
+            ["java", brief, "-cp", ".", "EnspruneRun$"],
+        ]
         return self._run(files, commands, _lines(rows, "utf-16-be"))
 
 
