@@ -200,3 +200,22 @@ def test_an_impossible_export_is_refused_before_the_work(tmp_path, monkeypatch, 
     monkeypatch.setattr(SeveralRuns, "serve", lambda *_: pytest.fail("The work began."))
     assert main(["compress", "m.joblib", "rows.csv", "--max-nodes", "50", "-o", "m.py"]) != 0
     assert "a value or two classes" in " ".join(capsys.readouterr().err.split())
+
+
+@pytest.mark.parametrize("case", ["forest", "forest labels"])
+@pytest.mark.filterwarnings("ignore::ensprune.EnspruneWarning")
+def test_targets_in_another_order_are_refused(case):
+    parent = compressed(case)[0]
+    swapped = targets(case, Y, NOISY)[["slope", "step"]]
+    with pytest.raises(ep.EnspruneError, match="follow 'step', 'slope'"):
+        ep.compress(parent, X, swapped, max_nodes=50)
+    with pytest.raises(ep.EnspruneError, match="follow 'step', 'slope'"):
+        ep.compare(parent, parent, X, swapped)
+
+
+def test_a_bad_cell_is_named_where_several_targets_are_inferred(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    joblib.dump(compressed("forest")[0], "m.joblib")
+    X.join(Y).assign(a=["#DIV/0!", *X.a[1:]]).to_csv("rows.csv", index=False)
+    assert main(["compress", "m.joblib", "rows.csv", "--max-nodes", "50"]) != 0
+    assert "#DIV/0!" in capsys.readouterr().err

@@ -251,3 +251,12 @@ def test_the_worst_segment_loses_most_and_a_clear_loss_is_named_too():
     verdict = ep.compare(*models, rows, rows[:, 0], metric="mae", segments=segments).verdict
     assert "worst segment is 'few'" in verdict
     assert "more than chance is in segment 'many'" in verdict
+
+
+@pytest.mark.parametrize(("level", "is_told"), [(0.05, False), (100, True)])
+def test_a_total_that_cancels_out_has_no_share(level, is_told):
+    models = [kind().fit(TRAIN, VALUE[:1500]) for kind in (LinearRegression, DecisionTreeRegressor)]
+    lift = level - models[0].predict(X).mean()
+    models = [model.fit(TRAIN, VALUE[:1500] + lift) for model in models]
+    verdict = ep.compare(*models, X, VALUE[1500:] + lift).verdict
+    assert ("The total of the predictions shifts" in verdict) == is_told

@@ -5,18 +5,26 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+from scipy.stats import rankdata
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.preprocessing import FunctionTransformer
 
-from ensprune._adapters.calling import shielded
+from ensprune._adapters.calling import reading_rows, shielded
 from ensprune._adapters.nesting import has_several_outputs
 from ensprune._adapters.one_output import OneLabel, OneValue
 from ensprune._adapters.registry import adapter_for, as_estimator
 from ensprune._adapters.sklearn.meta import OneForEach
 from ensprune._adapters.wrappers import Unwrapped, unwrap
 from ensprune._table import Table
-from ensprune._utils.errors import InputError
+from ensprune._utils.arrays import Floats, spread_over
+from ensprune._utils.errors import InputError, listing
+
+_CHECKED_ROWS = 1000
+_FEWEST_CHECKED_ROWS = 50
+_PLAINLY_BETTER = 0.5  # in rank correlation
 
 
 def outputs_of(model: Any, X: Any) -> "Outputs | None":
@@ -73,6 +81,30 @@ class Outputs:
                 "for each."
             )
         return next(table.select([output]).columns())
+
+    def check_order(self, X: Any, y: Any) -> None:
+        """Refuse columns of y that plainly follow other outputs than their own.
+
+        A model does not record the names of its outputs, so they are matched by position.
+        """
+        if y is None or np.shape(y) != (len(table := Table.of(X)), self.count):
+            return
+        some = spread_over(len(table), _CHECKED_ROWS)
+        if len(given := Table.of(y).take(some)) < _FEWEST_CHECKED_ROWS:
+            return
+        truth = [_ranks(column) for column in given.columns()]
+        with reading_rows():
+            rows = shielded(table.take(some).data)
+            answers = np.asarray(adapter_for(self.model).raw_answers(self.model, rows))
+        likeness = np.array([_ranks(one) for one in answers.T]) @ np.transpose(truth)
+        order = linear_sum_assignment(likeness, maximize=True)[1]
+        gains = likeness[np.arange(self.count), order] - np.diag(likeness)
+        moved = order != np.arange(self.count)
+        if moved.any() and gains[moved].mean() > _PLAINLY_BETTER:
+            raise InputError(
+                "The targets are not in the order of the model's outputs, whose answers follow "
+                f"{listing(self.names(y)[j] for j in order)}. Give them in that order."
+            )
 
     def view(self, output: int) -> Any:
         """Return a model that takes the user's rows, and answers one output."""
@@ -152,6 +184,13 @@ class _Members(Parents):
 
     def joined(self, small: dict[int, Any]) -> Any:
         return self._whole.with_members({j: self._whole.member(one) for j, one in small.items()})
+
+
+def _ranks(values: Any) -> Floats:
+    """Centre and scale ranks, so that the product of two is their rank correlation."""
+    ranks = rankdata(pd.factorize(np.asarray(values), sort=True)[0])
+    centred = ranks - ranks.mean()
+    return np.asarray(centred / (np.linalg.norm(centred) or 1))
 
 
 def _followed_by(model: Any, function: Any, **arguments: Any) -> Any:

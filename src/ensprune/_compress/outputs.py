@@ -51,17 +51,19 @@ class SeveralRuns:
         held_out = {} if validation is None else self.rows_for_each(*as_parts(validation))
         self.runs = {}
         for output, parent in parents.models.items():
+            own_y = outputs.column(y, output)
             with _naming(output):
                 self.runs[output] = run = Run(
                     parent,
                     rows,
-                    outputs.column(y, output),
+                    own_y,
                     validation=held_out.get(output),
                     into=into,
                     keep_steps=keep_steps,
                     **options,
                 )
             run.inputs = replace(run.inputs, table=Table.of(X), shared=parents.wrappers)
+        outputs.check_order(X, y)
         self.first = next(iter(self.runs.values()))
         self.metric = self.first.metric
         self.is_validated = validation is not None

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -118,17 +117,16 @@ def find_targets(
         several = [table.target(name.strip()) for name in target.split(",")]
     elif target is None and (taken := columns.feature_names(models[0])) is not None:
         spare = table.without([*table.matching([*taken, *named])])
-        if len(spare) > 1 and len(
-            outputs_of(models[0], _first_rows(table, models[0])) or ()
-        ) == len(spare):
+        has_features = all(map(table.named, taken))
+        if len(spare) > 1 and has_features and _n_outputs(table, models[0]) == len(spare):
             several = spare
     column, others = find_target(table, models, several[0] if several else target, named)
     return several or [column], others
 
 
-def _first_rows(table: FileTable, model: Any) -> Any:
-    with suppress(InputError), muted_warnings():  # Reading it in earnest will say what is wrong.
-        return features_for(table, model)
+def _n_outputs(table: FileTable, model: Any) -> int:
+    with muted_warnings():  # Reading it in earnest gives them.
+        return len(outputs_of(model, features_for(table, model)) or [model])
 
 
 def find_target(

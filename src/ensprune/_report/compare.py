@@ -120,6 +120,7 @@ def compared(
         return _of_one_output(parent, small, tables, y, *rest)
     if first is None or second is None or len(first) != len(second):
         raise InputError("The two models have different numbers of outputs. Give two of a kind.")
+    first.check_order(tables[0], y)
     each = [
         _of_one_output(first.view(j), second.view(j), tables, first.column(y, j), *rest)
         for j in range(len(first))
