@@ -52,3 +52,11 @@ def test_ties_in_y_move_nothing_far():
     model = HistGradientBoostingRegressor("quantile", quantile=0.9, max_iter=60)
     small = ep.compress(model.fit(X, mostly_zero), X, mostly_zero, max_nodes=60).model
     assert np.abs(small.predict(TEST[0]) - model.predict(TEST[0])).mean() < 0.2
+
+
+def test_rows_at_a_common_value_stay_covered():
+    (X, y), (X_new, y_new) = ((X, (y - 9.7).clip(0)) for X, y in (TRAINING, TEST))
+    model = HistGradientBoostingRegressor("quantile", quantile=0.5, max_iter=60).fit(X, y)
+    small = ep.compress(model, X, y, max_nodes=200).model
+    before, after = (np.mean(y_new <= one.predict(X_new)) for one in (model, small))
+    assert after == pytest.approx(before, abs=0.03)

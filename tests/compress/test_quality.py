@@ -197,7 +197,7 @@ def test_a_quantile_model_is_judged_by_its_own_loss():
     X, y = make_friedman1(2400, noise=3, random_state=0)
     parent = lgb.LGBMRegressor(**LGB, objective="quantile", alpha=0.9).fit(X[:800], y[:800])
     given = {"X": X[:800], "y": y[:800], "validation": (X[800:1600], y[800:1600])}
-    with pytest.warns(ep.EnspruneWarning, match="metric='pinball:0.9'"):
+    with pytest.warns(ep.EnspruneWarning, match="metric='pinball'"):
         ep.compress(parent, **given, tolerance=0.05)
     result = ep.compress(parent, **given, max_nodes=100)
     loss = mean_pinball_loss(y[1600:], result.model.predict(X[1600:]), alpha=0.9)

@@ -10,7 +10,8 @@ from c_tools import needs
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.metrics import r2_score
-from sklearn.multioutput import MultiOutputRegressor
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
@@ -163,7 +164,11 @@ def test_an_output_that_reads_none_of_the_inputs_is_a_constant():
     step, slope = result.model.predict(X_TEST).T
     assert r2_score(Y_TEST.step, step) > 0.9
     assert np.ptp(slope) == 0
-    assert ep.to_code(result.model, X, "python").verified
+    backwards = X[["c", "b", "a"]]
+    result = ep.compress(members.fit(backwards, Y), backwards, Y, max_inputs=1)
+    module = {}
+    exec(ep.to_code(result.model, backwards, "python").source, module)
+    assert module["predict"]({"a": 1}) == pytest.approx(result.model.predict(backwards * 0 + 1)[0])
 
 
 def test_inputs_are_traced_through_the_steps_that_outputs_share():
@@ -219,3 +224,44 @@ def test_a_bad_cell_is_named_where_several_targets_are_inferred(tmp_path, monkey
     X.join(Y).assign(a=["#DIV/0!", *X.a[1:]]).to_csv("rows.csv", index=False)
     assert main(["compress", "m.joblib", "rows.csv", "--max-nodes", "50"]) != 0
     assert "#DIV/0!" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("budget", [{"max_inputs": 3}, {"max_nodes": 50_000}])
+def test_the_result_is_no_larger_than_its_parent(budget):
+    parent, result = compressed("xgboost")
+    assert result.at(**budget).n_nodes <= n_nodes(parent)
+
+
+def test_a_bare_booster_of_several_quantiles_is_compared():
+    parent, result = compressed("xgboost quantiles")
+    bare, wrapped = (
+        ep.compare(one, result.model, X_TEST, NOISY_TEST).to_dict()["coverage"]
+        for one in (parent.get_booster(), parent)
+    )
+    assert bare == wrapped
+
+
+def test_an_onnx_file_of_several_labels_is_read_back():
+    pytest.importorskip("onnxruntime")
+    words = pd.DataFrame({"p": np.where(X.a > 0, "up", "down"), "q": np.where(X.b > 0, "l", "r")})
+    model = MultiOutputClassifier(RandomForestClassifier(3, random_state=0)).fit(X, words)
+    outputs = ep.compare(model, ep.to_onnx(model, X), X, words).to_dict()["outputs"]
+    assert [one["whole"] for one in outputs] == [one["smaller"] for one in outputs]
+
+
+def test_a_label_that_never_varied_has_no_nodes():
+    labels = (Y > 0).astype(int).assign(never=0)
+    with pytest.warns(UserWarning, match="present in all"):
+        parent = OneVsRestClassifier(RandomForestClassifier(5, random_state=0)).fit(X, labels)
+    assert 0 < ep.compress(parent, X, labels, max_nodes=30).n_nodes <= 30
+
+
+def test_an_output_that_y_cannot_judge_is_named_and_the_curve_says_so():
+    parent = compressed("forest")[0]
+    training, held = (one.assign(slope=one.slope + 5) for one in (Y, Y_TEST))
+    with pytest.warns(ep.EnspruneWarning, match="Output 'slope': The model is imitated"):
+        result = ep.compress(parent, X, training, max_nodes=60, validation=(X_TEST, held))
+    curve = result.curve()
+    assert "against the parent" in curve.attrs["score"]
+    expected = r2_score(parent.predict(X_TEST), result.model.predict(X_TEST))
+    assert curve.score.iloc[-1] == pytest.approx(expected)

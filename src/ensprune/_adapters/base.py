@@ -107,10 +107,6 @@ class Adapter:
         """Return what the values of a regressor that has no members cannot leave, if known."""
         return None
 
-    def raw_answers(self, model: Any, X: Any) -> Any:
-        """Return its labels or values, with a column for each output if it has several."""
-        return self.estimator(model).predict(X)
-
     def quantiles(self, model: Any) -> list[float] | None:
         """Return the levels of a model of several quantiles."""
         return None

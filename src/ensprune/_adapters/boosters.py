@@ -31,6 +31,13 @@ class Regressor:
         return values
 
 
+class SeveralValues:
+    """A view of a bare Booster that was trained to give each row several values."""
+
+    def __init__(self, answer: Callable[[Any], Array]) -> None:
+        self.predict = answer
+
+
 class Classifier:
     """A view of a bare Booster as a classifier."""
 

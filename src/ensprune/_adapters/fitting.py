@@ -54,7 +54,8 @@ def held_out_rows(
             held[rng.permutation(rows)[: how_many(len(rows))]] = True
     if not held.any():
         raise InputError(
-            "No rows can be held out to select on: that needs two groups, or two rows of a class."
+            "No rows can be held out: that needs a group for each set of rows, or two rows of a "
+            "class."
         )
     return held
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ensprune._adapters.registry import adapter_for
+from ensprune._adapters.registry import as_estimator
 from ensprune._task import Bounds
 from ensprune._utils.arrays import Array
 
@@ -23,7 +23,7 @@ class OneValue:
         self.bounds = bounds
 
     def predict(self, X: Any) -> Array:
-        return np.asarray(adapter_for(self.model).raw_answers(self.model, X))[:, self.output]
+        return np.asarray(as_estimator(self.model).predict(X))[:, self.output]
 
 
 class OneLabel:

@@ -12,6 +12,7 @@ from ensprune._utils.arrays import Array
 from ensprune._utils.errors import InputError, UnsupportedError, listing, require
 
 COLUMNS_KEY = "columns"  # in the metadata of an export: the names of the columns of its one input
+_FLOATS = ("tensor(float)", "tensor(double)")
 _TYPES = {
     "float": np.float32,
     "double": np.float64,
@@ -31,7 +32,10 @@ def from_onnx(model: Any) -> Any:
             source = onnx.load(str(source))
         data = source if isinstance(source, bytes) else source.SerializeToString()
         session = _session(data)
-        classes = _classes(onnx, onnx.load_from_string(data), session)
+        graph = onnx.load_from_string(data).graph
+        if _has_several_labels(session):
+            return OnnxLabeller(data, session, _classes_of_each(onnx, graph, session))
+        classes = _classes(onnx, graph, session)
         if classes is None:
             return OnnxRegressor(data, session)
         return OnnxClassifier(data, session, classes)
@@ -52,13 +56,36 @@ def _session(data: bytes) -> Any:
     return onnxruntime.InferenceSession(data, options, providers=["CPUExecutionProvider"])
 
 
-def _classes(onnx: Any, model: Any, session: Any) -> Array | None:
+def _has_several_labels(session: Any) -> bool:
+    """Whether labels and probabilities both have a column for each of several outputs."""
+    outputs = session.get_outputs()
+    if len(outputs) < 2 or outputs[0].type in _FLOATS or len(outputs[0].shape) != 2:
+        return False
+    width = outputs[0].shape[1]
+    return isinstance(width, int) and width > 1 and outputs[1].shape[1:] == [width]
+
+
+def _classes_of_each(onnx: Any, graph: Any, session: Any) -> list[Array]:
+    """An export picks each output's label from a pair. Other graphs give 0 or 1."""
+    constants = {one.name: one for one in graph.initializer}
+    makers = {name: node for node in graph.node for name in node.output}
+    output = session.get_outputs()[0]
+    node = makers[output.name]
+    while node.op_type in ("Identity", "Cast") and node.input[0] in makers:
+        node = makers[node.input[0]]
+    pairs = [constants.get(makers[name].input[0]) for name in node.input if name in makers]
+    if len(pairs) != output.shape[1] or None in pairs:
+        return [np.arange(2)] * int(output.shape[1])
+    return [np.asarray(onnx.numpy_helper.to_array(pair)) for pair in pairs]
+
+
+def _classes(onnx: Any, graph: Any, session: Any) -> Array | None:
     """Find the labels, if there are outputs for both a label and its probabilities."""
     outputs = session.get_outputs()
-    if len(outputs) < 2 or outputs[0].type in ("tensor(float)", "tensor(double)"):
+    if len(outputs) < 2 or outputs[0].type in _FLOATS:
         return None
-    constants = {one.name: one for one in model.graph.initializer}
-    for node in reversed(model.graph.node):
+    constants = {one.name: one for one in graph.initializer}
+    for node in reversed(graph.node):
         for attribute in node.attribute:
             if attribute.name.startswith("classlabels") and (
                 labels := attribute.strings or attribute.ints
@@ -154,6 +181,18 @@ class OnnxClassifier(OnnxRegressor):
                 "returns its labels."
             )
         return chances.clip(0, 1)  # Sums in single precision may step outside.
+
+
+class OnnxLabeller(OnnxRegressor):
+    """A graph that gives each output's label, and then the probability of its second class."""
+
+    def __init__(self, data: bytes, session: Any, classes: list[Array]) -> None:
+        super().__init__(data, session)
+        self.classes_ = classes
+
+    def predict_proba(self, X: Any) -> list[Array]:
+        chances = np.asarray(self._run(X, 1), float).clip(0, 1)
+        return [np.column_stack([1 - second, second]) for second in chances.T]
 
 
 def _cells(part: pd.DataFrame, wanted: Any) -> Array:

@@ -35,7 +35,7 @@ def outputs_of(model: Any, X: Any) -> "Outputs | None":
     answers = None
     with suppress(Exception):  # What is wrong with a model, or with its rows, is said later on.
         rows = wrappers.transform(Table.of(X).take(slice(2)).data)
-        answers = adapter_for(wrappers.final).raw_answers(wrappers.final, shielded(rows))
+        answers = as_estimator(wrappers.final).predict(shielded(rows))
     if answers is None or np.ndim(answers) != 2 or np.shape(answers)[1] < 2:
         return None
     return Outputs(model, wrappers, np.shape(answers)[1])
@@ -95,7 +95,7 @@ class Outputs:
         truth = [_ranks(column) for column in given.columns()]
         with reading_rows():
             rows = shielded(table.take(some).data)
-            answers = np.asarray(adapter_for(self.model).raw_answers(self.model, rows))
+            answers = np.asarray(as_estimator(self.model).predict(rows))
         likeness = np.array([_ranks(one) for one in answers.T]) @ np.transpose(truth)
         order = linear_sum_assignment(likeness, maximize=True)[1]
         gains = likeness[np.arange(self.count), order] - np.diag(likeness)

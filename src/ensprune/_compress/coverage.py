@@ -16,6 +16,7 @@ from ensprune._trees import FlatTrees, Rows
 from ensprune._utils.arrays import Floats, Indices
 
 _MOST_ROWS = 20_000
+_COMMON_SHARE = 0.1  # of the rows
 _TINY = 1e-300
 
 
@@ -50,6 +51,10 @@ class Coverage:
         """
         smooth = pilot.predict(self.rows)
         unseen = smooth + (self.parents - smooth)[nearest].mean(axis=1)
+        # Where y is a common value, such as 0, the least error would decide what is covered.
+        _, value, counts = np.unique(self.y, return_inverse=True, return_counts=True)
+        is_common = counts[value] > max(_COMMON_SHARE * len(self.y), 1)
+        unseen = np.where(is_common, self.parents, unseen)
         gap = float(np.average(self.y <= unseen, weights=self.weights)) - self.share
         lost = settings.memorised_share * (settings.memorised_rows / n_training_rows) ** 0.25
         return replace(self, share=self.share + min(lost, 1) * gap)

@@ -52,9 +52,9 @@ class InputTracer:
 
     job: Job
     table: Table
+    shared: Unwrapped  # any steps between `table` and the job, which is then one of several outputs
     training: GivenRows
     known: dict[int, set[int]]
-    shared: Unwrapped | None = None  # the steps between `table` and one of several outputs
 
     def origins(self, columns: Indices) -> dict[int, set[int]]:
         """Map encoded columns to positions in X."""
@@ -75,7 +75,7 @@ class InputTracer:
     def _traced(self, columns: Indices) -> dict[int, set[int]]:
         parent = self.job.parent
         shape = self.table.shape
-        if not parent.wrappers.steps and not (self.shared and self.shared.steps):
+        if not parent.wrappers.steps and not self.shared.steps:
             return {column: {int(parent.inner.positions[column])} for column in columns.tolist()}
         if len(shape) == 1 or shape[1] > MOST_TRACED_COLUMNS:  # Documents are one column.
             every = set(range(shape[1] if shape[1:] else 1))
@@ -85,5 +85,5 @@ class InputTracer:
             return origins(self._encode, table, self.training.rows, columns)
 
     def _encode(self, table: Table) -> Rows:
-        prepared = Table.of(self.shared.transform(table.data)) if self.shared else table
+        prepared = Table.of(self.shared.transform(table.data)) if self.shared.steps else table
         return self.job.writer.encode(prepared)

@@ -8,19 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from ensprune._adapters.measure import first_rows, pickled_size
+from ensprune._adapters.measure import first_rows, n_nodes, pickled_size
+from ensprune._adapters.nesting import has_several_outputs
 from ensprune._adapters.outputs import Outputs
 from ensprune._compress.budget import Budget
 from ensprune._compress.inputs import MaxInputs
 from ensprune._compress.job import Outcome
 from ensprune._compress.limits import stored_nodes
 from ensprune._compress.rows import as_parts
-from ensprune._compress.run import Run, inputs_for
+from ensprune._compress.run import Run, Share, inputs_for
 from ensprune._compress.sharing import COST_OF_A_NODE, shares_of
 from ensprune._export.c.flash import flash_of
 from ensprune._table import Table
 from ensprune._utils.arrays import Floats
-from ensprune._utils.errors import InputError, muted_warnings
+from ensprune._utils.errors import InputError, holding_warnings, listing, muted_warnings, warn
 
 _ATTEMPTS = 6  # to bring the joined model within limits that its parts do not add up to exactly
 _FILLED = 0.92  # of a limit, which is near enough
@@ -49,21 +50,22 @@ class SeveralRuns:
         rows = parents.wrappers.transform(X)
         into = parents.library(None if into == "any" else into)
         held_out = {} if validation is None else self.rows_for_each(*as_parts(validation))
+        # Trees that serve all the outputs at once cannot come back, but none larger should.
+        has_members = has_several_outputs(outputs.wrappers.final)
+        self._parent_nodes = None if has_members else n_nodes(outputs.model)
+        even_part = self._parent_nodes and self._parent_nodes // len(outputs)
+        options |= {"into": into, "keep_steps": keep_steps}
+        options["share"] = Share(Table.of(X), parents.wrappers, even_part)
         self.runs = {}
+        raised = {}
         for output, parent in parents.models.items():
             own_y = outputs.column(y, output)
-            with _naming(output):
-                self.runs[output] = run = Run(
-                    parent,
-                    rows,
-                    own_y,
-                    validation=held_out.get(output),
-                    into=into,
-                    keep_steps=keep_steps,
-                    **options,
+            with _naming(output), holding_warnings() as raised[self.names[output]]:
+                self.runs[output] = Run(
+                    parent, rows, own_y, validation=held_out.get(output), **options
                 )
-            run.inputs = replace(run.inputs, table=Table.of(X), shared=parents.wrappers)
         outputs.check_order(X, y)
+        _warn_by_output(raised)
         self.first = next(iter(self.runs.values()))
         self.metric = self.first.metric
         self.is_validated = validation is not None
@@ -100,6 +102,9 @@ class SeveralRuns:
         Bytes do not add up exactly, so the totals to share are corrected until the whole fits.
         """
         budget = self._with_inputs(budget)
+        if self._parent_nodes and budget.amounts.get("max_nodes", 0) > self._parent_nodes:
+            fewest = sum(run.writer.fewest_nodes for run in self.runs.values())
+            budget = budget.with_amounts(max_nodes=max(self._parent_nodes, fewest))
         shares = shares_of(list(self.runs.values()), budget)
         limits = {key: budget.amounts[key] for key in COST_OF_A_NODE if key in budget.amounts}
         inexact = limits.keys() - {"max_nodes"}
@@ -167,6 +172,13 @@ class SeveralRuns:
                 spent["max_nodes"] = stored_nodes(outcome.model) - bare["max_nodes"][place]
             left = {key: room - spent[key] for key, room in left.items()}
         return dict(sorted(served.items()))
+
+
+def _warn_by_output(raised: dict[str, list[str]]) -> None:
+    """Give each warning once, and name the outputs that it is for unless it is for all."""
+    for message in dict.fromkeys(one for own in raised.values() for one in own):
+        names = [name for name, own in raised.items() if message in own]
+        warn(message if len(names) == len(raised) else f"Output {listing(names)}: {message}")
 
 
 @contextmanager

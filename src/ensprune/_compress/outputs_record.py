@@ -13,7 +13,7 @@ from ensprune._compress.job import Candidate
 from ensprune._compress.limits import stored_nodes
 from ensprune._compress.outputs import SeveralRuns
 from ensprune._compress.report import Review, RunRecord
-from ensprune._compress.sizes import as_size_table, candidates_of, validation_score
+from ensprune._compress.sizes import as_size_table, candidates_of, has_labels, validation_score
 from ensprune._report.findings import Findings
 from ensprune._report.outputs import of_all_outputs
 from ensprune._report.segments import read_groups
@@ -60,18 +60,18 @@ class OutputsRecord:
             for share in _CURVE_STEPS
         )
         distinct = {tuple(id(one and one.student) for one in step.values()): step for step in steps}
-        return as_size_table(self.run.first, list(map(self._described, distinct.values())))
+        against_y = all(map(has_labels, self.run.runs.values()))
+        described = [self._described(step, against_y) for step in distinct.values()]
+        return as_size_table(self.run.first, described, against_y)
 
     def findings(self, review: Review) -> Findings:
         """Score each output of the joined model, whose answers may have been sorted."""
-        each = [record.findings(review) for record in self.records.values() if review.X is None]
+        if review.X is None:
+            each = [record.findings(review) for record in self.records.values()]
+        else:
+            each = self._on_test_rows(review)
         names = [self.run.names[output] for output in self.records]
-        found = of_all_outputs(
-            each or self._on_test_rows(review),
-            names,
-            [self.run.outputs.model, self.model],
-            [self.run.sample],
-        )
+        found = of_all_outputs(each, names, [self.run.outputs.model, self.model], [self.run.sample])
         costs = replace(found.smaller.costs, inputs=tuple(map(str, self.inputs)))
         for limit in self.budget.limits:
             costs = limit.add_costs(costs, self.model, Table.of(self.run.sample))
@@ -104,12 +104,13 @@ class OutputsRecord:
         read = (self.run.runs[output].positions_read(one) for output, one in models.items())
         return sorted(set().union(*read))
 
-    def _described(self, models: dict[int, Candidate | None]) -> dict[str, float]:
+    def _described(self, models: dict[int, Candidate | None], against_y: bool) -> dict[str, float]:
         runs = self.run.runs
         joined = self.run.parents.joined({
             output: runs[output].built(one) if one else self.records[output].model
             for output, one in models.items()
         })  # fmt: skip
+        scores = [validation_score(runs[j], one, against_y) for j, one in models.items()]
         flash = np.nan
         with suppress(EnspruneError):  # Not every model can be exported.
             flash = self.run.used("max_flash", joined, self.budget.device)
@@ -117,7 +118,7 @@ class OutputsRecord:
             "nodes": stored_nodes(joined),
             "flash_bytes": flash,
             "inputs": len(self._positions_read(models)),
-            "score": float(np.mean([validation_score(runs[j], one) for j, one in models.items()])),
+            "score": float(np.mean(scores)),
         }
 
 

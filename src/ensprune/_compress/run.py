@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cache, cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ensprune._adapters.calling import shielded
 from ensprune._adapters.measure import n_nodes
 from ensprune._adapters.network import FedNetwork
 from ensprune._adapters.parent import Parent
+from ensprune._adapters.wrappers import Unwrapped
 from ensprune._compress.aim import check_imitate, choose_aim
 from ensprune._compress.budget import Budget
 from ensprune._compress.choice import FormChoice
@@ -51,6 +52,14 @@ _SAMPLE_ROWS = 1000
 _MOST_NODES = 30_000  # where only a tolerance is given, and the parent has no nodes to count
 
 
+class Share(NamedTuple):
+    """What a run for one of several outputs needs to know of the whole model."""
+
+    table: Table  # the user's rows
+    wrappers: Unwrapped  # that take those to this run's
+    nodes: int | None  # an even part of any trees that the outputs share
+
+
 class Run:
     """Checks its input at once, and does the work when a budget first calls for it."""
 
@@ -70,6 +79,7 @@ class Run:
         n_jobs: int | None = None,
         progress: bool = False,
         settings: Settings | None = None,
+        share: Share | None = None,
     ) -> None:
         self._table = table = Table.of(X)
         self.seed = seed
@@ -101,7 +111,9 @@ class Run:
             self._judge = self._make_judge()
         self.is_validated = validation is not None
         self.warnings: tuple[str, ...] = ()  # that reading its input gave
-        self.inputs = InputTracer(job, table, self.training, known={})
+        share = share or Share(table, Unwrapped(model, ()), nodes=None)
+        self.inputs = InputTracer(job, share.table, share.wrappers, self.training, known={})
+        self._parent_nodes = share.nodes or n_nodes(job.whole)
         self._choices: dict[frozenset[int] | None, FormChoice] = {}  # for each set of inputs
         self.best_inputs = cache(partial(inputs_for, [self], n_jobs=n_jobs, progress=progress))
 
@@ -167,7 +179,10 @@ class Run:
     def gains_up_to(self, n_nodes: int, within: Budget) -> dict[float, float]:
         """Grow trees without finishing them. Return what the weakest split gains, by size."""
         most = max(n_nodes, self.writer.fewest_nodes)
-        budget = self._as_binding(replace(Budget.of(max_nodes=most), inputs=within.inputs))
+        budget = replace(within, tolerance=None).with_amounts(
+            max_nodes=most, max_flash=None, max_bytes=None
+        )
+        budget = self._as_binding(budget)
         search = self._choice(budget).search
         with Workers(self._n_jobs) as workers:
             for _ in search.trees(budget, workers):
@@ -177,21 +192,17 @@ class Run:
         return {one.goal: one.split_penalty * search.problem().worth for one in cuts}
 
     def _as_binding(self, budget: Budget) -> Budget:
-        """Choose the inputs, unless the parent is within them. A limit on them needs an end."""
+        """Turn a limit on inputs into the inputs themselves, or drop it if the parent is within."""
         count = budget.amounts.get(MaxInputs.keyword)
-        if count is None and budget.inputs is None:
+        if count is None:
             return budget
         own = frozenset(self.positions_read(None))
         inputs = budget.inputs
         if inputs is None:
-            inputs = own if len(own) <= (count or 0) else self.best_inputs(count)
-        binds = not own <= inputs
-        if budget.amounts.keys() <= {MaxInputs.keyword} and budget.tolerance is None:
-            most = n_nodes(self.job.whole) or np.inf
-            if binds or most == np.inf:
-                most = min(most, self.settings.nodes_for_few_inputs)
-            budget = budget.with_amounts(max_nodes=int(max(most, self.writer.fewest_nodes)))
-        if not binds:
+            inputs = own if len(own) <= count else self.best_inputs(count)
+        if len(budget.limits) == 1 and budget.tolerance is None:
+            budget = budget.with_amounts(max_nodes=self._usual_nodes(narrowed=not own <= inputs))
+        if own <= inputs:
             return replace(budget.with_amounts(max_inputs=None), inputs=None)
         if not self._usable(inputs):  # They were chosen for other outputs.
             if self.job.network_only:
@@ -199,7 +210,14 @@ class Run:
                     f"It reads none of the best inputs. Raise {parameter('max_inputs')}."
                 )
             budget = budget.with_amounts(max_nodes=self.writer.fewest_nodes)
-        return replace(budget.with_amounts(max_inputs=len(inputs)), inputs=inputs)
+        return replace(budget, inputs=inputs)
+
+    def _usual_nodes(self, narrowed: bool) -> int:
+        """Give a limit on inputs an end, where it comes alone."""
+        most = self._parent_nodes or self.settings.nodes_for_few_inputs
+        if narrowed:
+            most = min(most, self.settings.nodes_for_few_inputs)
+        return max(most, self.writer.fewest_nodes)
 
     def _usable(self, inputs: frozenset[int]) -> list[int]:
         """List the encoded columns that are made of some inputs alone."""
@@ -312,7 +330,7 @@ class Run:
         elif budget.amounts.keys() - {MaxInputs.keyword}:
             return budget
         else:
-            most = n_nodes(self.job.whole) or _MOST_NODES
+            most = self._parent_nodes or _MOST_NODES
         return budget.with_amounts(max_nodes=max(most, self.writer.fewest_nodes))
 
     def _candidate(self, student: FlatTrees | FedNetwork) -> Candidate:
@@ -358,7 +376,7 @@ class Run:
             warn(
                 "The tolerance is on r2, which rewards predicting the mean, but the model was "
                 "trained to predict a quantile. To bound its own loss, give "
-                f"{parameter('metric', promises.loss.metric)}."
+                f"{parameter('metric', promises.loss.name)}."
             )
 
 

@@ -1,6 +1,7 @@
 """Measure each model that a run built on its way, so that a user can choose another afterwards."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -30,29 +31,37 @@ def size_table(run: Run, budget: Budget, outcome: Outcome) -> pd.DataFrame:
             "nodes": model.n_nodes,
             "flash_bytes": own_flash,
             "inputs": len(run.positions_read(model)),
-            "score": validation_score(run, model),
+            "score": validation_score(run, model, has_labels(run)),
         }
         for model, own_flash in zip(models, flash, strict=True)
     ]
-    return as_size_table(run, described)
+    return as_size_table(run, described, has_labels(run))
 
 
-def validation_score(run: Run, model: Candidate | None) -> float:
+def validation_score(run: Run, model: Candidate | None, against_y: bool) -> float:
     """Score a model, or else the parent. Without validation rows, that is NaN."""
     if (rows := run.validation) is None:
         return np.nan
     answers = rows.parent if model is None else model.predict(rows.rows)
-    return run.metric(rows.truth, answers.seen_by(run.metric), rows.weights)
+    truth = (rows if against_y else replace(rows, y=None)).truth
+    return run.metric(truth, answers.seen_by(run.metric), rows.weights)
 
 
-def as_size_table(run: Run, models: list[dict[str, float]]) -> pd.DataFrame:
+def has_labels(run: Run) -> bool:
+    """Whether a run has validation rows whose y can judge it."""
+    return run.validation is not None and run.validation.y is not None
+
+
+def as_size_table(run: Run, models: list[dict[str, float]], against_y: bool) -> pd.DataFrame:
     """Put the models in a table that says where its scores come from."""
     table = pd.DataFrame(models, columns=["nodes", "flash_bytes", "inputs", "score"])
     if run.validation is None:
         table.attrs["score"] = "There are no scores without validation rows."
         return table
+    against = "" if against_y else " against the parent"
     table.attrs["score"] = (
-        f"{run.metric.name} on the validation rows, which chose the size. It is no estimate."
+        f"{run.metric.name}{against} on the validation rows, which chose the size. It is no "
+        "estimate."
     )
-    table.columns.name = "scores chose the size"
+    table.columns.name = f"scores{against} chose the size"
     return table

@@ -1,7 +1,5 @@
 """The way of every export: open the model, lower it, render it and verify it."""
 
-from collections.abc import Callable
-from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -25,17 +23,19 @@ def export(backend: Backend[Code], model: Any, X: Any) -> Rendered[Code]:
 
 def check_exportable(backend: Backend[Code], model: Any, X: Any) -> None:
     """Refuse what `export` would refuse by name, without writing out a large model's trees."""
-    original, program = lowered(backend, model, X, shape=_without_trees)
+    original, program = lowered(backend, model, X, with_trees=False)
     backend.render(program, original.sample)
 
 
 def lowered(
-    backend: Backend[Code], model: Any, X: Any, shape: Callable[[Original], Original] = copy
+    backend: Backend[Code], model: Any, X: Any, with_trees: bool = True
 ) -> tuple[Original, Program]:
-    """Open a model of any number of outputs, and lower it. `shape` changes each one first."""
+    """Open a model of any number of outputs, and lower it."""
     outputs = outputs_of(model, X)
     members = [model] if outputs is None else members_of(outputs, backend)
-    originals = [shape(open_original(member, X, backend.title)) for member in members]
+    originals = [open_original(member, X, backend.title) for member in members]
+    if not with_trees:
+        originals = list(map(_without_trees, originals))
     if outputs is None:
         return originals[0], lower(originals[0], backend)
     return lower_several(originals, outputs.is_ordered, backend)

@@ -44,6 +44,8 @@ def lower_several(
             )
         if one.unfolded or one.inputs.categories != first.inputs.categories:
             raise _refusal(backend, "its outputs do not all read their columns in the same way")
+    if donor := next((one for one in programs if one.trees.value.any()), None):
+        programs = [one if one.trees.value.any() else _reading_as(one, donor) for one in programs]
     features = sorted(dict.fromkeys(f for one in programs for f in one.features), key=Feature.order)
     units = [_unit(one.trees) for one in programs]
     ending = Ending(
@@ -86,6 +88,16 @@ def members_of(outputs: Outputs, backend: Backend[Any]) -> list[Any]:
 
 def _refusal(backend: Backend[Any], reason: str) -> UnsupportedError:
     return UnsupportedError(f"This model cannot be exported to {backend.title}: {reason}.")
+
+
+def _reading_as(constant: Program, donor: Program) -> Program:
+    """Let the split that stands in for a constant's trees test what another output does anyway."""
+    tests: dict[str, Any] = {
+        name: np.full_like(getattr(constant.trees, name), getattr(donor.trees, name)[0])
+        for name in ("feature", "threshold", "missing_left")
+    }
+    body = replace(constant.trees, **tests)
+    return replace(constant, inputs=donor.inputs, features=donor.features, body=body)
 
 
 def _unit(trees: FlatTrees) -> float:

@@ -34,7 +34,8 @@ def tables(found: Findings) -> list[TextTable]:
         classes = _parts(found.classes or _recalls(evidence, scores), 1.0, True)
         made += [
             TextTable(
-                f"{capital(metric_name(evidence.metric))} by output",
+                # Each quantile may be scored at its own level.
+                f"{capital(metric_name(evidence.metric)).partition(' (')[0]} by output",
                 ["Output", *columns],
                 _parts(found.outputs, found.scale, evidence.greater_is_better),
                 4,

@@ -3,7 +3,7 @@
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from difflib import get_close_matches
 from importlib import import_module
@@ -28,7 +28,7 @@ class EnspruneWarning(UserWarning):
 
 # Python's warning filters belong to the whole process, so each thread's own state is kept here.
 _records: ContextVar[tuple[list[str], ...]] = ContextVar("records", default=())
-_muted: ContextVar[bool] = ContextVar("muted", default=False)
+_held: ContextVar[list[str] | None] = ContextVar("held", default=None)
 
 
 @contextmanager
@@ -43,18 +43,25 @@ def recording_warnings() -> Iterator[list[str]]:
 
 
 @contextmanager
-def muted_warnings() -> Iterator[None]:
-    """Drop this thread's own warnings, during work whose result the user will not see."""
-    token = _muted.set(True)
+def holding_warnings() -> Iterator[list[str]]:
+    """Collect the warnings that this thread raises, and neither show nor record them."""
+    held: list[str] = []
+    token = _held.set(held)
     try:
-        yield
+        yield held
     finally:
-        _muted.reset(token)
+        _held.reset(token)
+
+
+def muted_warnings() -> AbstractContextManager[object]:
+    """Drop this thread's own warnings, during work whose result the user will not see."""
+    return holding_warnings()
 
 
 def warn(message: str) -> None:
     """Warn at the first line outside the package, which is the one that the user can change."""
-    if _muted.get():
+    if (held := _held.get()) is not None:
+        held.append(message)
         return
     for record in _records.get():
         if message not in record:

@@ -161,7 +161,7 @@ class ScikitLearn(Adapter):
             return [sum(part.size for part in (*model.coefs_, *model.intercepts_))]
         if hasattr(model, "_predictors"):
             return [len(tree.nodes) for trees in model._predictors for tree in trees]
-        return None
+        return [] if type(model).__name__ == "_ConstantPredictor" else None  # of a OneVsRest
 
 
 def fitted(model: Any) -> Any:

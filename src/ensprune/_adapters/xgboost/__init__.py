@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from ensprune._adapters.base import BOOSTED, Adapter, Kind, Stub
-from ensprune._adapters.boosters import FROM_PYTHON, Classifier, Labeller, Regressor
+from ensprune._adapters.boosters import FROM_PYTHON, Classifier, Labeller, Regressor, SeveralValues
 from ensprune._adapters.predictor import TreeReader
 from ensprune._adapters.xgboost import files
 from ensprune._utils.arrays import Array
@@ -40,8 +40,8 @@ class XGBoost(Adapter):
         learner = json.loads(model.save_config())["learner"]
         objective = learner["objective"]["name"]
         answer = partial(_predict, model, objective, learner["gradient_booster"]["name"])
-        if objective.startswith("binary:") and _has_several_targets(learner):
-            return Labeller(answer)
+        if int(learner["learner_model_param"].get("num_target", 1)) > 1:
+            return Labeller(answer) if objective.startswith("binary:") else SeveralValues(answer)
         if objective.startswith(("binary:", "multi:")):
             n_classes = max(int(learner["learner_model_param"]["num_class"]), 2)
             return Classifier(answer, np.arange(n_classes))
@@ -76,20 +76,6 @@ class XGBoost(Adapter):
                 f"from XGBoost 3.1 on do. {FROM_PYTHON}"
             )
         return known
-
-    def raw_answers(self, model: Any, X: Any) -> Any:
-        return (
-            model.inplace_predict(X)
-            if self._is_of_values(model)
-            else self.estimator(model).predict(X)
-        )
-
-    def _is_of_values(self, model: Any) -> bool:
-        """Whether it is a bare Booster for regression with several outputs."""
-        if not hasattr(model, "inplace_predict"):
-            return False
-        learner = json.loads(model.save_config())["learner"]
-        return _has_several_targets(learner) and learner["objective"]["name"].startswith("reg:")
 
     def quantiles(self, model: Any) -> list[float] | None:
         objective = json.loads(booster_of(model).save_config())["learner"]["objective"]
@@ -164,10 +150,6 @@ class XGBoost(Adapter):
 def booster_of(model: Any) -> Any:
     """Return a wrapper's Booster, or the Booster itself."""
     return model.get_booster() if hasattr(model, "get_booster") else model
-
-
-def _has_several_targets(learner: dict[str, Any]) -> bool:
-    return int(learner["learner_model_param"].get("num_target", 1)) > 1
 
 
 def _predict(booster: Any, objective: str, learner: str, X: Any) -> Array:

@@ -245,7 +245,8 @@ def _check(wrapper: Any, document: Json) -> tuple[Link, bool]:
     if callable(getattr(wrapper, "objective", None)):
         raise _refusal("a custom objective", supported)
     if int(learner["learner_model_param"].get("num_target", 1)) > 1:
-        raise _refusal("multi-output targets", "Train one model for each.")
+        advice = "`compress` takes them, but no file of XGBoost's holds its result: use .joblib."
+        raise _refusal("multi-output targets", advice)
     if name not in _OBJECTIVES:
         raise _refusal(f"the objective {name!r}", supported)
     trees = files.tree_model(document)["trees"]
