@@ -56,8 +56,8 @@ class Coverage:
         is_common = counts[value] > max(_COMMON_SHARE * len(self.y), 1)
         unseen = np.where(is_common, self.parents, unseen)
         gap = float(np.average(self.y <= unseen, weights=self.weights)) - self.share
-        lost = settings.memorised_share * (settings.memorised_rows / n_training_rows) ** 0.25
-        return replace(self, share=self.share + min(lost, 1) * gap)
+        memorised = min(settings.memorised_rows / n_training_rows, 1) ** 0.25
+        return replace(self, share=self.share + memorised * gap)
 
     def levelled(self, trees: FlatTrees) -> FlatTrees:
         """Move the base of some trees."""

@@ -127,10 +127,7 @@ class Settings:
     # A threshold or a quantile
     ample_held_out: int = 1000  # Fewer validation rows set its level less well than training rows.
     coverage_pilot_nodes: int = 500
-    # The share of its lead over a row's neighbours that a parent loses on new rows, if it has seen
-    # so many. That falls with the fourth root of their number.
-    memorised_share: float = 0.9
-    memorised_rows: int = 6000
+    memorised_rows: int = 6000  # Of more, a parent memorises less, by their fourth root.
 
     # A tolerance
     margin_errors: float = 1.5  # standard errors that are added to a loss
