@@ -90,7 +90,7 @@ class Case:
         settings = replace(Settings(), **changes)
         run = Run(self.parent, *self.training, seed=self.seed, settings=settings)
         if same_rows:
-            run.problem = replace(self.default.problem, settings=settings)
+            run._make_problem = lambda inputs: replace(self.default.problem, settings=settings)
         path = run.serve(budget).path
         if "max_flash" in budget.amounts:
             return self.points(path[-1].student)
