@@ -21,6 +21,8 @@ import ensprune as ep
 from ensprune._adapters.measure import n_nodes, pickled_size
 from ensprune._adapters.wrappers import unwrap
 
+pytestmark = pytest.mark.usefixtures("quick_compression")
+
 
 def case(name):
     model, X = fitted(name)

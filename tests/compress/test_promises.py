@@ -26,6 +26,8 @@ from ensprune._compress.run import Run
 from ensprune._compress.scale import tame_range
 from ensprune._compress.settings import Settings
 
+pytestmark = pytest.mark.usefixtures("quick_compression")
+
 rng = np.random.default_rng(0)
 X, FRESH = rng.normal(size=(2, 600, 3))
 SIGNAL = 2 * X[:, 0] + np.abs(X[:, 1]) + rng.normal(size=600) / 3

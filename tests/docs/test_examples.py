@@ -86,7 +86,7 @@ def stand_ins(tmp_path_factory):
 
 
 @pytest.fixture
-def workplace(stand_ins, tmp_path, monkeypatch, quick_compression):
+def workplace(stand_ins, tmp_path, monkeypatch):
     """Work among the stand-ins, with every study kept small and in this process."""
     monkeypatch.chdir(shutil.copytree(stand_ins, tmp_path / "work"))
     run_study = runner.run_study
@@ -116,7 +116,7 @@ def test_python_examples_run(page):
 
 
 @pages_with(commands)
-@pytest.mark.usefixtures("workplace")
+@pytest.mark.usefixtures("workplace", "quick_compression")
 def test_commands_run(page, capsys):
     for arguments in commands(page):
         if arguments[0] == "select":

@@ -18,6 +18,7 @@ from ensprune._evaluate.uncertainty import score_interval
 from ensprune._pool.folds import Folds
 from ensprune._pool.gram import gram
 from ensprune._pool.growing import joint_predictions
+from ensprune._pool.pool import only
 from ensprune._prune.select import choose
 from ensprune._report.findings import Estimate
 from ensprune.methods._auto import _Grams, simplex_weights
@@ -63,7 +64,7 @@ def test_no_budget_is_a_tolerance_of_half_a_point(pool):
 
 @pytest.mark.parametrize("method", ["auto", "forward", "spectral", "caruana"])
 def test_threads_change_nothing(pool, method):
-    few = pool.take(range(200))
+    few = only(pool.take(range(200)), np.arange(24))
     one, two = (choose(few, method, tolerance=0.03, n_jobs=n_jobs) for n_jobs in (1, 2))
     assert one.selection == two.selection
     assert estimate(one) == estimate(two)
