@@ -1,6 +1,7 @@
 """Trace a model's encoded columns back to the user's own, through any steps."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from pandas.api.types import is_numeric_dtype
@@ -11,9 +12,19 @@ from ensprune._utils.arrays import Array, Indices, spread_over
 
 _SCANNED_ROWS = 50_000
 _RANDOM_PAIRS = 32
+_CELLS_A_CALL = 2_000_000
 MOST_TRACED_COLUMNS = 2000
 
 Encode = Callable[[Table], Rows]
+
+
+class _Trial(NamedTuple):
+    """Rows that take some cells from others, and the encoded columns that may then change."""
+
+    swapped: Indices
+    columns: Indices
+    base: Indices
+    donor: Indices
 
 
 def origins(encode: Encode, table: Table, rows: Rows, wanted: Indices) -> dict[int, set[int]]:
@@ -26,21 +37,29 @@ def origins(encode: Encode, table: Table, rows: Rows, wanted: Indices) -> dict[i
     pairs = _differing_pairs(rows, wanted)
     random = np.random.default_rng(0).integers(len(table), size=(_RANDOM_PAIRS, 2))
     extremes = _extreme_rows(table)
-    waiting = [(np.arange(table.shape[1]), wanted)]
-    while waiting and len(wanted):
-        swapped, columns = waiting.pop()
+
+    def trial(swapped: Indices, columns: Indices) -> _Trial:
         unusual = extremes[swapped].ravel()
         rare = np.column_stack([np.resize(random[:, 0], len(unusual)), unusual])
         own = (pairs[column] for column in columns.tolist())
-        base, donor = np.vstack([random, rare, rare[:, ::-1], *own]).T
-        before = dense_columns(rows[base], columns)
-        after = dense_columns(encode(_with_cells_of(table, base, donor, swapped)), columns)
-        changed = columns[~np.isclose(before, after, 1e-6, 0, equal_nan=True).all(axis=1)]
-        if len(swapped) == 1:
-            for column in changed.tolist():
-                found[column].add(int(swapped[0]))
-        elif len(changed):
-            waiting += [(half, changed) for half in np.array_split(swapped, 2)]
+        return _Trial(swapped, columns, *np.vstack([random, rare, rare[:, ::-1], *own]).T)
+
+    waiting = [trial(np.arange(table.shape[1]), wanted)] if len(wanted) else []
+    while waiting:
+        # A call of the steps costs more than its rows do, so several trials share one.
+        ends = np.cumsum([len(one.base) for one in waiting])
+        count = max(int(np.searchsorted(ends * table.shape[1], _CELLS_A_CALL)), 1)
+        trials, waiting = waiting[:count], waiting[count:]
+        encoded = encode(_with_swapped_cells(table, trials))
+        for (swapped, columns, base, _), end in zip(trials, ends[:count], strict=True):
+            before = dense_columns(rows[base], columns)
+            after = dense_columns(encoded[end - len(base) : end], columns)
+            changed = columns[~np.isclose(before, after, 1e-6, 0, equal_nan=True).all(axis=1)]
+            if len(swapped) == 1:
+                for column in changed.tolist():
+                    found[column].add(int(swapped[0]))
+            elif len(changed):
+                waiting += [trial(half, changed) for half in np.array_split(swapped, 2)]
     return found
 
 
@@ -75,10 +94,14 @@ def _differing_pairs(rows: Rows, wanted: Indices) -> dict[int, Array]:
     return pairs
 
 
-def _with_cells_of(table: Table, base: Array, donor: Array, swapped: Array) -> Table:
+def _with_swapped_cells(table: Table, trials: list[_Trial]) -> Table:
+    """Stack the rows of some trials."""
+    base = np.concatenate([one.base for one in trials])
+    donor = np.concatenate([one.donor for one in trials])
+    marks = [np.isin(np.arange(table.shape[1]), one.swapped) for one in trials]
+    is_swapped = np.repeat(marks, [len(one.base) for one in trials], axis=0)
     if table.is_sparse:
         cells, given = (table.take(rows).to_numpy() for rows in (base, donor))
-        cells[:, swapped] = given[:, swapped]
-        return table.mixed(cells, {})
-    sources = dict.fromkeys(range(table.shape[1]), base) | dict.fromkeys(swapped.tolist(), donor)
+        return table.mixed(np.where(is_swapped, given, cells), {})
+    sources = {j: np.where(own, donor, base) for j, own in enumerate(is_swapped.T)}
     return table.mixed(np.empty((len(base), 0)), sources)

@@ -1,9 +1,10 @@
 """The forms that a student can take: trees, or a network. Each finds its best within limits."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from math import inf
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -37,6 +38,7 @@ class Search:
     seed: int
     progress: bool
     rounds: list[Round] = field(default_factory=list)  # of the paths on the problem as it is
+    sizes: dict[Limit, WeakKeyDictionary[FlatTrees, int]] = field(default_factory=dict)
 
     def trees(self, budget: Budget, workers: Workers) -> Iterator[FlatTrees]:
         """Yield ever larger trees, all within the limits."""
@@ -46,7 +48,7 @@ class Search:
             MaxNodes(max_nodes).check_room(writer.fewest_nodes)
         rng = np.random.default_rng([self.seed, 1])
         context = LimitContext(writer, self.sample, self.training, rng, workers, self.rounds_of)
-        meters = {limit: limit.meter(context) for limit in budget.limits}
+        meters = {limit: self._meter(limit, context) for limit in budget.limits}
         problem = self.problem()
         plan = Plan(problem, (problem.coverage.levelled,) if problem.coverage else ())
         for limit in budget.limits:
@@ -77,11 +79,10 @@ class Search:
         """Measure how much of a limit each of some models uses."""
         with Workers(None) as workers:
             rng = np.random.default_rng(self.seed)
-            meter = limit.meter(
-                LimitContext(
-                    self.job.writer, self.sample, self.training, rng, workers, self.rounds_of
-                )
+            context = LimitContext(
+                self.job.writer, self.sample, self.training, rng, workers, self.rounds_of
             )
+            meter = self._meter(limit, context)
         return [
             self._used(limit, one.student) if one.is_network else meter(one.student)
             for one in models
@@ -109,6 +110,18 @@ class Search:
             if size >= most or student.n_nodes <= max(last, size / _NETWORK_GROWTH):
                 return
             last, size = student.n_nodes, int(size * _NETWORK_GROWTH)
+
+    def _meter(self, limit: Limit, context: LimitContext) -> Meter:
+        """Remember the sizes of a path's models, which its curve and its report ask for again."""
+        measure = limit.meter(context)
+        known = self.sizes.setdefault(replace(limit, amount=1), WeakKeyDictionary())
+
+        def meter(trees: FlatTrees) -> int:
+            if trees not in known:
+                known[trees] = measure(trees)
+            return known[trees]
+
+        return meter
 
     @cached_property
     def _shapes(self) -> ShapeSearch:
