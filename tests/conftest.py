@@ -31,6 +31,11 @@ def pytest_collection_finish():
     gc.set_threshold(20_000)
 
 
+def pytest_sessionfinish():
+    gc.unfreeze()  # or a model would be freed after its library
+    gc.collect()
+
+
 @pytest.fixture(scope="session", autouse=True)
 def quick_timings():
     with pytest.MonkeyPatch.context() as patch:
