@@ -3,6 +3,7 @@
 The commands import the library inside their functions, so that help appears at once.
 """
 
+import atexit
 import gc
 from collections.abc import Sequence
 from functools import partial
@@ -78,6 +79,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line on `arguments`, by default the process's, and return the exit code."""
     if arguments is None:  # The process is ours, and nearly all that it allocates lives to its end.
         gc.set_threshold(50_000)
+        atexit.register(gc.freeze)  # Collecting it all would add a second to every command.
     announce_compiling()
     with spelling_with(partial(as_typed, app)):
         return run(lambda: app(arguments, prog_name="ensprune"))

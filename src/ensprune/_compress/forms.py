@@ -65,15 +65,16 @@ class Search:
 
     def network(self, budget: Budget, workers: Workers, progress: bool) -> FedNetwork:
         """Return the best network that is found within the limits."""
-        shapes = self._shapes
-        for limit in budget.limits:
-            limit.check_room(self._used(limit, shapes.smallest()), network=True)
 
         def share(student: FedNetwork) -> float:
             return max(self._used(limit, student) / limit.amount for limit in budget.limits)
 
+        shapes = self._shapes.filling(share)
+        if not shapes:
+            for limit in budget.limits:
+                limit.check_room(self._used(limit, self._shapes.smallest()), network=True)
         rounded = any(limit.rounds_weights for limit in budget.limits)
-        return shapes.best_within(share, rounded, workers, progress)
+        return self._shapes.best_of(shapes, rounded, workers, progress)
 
     def used(self, limit: Limit, models: list[Candidate]) -> list[int]:
         """Measure how much of a limit each of some models uses."""

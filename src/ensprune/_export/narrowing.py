@@ -125,19 +125,19 @@ def _clash(cuts: Cuts, values: Floats) -> list[float]:
     """Find two numbers that the model tells apart and that float32 does not, if there are any."""
     real = np.abs(cuts.limits) < _ENDLESS
     limits, floats, meant = cuts.limits[real], cuts.floats[real], cuts.meant[real]
-    if not len(limits):
+    merged = floats[1:] == floats[:-1]
+    n_left = np.searchsorted(values, limits, side="right")
+    misled = n_left != np.searchsorted(rounded(values, np.float32), floats, side="right")
+    crosses = (meant <= limits) != (rounded(meant, np.float32) <= limits)
+    if not (merged.any() or misled.any() or crosses.any()):
         return []
     low, middle, high = np.quantile(np.r_[limits, values], [0.25, 0.5, 0.75])
     noise = _NOISE * np.maximum(high - low, np.abs(limits - middle))
-    merged = (floats[1:] == floats[:-1]) & (np.diff(limits) > noise[1:])
-    for at in np.flatnonzero(merged)[:1]:
+    for at in np.flatnonzero(merged & (np.diff(limits) > noise[1:]))[:1]:
         return [float(limits[at]), float(limits[at + 1])]
-    n_left = np.searchsorted(values, limits, side="right")
-    misled = n_left != np.searchsorted(rounded(values, np.float32), floats, side="right")
     for at in n_left[misled][:1]:
         return [float(values[at - 1]), float(values[at])]
     # A value that is well away from a threshold, and still rounds across it, will not be the last.
-    crosses = (meant <= limits) != (rounded(meant, np.float32) <= limits)
     for at in np.flatnonzero(crosses & (np.abs(meant - limits) > noise) & np.isin(meant, values)):
         if not _are_decimals(meant[at : at + 1]) or abs(meant[at]) > 2**24:
             return [float(meant[at]), float(rounded(meant[at], np.float32))]

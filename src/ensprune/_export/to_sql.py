@@ -11,7 +11,7 @@ from ensprune._export.backend import Rendered
 from ensprune._export.export import export
 from ensprune._export.program import Program
 from ensprune._export.sql.dialects import DIALECTS
-from ensprune._export.sql.engines import TABLE, Rows, engine_for, in_sqlite, translated
+from ensprune._export.sql.engines import TABLE, Rows, engine_for, in_sqlite
 from ensprune._export.sql.query import Query
 from ensprune._export.text import Cell, SourceCode, TextBackend, labels_of, too_large
 from ensprune._network import Network
@@ -131,6 +131,8 @@ class SqlBackend(TextBackend):
         table = Rows({position: False} | is_text, cells)
         query = self._query.text([TABLE], [position])
         if self._engine is None:
+            from ensprune._export.sql.translation import translated
+
             result = in_sqlite(translated(query, self._dialect), table)
         else:
             result = self._engine(query, table)

@@ -48,19 +48,15 @@ class ShapeSearch:
         """Return a network of the least size, which is not fitted."""
         return self._unfitted(Shape(1, 0, 0))
 
-    def best_within(
-        self,
-        share: Callable[[FedNetwork], float],
-        in_8_bits: bool,
-        workers: Workers,
-        progress: bool,
-    ) -> FedNetwork:
-        """Train each shape that fills the limits briefly, and the best one in full.
+    def filling(self, share: Callable[[FedNetwork], float]) -> list[Shape]:
+        """List shapes that fill the limits. `share` gives the most that a network uses of any."""
+        return list(self._filling(lambda shape: share(self._unfitted(shape))))
 
-        `share` gives the most that a network uses of any limit.
-        """
+    def best_of(
+        self, shapes: list[Shape], in_8_bits: bool, workers: Workers, progress: bool
+    ) -> FedNetwork:
+        """Train each shape briefly, and the best one in full."""
         settings = self.settings
-        shapes = list(self._filling(lambda shape: share(self._unfitted(shape))))
         trial = Schedule(settings.trial_steps, settings.network_rate, settings.student_decay)
         tried = workers.imap(lambda shape: self._fit(shape, trial), shapes)
         networks = list(track(tried, "Trying networks", progress, len(shapes)))

@@ -1,9 +1,10 @@
-"""Where the engines differ."""
+"""Where the engines differ.
+
+sqlglot is slow to import, and every command loads this module. So it is imported where it is used.
+"""
 
 import math
 from dataclasses import dataclass
-
-from sqlglot import exp
 
 from ensprune._utils.errors import UnsupportedError
 
@@ -30,11 +31,15 @@ class Dialect:
     most_characters: int = 20_000_000
 
     def identifier(self, name: str) -> str:
+        from sqlglot import exp
+
         if not name or "\0" in name:
             raise UnsupportedError(f"{self.title} cannot have the name {name!r}. Rename it.")
         return exp.to_identifier(name, quoted=True).sql(self.name)
 
     def text(self, value: str) -> str:
+        from sqlglot import exp
+
         if "\0" in value:
             raise UnsupportedError(f"A query cannot hold the NUL character in {value!r}.")
         return exp.Literal.string(value).sql(self.name)
