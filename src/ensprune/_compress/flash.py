@@ -14,9 +14,8 @@ from ensprune._compress.problem import Problem
 from ensprune._compress.thresholds import with_fewer_thresholds, with_short_thresholds
 from ensprune._compress.training_set import TrainingSet
 from ensprune._export.c.devices import DEFAULT, Device
-from ensprune._export.c.flash import FlashMeter, network_flash
+from ensprune._export.c.flash import FlashMeter, network_flash, small_code
 from ensprune._export.c.quantise import MOST_EXACT_BITS, quantise
-from ensprune._export.to_c import to_c
 from ensprune._report.findings import Costs
 from ensprune._table import Table
 from ensprune._trees import FlatTrees, Rows, dense_columns
@@ -68,7 +67,7 @@ class MaxFlash(Limit):
         """Add what the model takes in the small layout, and its time here if it can be built."""
         X = sample.dense().data
         with muted_warnings():  # They belong to the export that the user asks for.
-            code = to_c(model, X, layout="small", device=self.device.name)
+            code = small_code(model, X, self.device.name)
         return replace(
             costs,
             flash_bytes=code.flash_bytes,

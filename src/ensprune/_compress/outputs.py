@@ -18,7 +18,7 @@ from ensprune._compress.limits import stored_nodes
 from ensprune._compress.rows import as_parts
 from ensprune._compress.run import Run, Share, inputs_for
 from ensprune._compress.sharing import COST_OF_A_NODE, shares_of
-from ensprune._export.c.flash import flash_of
+from ensprune._export.c.flash import small_code
 from ensprune._table import Table
 from ensprune._utils.arrays import Floats
 from ensprune._utils.errors import InputError, holding_warnings, listing, muted_warnings, warn
@@ -132,7 +132,7 @@ class SeveralRuns:
         """Measure how much of a limit a joined model uses."""
         if keyword == "max_flash":
             with muted_warnings():
-                return flash_of(model, self.sample, device)
+                return small_code(model, self.sample, device).flash_bytes
         return pickled_size(model) if keyword == "max_bytes" else stored_nodes(model)
 
     def _with_inputs(self, budget: Budget) -> Budget:

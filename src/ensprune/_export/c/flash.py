@@ -15,18 +15,18 @@ from ensprune._export.folding import FoldedSteps
 from ensprune._export.lowering import Lowering, lower
 from ensprune._export.original import open_original
 from ensprune._export.sample import as_sample
-from ensprune._export.to_c import CBackend
+from ensprune._export.to_c import CBackend, CCode
 from ensprune._network import Network
 from ensprune._table import Table
 
 _CHECKED_ROWS = 50  # on which the leaves are rounded
 
 
-def flash_of(model: Any, X: Any, device: str) -> int:
-    """Return `to_c(model, X, layout="small", device=device).flash_bytes`."""
+def small_code(model: Any, X: Any, device: str) -> CCode:
+    """Return `to_c(model, X, layout="small", device=device)` to measure, without verifying it."""
     backend = CBackend(layout="small", device=device)
     original, program = lowered(backend, model, X)
-    return backend.render(program, original.sample).code.flash_bytes
+    return backend.render(program, original.sample).code
 
 
 def network_flash(model: Any, sample: Table, device: Device = DEFAULT) -> int:
