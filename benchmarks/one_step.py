@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/one_step.py DATA_FOLDER PART [--splits 0] [--sets NAME ...] [--rows 6000]
 
-The parts are at, inputs, outputs, quantiles and command.
+The parts are at, inputs, outputs, quantiles, validated_quantiles and command.
 """
 
 import argparse
@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -81,14 +82,16 @@ def outputs(task):
         yield {"case": nodes, "lead": 100 * (r2_score(Y_test, ours) - r2_score(Y_test, even))}
 
 
-def quantiles(task):
+def quantiles(task, held_out=0):
     """The change in coverage has a sign, so the test rows' noise averages out over the splits."""
 
     def coverage(model):
         return (task.y_test[:, None] <= model.predict(task.X_test)).mean(axis=0)
 
     parent = xgboost.XGBRegressor(objective="reg:quantileerror", quantile_alpha=LEVELS, n_jobs=1)
-    result = ep.compress(parent.fit(task.X, task.y), task.X, task.y, max_nodes=1500)
+    X, y = task.X[held_out:], task.y[held_out:]
+    validation = (task.X[:held_out], task.y[:held_out]) if held_out else None
+    result = ep.compress(parent.fit(X, y), X, y, validation=validation, max_nodes=1500)
     for nodes in (300, 1500):
         after = coverage(result.at(max_nodes=nodes).model)
         for level, whole, ours in zip(LEVELS, coverage(parent), after, strict=True):
@@ -112,6 +115,7 @@ PARTS = {
     "inputs": (inputs, WIDE),
     "outputs": (outputs, VALUES),
     "quantiles": (quantiles, VALUES),
+    "validated_quantiles": (partial(quantiles, held_out=1000), VALUES),
     "command": (command, "spambase"),
 }
 
