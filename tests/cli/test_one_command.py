@@ -5,7 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from ensprune._train.splitting import split_rows
 from ensprune._utils.errors import InputError
@@ -98,3 +100,17 @@ def test_the_limit_on_the_loss_holds_for_every_output(cli, tmp_path):
         joblib.dump(LinearRegression().fit(X, np.column_stack(answers)), tmp_path / f"{name}.pkl")
     paths = [tmp_path / name for name in ("parent.pkl", "small.pkl", "test.csv")]
     assert cli("compare", *paths, "--target", "p,q", "--max-loss", 0.03).code == 3
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_a_step_that_works_in_place_sees_each_row_as_it_was(cli, tmp_path, named):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(5, 3, (40, 2)), columns=["a", "b"])
+    X = frame if named else frame.to_numpy()
+    model = make_pipeline(StandardScaler(copy=False), LogisticRegression())
+    joblib.dump(model.fit(X.copy(), frame.a > 5), tmp_path / "model.joblib")
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    given = [tmp_path / name for name in ("model.joblib", "rows.csv")]
+    assert cli("predict", *given, "--proba", "-o", tmp_path / "out.csv").code == 0
+    written = pd.read_csv(tmp_path / "out.csv")
+    assert list(written.iloc[:, 0]) == list(model.predict(X.copy()))
+    assert written.iloc[:, 1:].to_numpy() == pytest.approx(model.predict_proba(X.copy()))

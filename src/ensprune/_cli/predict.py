@@ -25,6 +25,7 @@ def predict(
     """Predict each row of a table, which may hold the target."""
     import numpy as np
 
+    from ensprune._adapters.calling import shielded
     from ensprune._adapters.ensemble import joined
     from ensprune._adapters.outputs import outputs_of
     from ensprune._adapters.registry import as_estimator
@@ -48,13 +49,13 @@ def predict(
     with blaming(f"The model cannot predict the rows of {data}"):
         if outputs := outputs_of(loaded, X):
             views = list(map(outputs.view, range(len(outputs))))
-            labels = np.column_stack([view.predict(X) for view in views])
-            chances = [view.predict_proba(X) for view in views] if proba else None
+            labels = np.column_stack([view.predict(shielded(X)) for view in views])
+            chances = [view.predict_proba(shielded(X)) for view in views] if proba else None
             classes = [view.classes_ for view in views if hasattr(view, "classes_")] or None
             predicted = PredictedRows(labels, chances, classes)
         else:
+            chances = fitted.predict_proba(shielded(X)) if proba else None
             labels = np.reshape(fitted.predict(X), len(X))  # Some libraries return a column.
-            chances = fitted.predict_proba(X) if proba else None
             predicted = PredictedRows(labels, chances, classes_of(fitted))
 
     summary = deliver(predicted, output, as_json)

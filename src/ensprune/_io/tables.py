@@ -278,7 +278,7 @@ def as_frame(columns: dict[str, Any]) -> pd.DataFrame:
         rows = block[: len(arrays)]
         if list(map(_place, arrays)) == list(map(_place, rows)):
             # They still lie as pandas parsed them, and a model takes such a frame without a copy.
-            block.flags.writeable = False
+            block.flags.writeable = rows.flags.writeable = False
             return pd.DataFrame(rows.T, columns=list(columns), copy=False)
     # Stating the dtype stops pandas 3 from turning object columns into its string type.
     series = {name: pd.Series(v, dtype=v.dtype, copy=False) for name, v in columns.items()}
