@@ -183,6 +183,15 @@ def test_a_regressors_rows_are_accepted_and_other_values_are_not(criterion, weig
         declared(model, y=values[::-1])
 
 
+@pytest.mark.parametrize("kind", [RandomForestClassifier, RandomForestRegressor])
+def test_rows_with_missing_values_are_accepted_only_in_their_order(kind):
+    holed = np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.nan, X.round(1))
+    model = kind(10, random_state=0).fit(holed, y)
+    assert declared(model, holed).bag_counts.shape == (10, 300)
+    with pytest.raises(ep.EnspruneError, match="do not match"):
+        declared(model, holed[::-1])
+
+
 @pytest.mark.parametrize("levels", [2, 4, 1000])
 @pytest.mark.parametrize(
     "learner",

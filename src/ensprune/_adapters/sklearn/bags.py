@@ -3,6 +3,8 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import sklearn
 from numpy.typing import NDArray
 
 from ensprune._adapters.family import Family
@@ -15,6 +17,9 @@ from ensprune._utils.spelling import parameter
 
 # A step such as PCA can round differently in fit and transform, and move a row across a split.
 _ALLOWED_MISFIT = 0.02
+# Before 1.8, a tree sends a few rows with missing values another way in fit than in predict.
+_MISROUTES_MISSING = [int(part) for part in sklearn.__version__.split(".")[:2]] < [1, 8]
+_ALLOWED_IF_MISROUTED = 0.12
 
 
 def bag_counts(family: Family, wrappers: Unwrapped, n_rows: int) -> NDArray[Any]:
@@ -99,7 +104,9 @@ def _same_rows(
     if not compare_x:
         return True
     sample = np.unique(np.linspace(0, len(counts) - 1, 8).astype(int))
-    return all(leaf_misfit(family, m, rows, y, counts[m] > 0) <= _ALLOWED_MISFIT for m in sample)
+    misrouted = _MISROUTES_MISSING and np.any(pd.isna(rows))
+    allowed = _ALLOWED_IF_MISROUTED if misrouted else _ALLOWED_MISFIT
+    return all(leaf_misfit(family, m, rows, y, counts[m] > 0) <= allowed for m in sample)
 
 
 def root_matches(family: Family, member: int, y: NDArray[Any], drawn: NDArray[Any]) -> bool:
