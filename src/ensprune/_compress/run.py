@@ -188,8 +188,13 @@ class Run:
             for _ in search.trees(budget, workers):
                 if search.rounds and search.rounds[-1].goal * self.settings.growth > n_nodes:
                     break
-        cuts = (one for one in search.rounds if one.was_cut and one.goal <= n_nodes)
-        return {one.goal: one.split_penalty * search.problem().worth for one in cuts}
+        rounds = [one for one in search.rounds if one.goal <= n_nodes]
+        gains = {one.goal: one.split_penalty for one in rounds if one.was_cut}
+        if gains:  # Trees that fell short of the last goal may still have grown since their cut.
+            reached = sum(map(len, rounds[-1].trees))
+            if not rounds[-1].was_cut and reached > max(gains):
+                gains[reached] = rounds[-1].split_penalty
+        return {size: gain * search.problem().worth for size, gain in gains.items()}
 
     def _as_binding(self, budget: Budget) -> Budget:
         """Turn a limit on inputs into the inputs themselves, or drop it if the parent is within."""
