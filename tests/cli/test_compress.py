@@ -106,7 +106,9 @@ def test_boosters_fitted_on_pandas_categories(cli, tmp_path, library, bare):
     joblib.dump(parent, model)
     X.assign(y=y).to_csv(data, index=False)
     done = cli("compress", model, data, "--max-nodes", 60, "-o", small, "--no-imitate")
-    assert (done.code, done.err) == (0, "")
+    assert done.code == 0
+    # scikit-learn 1.6 has a warning of its own for an older LightGBM.
+    assert all("_more_tags" in line for line in done.err.splitlines())
     loaded = joblib.load(small)
     expected = getattr(loaded, "inplace_predict", loaded.predict)(X)
     assert cli("predict", small, data, "--json").json()["predictions"] == pytest.approx(expected)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
-from optional import optional
+from optional import optional, table_for_sklearn
 from sklearn import compose, ensemble, impute, linear_model, preprocessing
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
@@ -61,8 +61,7 @@ def draw_rows(rng, drawn):
 def contained(columns, container):
     if container in ("polars", "arrow"):  # Their missing value is null, not NaN.
         lists = {name: np.where(pd.isna(own), None, own).tolist() for name, own in columns.items()}
-        make = optional("pyarrow").table if container == "arrow" else optional("polars").DataFrame
-        return make(lists)
+        return table_for_sklearn(container, lists)
     frame = pd.DataFrame({name: pd.Series(own, dtype=own.dtype) for name, own in columns.items()})
     return frame.to_numpy(object) if container == "objects" else frame
 

@@ -61,7 +61,8 @@ def test_a_limit_on_bytes_is_kept_and_used(name):
     least = int(str(refusal.value).split("takes ")[1].split()[0])
     assert pickled_size(ep.compress(model, X, y, max_bytes=least).model) <= least
     limit = (least + pickled_size(model)) // 2
-    assert 0.8 * limit < pickled_size(ep.compress(model, X, y, max_bytes=limit).model) <= limit
+    small = ep.compress(model, X, max_bytes=limit).model  # Noisy labels would end its growth.
+    assert 0.8 * limit < pickled_size(small) <= limit
 
 
 @pytest.mark.parametrize("name", ["forest", "forest-two", "gradient", "xgboost", "hist-two"])

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from optional import optional
+from optional import optional, table_for_sklearn
 from scipy import sparse
 from sklearn import ensemble
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -218,7 +218,7 @@ def test_a_black_box_takes_an_arrow_table_with_text_and_nulls(into):
     optional(into or "sklearn")
     towns = np.where(X[:, 1] > 0, "north", None)
     cells = {"a": X[:, 0], "town": towns, "flag": np.where(X[:, 2] > 1, None, X[:, 2] > 0)}
-    rows = optional("pyarrow").table({name: own.tolist() for name, own in cells.items()})
+    rows = table_for_sklearn("arrow", {name: own.tolist() for name, own in cells.items()})
     steps = make_column_transformer((StandardScaler(), ["a"]), (OneHotEncoder(), ["town"]))
     parent = [make_pipeline(steps, Ridge()).fit(rows, X[:, 0] + 2 * (X[:, 1] > 0))] * 2
     small = ep.compress(parent, rows, max_nodes=40, into=into).model

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from c_tools import needs, run
-from optional import optional
+from optional import optional, table_for_sklearn
 from sklearn import ensemble
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
@@ -134,7 +134,7 @@ def test_none_and_nan_are_read_as_the_model_reads_them(nulls, imputes):
 @pytest.mark.parametrize("n_rows", [1, N])
 def test_polars_and_arrow_keep_their_nulls(library, n_rows):
     columns = {"c": [[*"abc", None][kind] for kind in KIND], "x": NOISE}
-    rows = getattr(optional(library), "DataFrame" if library == "polars" else "table")(columns)
+    rows = table_for_sklearn(library, columns)
     model = encoded().fit(rows, KIND + NOISE / 9)
     expected = pytest.approx(model.predict(rows), abs=1e-5)
     sample = rows[np.argmin(KIND) :][:n_rows]
