@@ -13,6 +13,7 @@ from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesS
 from sklearn.tree import DecisionTreeClassifier
 
 import ensprune as ep
+from ensprune._adapters.measure import pickled_size
 from ensprune._evaluate.metrics import get_metric
 from ensprune._evaluate.uncertainty import score_interval
 from ensprune._pool.folds import Folds
@@ -89,7 +90,7 @@ def test_max_bytes_keeps_as_many_as_fit(forest, method):
     limit = len(pickle.dumps(forest[0])) // 10
     result = ep.prune(*forest, method, max_bytes=limit)
     one_more = ep.prune(*forest, method, size=len(result.selection) + 1)
-    assert len(pickle.dumps(result.model)) <= limit < len(pickle.dumps(one_more.model))
+    assert len(pickle.dumps(result.model)) <= limit < pickled_size(one_more.model)
 
 
 def test_a_pickled_result_leaves_the_parent_behind(forest):

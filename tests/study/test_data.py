@@ -149,7 +149,8 @@ def test_files_in_the_layouts_of_the_uci_repository(home):
     publish(home, "yeast", text(yeast).replace(b",", b"  "))
 
     halves = (tables["thyroid"][:3772], tables["thyroid"][3772:])
-    publish(home, "thyroid", *(text(half, sep=" ", lineterminator="  \n") for half in halves))
+    spaced = (text(half, sep=" ", lineterminator="\n") for half in halves)
+    publish(home, "thyroid", *(half.replace(b"\n", b"  \n") for half in spaced))
 
     cancer = tables["breast_cancer"]
     cancer["a5"] = cancer["a5"].mask(cancer.index == 23)
