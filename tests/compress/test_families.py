@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ from sklearn.preprocessing import OneHotEncoder
 import ensprune as ep
 from ensprune._adapters.measure import n_nodes, pickled_size
 from ensprune._adapters.wrappers import unwrap
+from ensprune._compress import run
 
 pytestmark = pytest.mark.usefixtures("quick_compression")
 
@@ -54,15 +56,16 @@ def test_half_the_nodes(name):
 
 
 @pytest.mark.parametrize("name", ["pipeline", "forest-value", "hist", "xgboost", "lightgbm"])
-def test_a_limit_on_bytes_is_kept_and_used(name):
+def test_a_limit_on_bytes_is_kept_and_used(name, monkeypatch):
+    # The stop on noisy labels could end a model's growth before the limit does.
+    monkeypatch.setattr(run, "Settings", partial(run.Settings, noisy_split_gain=0))
     model, X, y, *_ = case(name)
     with pytest.raises(ep.EnspruneError, match="smallest model possible") as refusal:
         ep.compress(model, X, y, max_bytes=10)
     least = int(str(refusal.value).split("takes ")[1].split()[0])
     assert pickled_size(ep.compress(model, X, y, max_bytes=least).model) <= least
     limit = (least + pickled_size(model)) // 2
-    small = ep.compress(model, X, max_bytes=limit).model  # Noisy labels would end its growth.
-    assert 0.8 * limit < pickled_size(small) <= limit
+    assert 0.8 * limit < pickled_size(ep.compress(model, X, y, max_bytes=limit).model) <= limit
 
 
 @pytest.mark.parametrize("name", ["forest", "forest-two", "gradient", "xgboost", "hist-two"])

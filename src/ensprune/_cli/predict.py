@@ -54,6 +54,7 @@ def predict(
             classes = [view.classes_ for view in views if hasattr(view, "classes_")] or None
             predicted = PredictedRows(labels, chances, classes)
         else:
+            # A step may write into its rows, so only the last call can do without a copy.
             chances = fitted.predict_proba(shielded(X)) if proba else None
             labels = np.reshape(fitted.predict(X), len(X))  # Some libraries return a column.
             predicted = PredictedRows(labels, chances, classes_of(fitted))
